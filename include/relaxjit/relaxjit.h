@@ -1,0 +1,84 @@
+/* Reading, inspecting and compiling Relax modules. The conventions of runtime.h hold here too. */
+#ifndef RELAXJIT_RELAXJIT_H
+#define RELAXJIT_RELAXJIT_H
+
+#include <relaxjit/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* This library's version and LLVM's, such as "0.1.0 (LLVM 22.1.8)". The text is static. */
+RXJ_API const char *rxj_version(void);
+
+/* Text or bytes that the caller owns. A NUL follows the last byte. */
+typedef struct rxj_text {
+    char *data;
+    size_t size;
+} rxj_text;
+
+/* Frees the text, and leaves it empty. */
+RXJ_API void rxj_text_release(rxj_text *text);
+
+/* ---- Options ---- */
+
+/* The pass context: options by key, listed in docs/command-line.md. Wherever a config is taken it
+ * is borrowed for the call, and NULL stands for the defaults. */
+typedef struct rxj_config rxj_config;
+
+/* The caller owns `*out`. */
+RXJ_API rxj_status rxj_config_create(rxj_config **out);
+
+/* Refuses an unknown key or value, and then leaves `config` as it was. */
+RXJ_API rxj_status rxj_config_set(rxj_config *config, const char *key, const char *value);
+
+RXJ_API void rxj_config_release(rxj_config *config);
+
+/* ---- Modules ---- */
+
+/* A verified module. Immutable, and may be shared between threads. */
+typedef struct rxj_module rxj_module;
+
+/* Reads `size` bytes of TVMScript, which are copied. Messages call the text `name`.
+ * The caller owns `*out`. */
+RXJ_API rxj_status rxj_module_parse(const char *text, size_t size, const char *name,
+                                    rxj_module **out);
+
+/* The same, from a file. */
+RXJ_API rxj_status rxj_module_read(const char *path, rxj_module **out);
+
+/* The warnings from reading, each ending in a newline, or "". Lives as long as `module`. */
+RXJ_API const char *rxj_module_warnings(const rxj_module *module);
+
+/* Modules and executables that were made from `module` stay usable. */
+RXJ_API void rxj_module_release(rxj_module *module);
+
+/* TVMScript that reads back structurally equal. */
+RXJ_API rxj_status rxj_module_print(const rxj_module *module, rxj_text *out);
+
+/* Describes the first structural difference. `*out` is empty if there is none. */
+RXJ_API rxj_status rxj_module_diff(const rxj_module *a, const rxj_module *b, rxj_text *out);
+
+/* Runs `passes`, a list of names with commas between, or relax.lower if it is NULL.
+ * The caller owns `*out`. */
+RXJ_API rxj_status rxj_module_lower(const rxj_module *module, const char *passes,
+                                    const rxj_config *config, rxj_module **out);
+
+/* Reports the memory plan that rxj_compile would use. `format` is "text" or "json". */
+RXJ_API rxj_status rxj_module_plan(const rxj_module *module, const char *format,
+                                   const rxj_config *config, rxj_text *out);
+
+/* Compiles without loading, so no GPU is needed. `format` is "tir", "llvm", "asm" or "object",
+ * and for the CUDA target also "llvm-device" or "ptx". */
+RXJ_API rxj_status rxj_module_emit(const rxj_module *module, const char *format,
+                                   const rxj_config *config, rxj_text *out);
+
+/* Compiles `module` and loads the code into this process. The caller owns `*out`. */
+RXJ_API rxj_status rxj_compile(const rxj_module *module, const rxj_config *config,
+                               rxj_executable **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,182 @@
+/* Running compiled modules: statuses, values, executables, instances and tensor files.
+ * Everything here is in the runtime library, which does not need LLVM.
+ *
+ * No function prints, exits or aborts. One that returns a status writes its `out` parameters
+ * only on success, unless it says otherwise. Every release function accepts NULL. */
+#ifndef RELAXJIT_RUNTIME_H
+#define RELAXJIT_RUNTIME_H
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RXJ_API __attribute__((visibility("default")))
+
+/* ---- Statuses ---- */
+
+/* NULL is success. Anything else is an error that the caller owns and releases. */
+typedef struct rxj_error *rxj_status;
+
+typedef enum rxj_code {
+    RXJ_OK = 0,
+    RXJ_ERROR_ARGUMENT = 1, /* a value, name or option is not what was expected */
+    RXJ_ERROR_SOURCE = 2,   /* a module is refused; the message starts "file:line:column: error:" */
+    RXJ_ERROR_FILE = 3,     /* a file cannot be read or written, or is damaged */
+    RXJ_ERROR_MEMORY = 4,
+    RXJ_ERROR_UNAVAILABLE = 5, /* this machine or this build lacks something */
+    RXJ_ERROR_INTERNAL = 6,    /* a fault in relaxjit */
+} rxj_code;
+
+RXJ_API rxj_code rxj_status_code(rxj_status status);
+
+/* What went wrong, without a final newline. Lives as long as `status`. */
+RXJ_API const char *rxj_status_message(rxj_status status);
+
+RXJ_API void rxj_status_release(rxj_status status);
+
+/* ---- Values ---- */
+
+/* DLPack's kDLBool, which its headers have only from 0.8 on. A bool is 8 bits, and 0 or 1. */
+#define RXJ_DL_BOOL 6
+
+/* A name such as "float32", or "unknown". The text is static. */
+RXJ_API const char *rxj_dtype_name(DLDataType dtype);
+
+/* Other kinds, such as closures, are opaque: they can be passed back to the same executable. */
+typedef enum rxj_kind {
+    RXJ_NONE = 0,
+    RXJ_INTEGER = 1, /* bools too */
+    RXJ_REAL = 2,
+    RXJ_TENSOR = 3,
+    RXJ_SHAPE = 4,
+    RXJ_TUPLE = 5,
+} rxj_kind;
+
+/* An argument or a result. To pass memory of your own, fill in `kind` and its member and leave
+ * `owner` NULL. Tensors are compact, row-major and aligned to their element. */
+typedef struct rxj_value {
+    int32_t kind;
+    struct rxj_object *owner;
+    union {
+        int64_t integer;
+        double real;
+        DLTensor tensor;
+        struct {
+            const int64_t *dims;
+            size_t rank;
+        } shape;
+        struct {
+            const struct rxj_value *fields;
+            size_t count;
+        } tuple;
+    };
+} rxj_value;
+
+/* Releases a result, a tuple's fields included, and leaves it RXJ_NONE. Any thread may do so,
+ * also after the instance is gone. */
+RXJ_API void rxj_value_release(rxj_value *value);
+
+/* ---- Executables ---- */
+
+/* Compiled code and its constants. Immutable, and may be shared between threads. */
+typedef struct rxj_executable rxj_executable;
+
+typedef struct rxj_dimension {
+    int64_t size;     /* -1 if it is symbolic */
+    int64_t bound;    /* the largest size that is accepted; -1 if there is no limit */
+    const char *text; /* as the module writes it: "128", "n", "n * 2" */
+} rxj_dimension;
+
+/* What a parameter accepts. Only the library makes these, so members may be added. */
+typedef struct rxj_parameter {
+    const char *name; /* a tuple's fields are "name.0", "name.1", ... */
+    int32_t kind;     /* an rxj_kind; RXJ_NONE if any value is accepted */
+    DLDataType dtype; /* of a tensor or a scalar; no bits if any is accepted */
+    int32_t count;    /* a tensor's or shape's rank, or a tuple's fields; -1 if any is accepted */
+    const rxj_dimension *dims; /* NULL if only the rank is known */
+    const struct rxj_parameter *const *fields;
+    const DLTensor *attached; /* this weight's tensor in the `params` attribute, or NULL */
+} rxj_parameter;
+
+/* An entry point. Only the library makes these, so members may be added. */
+typedef struct rxj_function {
+    const char *name;
+    size_t input_count;  /* the parameters that each call passes */
+    size_t weight_count; /* those after them, which can be bound */
+    const rxj_parameter *const *parameters;
+} rxj_function;
+
+/* Finds an entry point, which lives as long as `executable`. The error lists those that exist. */
+RXJ_API rxj_status rxj_executable_find(const rxj_executable *executable, const char *name,
+                                       const rxj_function **out);
+
+/* Drops the caller's reference. The code stays loaded until its last instance is released. */
+RXJ_API void rxj_executable_release(rxj_executable *executable);
+
+/* ---- Instances ---- */
+
+/* One arena, one thread pool and the bound weights. One call at a time: a second is refused. */
+typedef struct rxj_instance rxj_instance;
+
+typedef struct rxj_instance_options {
+    size_t size;    /* sizeof(rxj_instance_options), so that members can be added */
+    size_t threads; /* at most 1,024; 0 is every core that the process may use */
+} rxj_instance_options;
+
+/* `options` may be NULL, for the defaults. The caller owns `*out`. */
+RXJ_API rxj_status rxj_instance_create(rxj_executable *executable,
+                                       const rxj_instance_options *options, rxj_instance **out);
+
+RXJ_API void rxj_instance_release(rxj_instance *instance);
+
+/* Runs all of `function` that depends on its weights alone, and keeps the outcome for later calls.
+ * Borrows `weights`; the instance keeps copies. On an error the earlier binding stays. */
+RXJ_API rxj_status rxj_bind(rxj_instance *instance, const rxj_function *function,
+                            const rxj_value *weights, size_t weight_count);
+
+/* Runs `function`, and returns when its result is ready. `args` are its inputs, or its inputs and
+ * its weights, which are then bound for this call only. They are borrowed for the call.
+ * The caller owns `*result`, which shares memory with nothing; on an error it is RXJ_NONE. */
+RXJ_API rxj_status rxj_call(rxj_instance *instance, const rxj_function *function,
+                            const rxj_value *args, size_t arg_count, rxj_value *result);
+
+/* Only the library makes these, so members may be added. */
+typedef struct rxj_kernel_time {
+    const char *name;
+    uint64_t calls;
+    uint64_t nanoseconds;
+} rxj_kernel_time;
+
+/* The time spent in kernel `index` since the last bind, or NULL past the last kernel. There are
+ * none unless the module was compiled with relaxjit.profile=true. Lives as long as `instance`. */
+RXJ_API const rxj_kernel_time *rxj_instance_kernel_time(const rxj_instance *instance, size_t index);
+
+/* ---- Tensor files ---- */
+
+/* Named tensors on the CPU. Immutable, and may be shared between threads. */
+typedef struct rxj_tensors rxj_tensors;
+
+/* Reads an .npz or a .safetensors file, by its extension. The caller owns `*out`. */
+RXJ_API rxj_status rxj_tensors_read(const char *path, rxj_tensors **out);
+
+RXJ_API size_t rxj_tensors_count(const rxj_tensors *tensors);
+
+/* The name and the tensor at `index`, which is below the count. They live as long as `tensors`. */
+RXJ_API const char *rxj_tensors_name(const rxj_tensors *tensors, size_t index);
+RXJ_API const DLTensor *rxj_tensors_at(const rxj_tensors *tensors, size_t index);
+
+RXJ_API void rxj_tensors_release(rxj_tensors *tensors);
+
+/* Writes compact CPU tensors as .npz or .safetensors, by the extension: whole, or not at all. */
+RXJ_API rxj_status rxj_tensors_write(const char *path, const char *const *names,
+                                     const DLTensor *tensors, size_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,173 @@
+/* The functions that compiled code calls. */
+#include "runtime/instance.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    STACK_RESERVE = 128 << 10, /* for the deepest function, its kernels and the error */
+    PIECES_PER_THREAD = 16,    /* enough for work stealing to even out a slow core */
+};
+
+static rxj_instance *instance_of(rxj_env *env) {
+    return (rxj_instance *)env;
+}
+
+int32_t rxj_rt_fail(rxj_env *env, const char *where, const char *format, int64_t a, int64_t b) {
+    const char *first = strstr(format, "{}");
+    const char *second = first ? strstr(first + 2, "{}") : NULL;
+    rxj_status status;
+    if (second)
+        status =
+            rxj_error(RXJ_ERROR_ARGUMENT, "%.*s%" PRId64 "%.*s%" PRId64 "%s", (int)(first - format),
+                      format, a, (int)(second - first - 2), first + 2, b, second + 2);
+    else if (first)
+        status = rxj_error(RXJ_ERROR_ARGUMENT, "%.*s%" PRId64 "%s", (int)(first - format), format,
+                           a, first + 2);
+    else
+        status = rxj_error(RXJ_ERROR_ARGUMENT, "%s", format);
+    return rxj_report(instance_of(env), rxj_error_in(where, status));
+}
+
+int32_t rxj_rt_check_fault(rxj_env *env) {
+    rxj_instance *instance = instance_of(env);
+    if (!instance->fault)
+        return 0;
+    const char *message = instance->executable->fault_messages[instance->fault - 1];
+    return rxj_report(instance, rxj_error(RXJ_ERROR_ARGUMENT, "%s", message));
+}
+
+static rxj_status expect_dims(const int64_t *dims, int64_t rank, const rxj_expectation *expected) {
+    if (expected->count >= 0 && rank != expected->count)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %" PRId64 " dimensions, found %" PRId64,
+                         expected->count, rank);
+    for (int64_t i = 0; i < expected->count; i++)
+        if (expected->dims[i] >= 0 && dims[i] != expected->dims[i])
+            return rxj_error(RXJ_ERROR_ARGUMENT,
+                             "dimension %" PRId64 " should be %" PRId64 ", but is %" PRId64, i,
+                             expected->dims[i], dims[i]);
+    return NULL;
+}
+
+static rxj_status expect_tensor(const DLTensor *tensor, const rxj_expectation *expected) {
+    DLDataType dtype = {(uint8_t)expected->dtype_code, (uint8_t)expected->dtype_bits, 1};
+    if (expected->dtype_code >= 0 && !rxj_dtype_equal(tensor->dtype, dtype))
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %s, found %s", rxj_dtype_name(dtype),
+                         rxj_dtype_name(tensor->dtype));
+    rxj_status status = rxj_tensor_check_layout(tensor);
+    return status ? status : expect_dims(tensor->shape, tensor->ndim, expected);
+}
+
+static rxj_status expect(const rxj_value *value, const rxj_expectation *expected) {
+    if (value->kind != expected->kind)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %s, found %s",
+                         rxj_kind_name((int32_t)expected->kind), rxj_kind_name(value->kind));
+    if (value->kind == RXJ_TENSOR)
+        return expect_tensor(&value->tensor, expected);
+    if (value->kind == RXJ_SHAPE)
+        return expect_dims(value->shape.dims, (int64_t)value->shape.rank, expected);
+    if (value->kind == RXJ_TUPLE && expected->count >= 0 &&
+        value->tuple.count != (size_t)expected->count)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %" PRId64 " fields, found %zu",
+                         expected->count, value->tuple.count);
+    return NULL;
+}
+
+int32_t rxj_rt_expect(rxj_env *env, const char *where, const rxj_value *value,
+                      const rxj_expectation *expected) {
+    return rxj_report(instance_of(env), rxj_error_in(where, expect(value, expected)));
+}
+
+int32_t rxj_rt_check_stack(rxj_env *env) {
+    rxj_instance *instance = instance_of(env);
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (here > instance->stack_floor)
+        return 0;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return rxj_report(instance, rxj_out_of_memory());
+    void *lowest = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    instance->stack_floor = (uintptr_t)lowest + STACK_RESERVE;
+    if (here > instance->stack_floor)
+        return 0;
+    return rxj_report(instance,
+                      rxj_error(RXJ_ERROR_MEMORY,
+                                "the recursion is too deep for this thread's %zu KiB of stack",
+                                size >> 10));
+}
+
+int32_t rxj_rt_storage(rxj_env *env, int64_t bytes, rxj_value *out) {
+    return rxj_report(instance_of(env), rxj_storage_create(instance_of(env)->pool, bytes, out));
+}
+
+int32_t rxj_rt_keep(rxj_env *env, const rxj_value *value, rxj_value *out) {
+    return rxj_report(instance_of(env), rxj_value_keep(instance_of(env)->pool, value, out));
+}
+
+void rxj_rt_release(rxj_value *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (values[i].owner)
+            rxj_value_release(&values[i]);
+}
+
+int32_t rxj_rt_invoke(rxj_env *env, const rxj_value *closure, const rxj_value *args, int64_t count,
+                      rxj_value *result) {
+    const rxj_value *fields = closure->tuple.fields;
+    rxj_native *code = NULL;
+    memcpy((void *)&code, &fields[0].integer, sizeof code);
+    return rxj_call_joined(instance_of(env), code, args, (size_t)count, fields + 1,
+                           closure->tuple.count - 1, result);
+}
+
+typedef struct parallel_loop {
+    rxj_task *task;
+    void *closure;
+    int64_t count, pieces;
+} parallel_loop;
+
+static void run_piece(void *context, size_t piece) {
+    const parallel_loop *loop = context;
+    int64_t index = (int64_t)piece;
+    loop->task(loop->closure, loop->count * index / loop->pieces,
+               loop->count * (index + 1) / loop->pieces);
+}
+
+void rxj_rt_parallel(rxj_env *env, rxj_task *task, void *closure, int64_t count, int64_t grain) {
+    pthreadpool_t threads = instance_of(env)->threads;
+    int64_t thread_count = (int64_t)pthreadpool_get_threads_count(threads);
+    int64_t pieces = rxj_min(count / rxj_max(grain, 1), thread_count * PIECES_PER_THREAD);
+    if (pieces > thread_count)
+        pieces -= pieces % thread_count;
+    if (threads && pieces > 1)
+        pthreadpool_parallelize_1d(
+            threads, run_piece, &(parallel_loop){task, closure, count, pieces}, (size_t)pieces, 0);
+    else
+        task(closure, 0, count);
+}
+
+int64_t rxj_rt_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+void rxj_rt_record(rxj_env *env, int64_t kernel, int64_t start) {
+    rxj_kernel_time *time = &instance_of(env)->times[kernel];
+    time->calls++;
+    time->nanoseconds += (uint64_t)(rxj_rt_clock() - start);
+}
+
+#define SYMBOL(function) {#function, (void (*)(void))(function)}
+
+const rxj_symbol rxj_runtime_symbols[] = {
+    SYMBOL(rxj_rt_fail),        SYMBOL(rxj_rt_check_fault), SYMBOL(rxj_rt_expect),
+    SYMBOL(rxj_rt_check_stack), SYMBOL(rxj_rt_storage),     SYMBOL(rxj_rt_keep),
+    SYMBOL(rxj_rt_release),     SYMBOL(rxj_rt_invoke),      SYMBOL(rxj_rt_parallel),
+    SYMBOL(rxj_rt_clock),       SYMBOL(rxj_rt_record),      {NULL, NULL},
+};

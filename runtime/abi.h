@@ -1,0 +1,61 @@
+/* The contract between compiled code and the runtime. */
+#pragma once
+
+#include "runtime/value.h"
+
+/* What compiled code reads of its instance. */
+typedef struct rxj_env {
+    char *arena;
+    const void *const *constants; /* the data of the module's constants, on the target */
+    int32_t *fault;               /* a kernel stores a message's number here, counted from 1 */
+    void *stream;                 /* CUDA only */
+    void **kernels;               /* CUDA only: one handle for each device function */
+} rxj_env;
+
+/* Every Relax function. It borrows `args`, and leaves a kept value in `*result`.
+ * Like each rxj_rt_ function that can fail, it returns 0, or 1 with the error in the instance. */
+typedef int32_t rxj_native(rxj_env *env, const rxj_value *args, int64_t count, rxj_value *result);
+
+/* Iterations `begin` up to `end` of a parallel loop. */
+typedef void rxj_task(void *closure, int64_t begin, int64_t end);
+
+/* What rxj_rt_expect requires of a value. A negative member accepts anything. */
+typedef struct rxj_expectation {
+    int64_t kind, dtype_code, dtype_bits;
+    int64_t count;  /* the rank, or a tuple's fields */
+    int64_t dims[]; /* `count` of them, for a tensor or a shape */
+} rxj_expectation;
+
+/* Fails with "`where`: `format`", in which each "{}" stands for the next number. */
+int32_t rxj_rt_fail(rxj_env *env, const char *where, const char *format, int64_t a, int64_t b);
+
+/* Fails with the message that a kernel left in the fault word, if there is one. */
+int32_t rxj_rt_check_fault(rxj_env *env);
+
+int32_t rxj_rt_expect(rxj_env *env, const char *where, const rxj_value *value,
+                      const rxj_expectation *expected);
+
+/* Fails if the stack has no room for another call. */
+int32_t rxj_rt_check_stack(rxj_env *env);
+
+int32_t rxj_rt_storage(rxj_env *env, int64_t bytes, rxj_value *out);
+int32_t rxj_rt_keep(rxj_env *env, const rxj_value *value, rxj_value *out);
+void rxj_rt_release(rxj_value *values, int64_t count);
+
+/* Calls a closure with `args`, followed by what it captured. */
+int32_t rxj_rt_invoke(rxj_env *env, const rxj_value *closure, const rxj_value *args, int64_t count,
+                      rxj_value *result);
+
+/* Runs `count` iterations, in pieces of at least `grain`. */
+void rxj_rt_parallel(rxj_env *env, rxj_task *task, void *closure, int64_t count, int64_t grain);
+
+int64_t rxj_rt_clock(void);
+void rxj_rt_record(rxj_env *env, int64_t kernel, int64_t start);
+
+/* The functions above, for a loader. A row without a name ends the table. */
+typedef struct rxj_symbol {
+    const char *name;
+    void (*address)(void);
+} rxj_symbol;
+
+extern const rxj_symbol rxj_runtime_symbols[];

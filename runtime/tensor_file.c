@@ -1,0 +1,166 @@
+/* Sets of named tensors, and the choice of their file format. */
+#include "runtime/tensor_file.h"
+
+#include "runtime/pool.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+typedef struct named_tensor {
+    struct named_tensor *previous;
+    DLTensor tensor;
+    int64_t shape[RXJ_MAX_RANK];
+    char name[];
+} named_tensor;
+
+struct rxj_tensors {
+    named_tensor *last;
+    named_tensor **in_order;
+    size_t count;
+};
+
+typedef struct file_format {
+    const char *extension;
+    rxj_status (*read)(const char *, rxj_tensors *);
+    rxj_status (*write)(const char *, const char *const *, const DLTensor *, size_t);
+} file_format;
+
+static const file_format formats[] = {
+    {".npz", rxj_npz_read, rxj_npz_write},
+    {".safetensors", rxj_safetensors_read, rxj_safetensors_write},
+};
+
+static const file_format *format_of(const char *path) {
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < RXJ_COUNT(formats); i++)
+        if (strcasecmp(extension, formats[i].extension) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static rxj_status unknown_format(const char *path) {
+    return rxj_error(RXJ_ERROR_FILE, "%s: a tensor file's name must end in .npz or .safetensors",
+                     path);
+}
+
+rxj_status rxj_file_error(void) {
+    return rxj_error(RXJ_ERROR_FILE, "%s", strerror(errno));
+}
+
+static bool write_all(FILE *file, const void *data, size_t bytes) {
+    return bytes == 0 || fwrite(data, bytes, 1, file) == 1;
+}
+
+rxj_status rxj_write_whole(const char *path, const char *header, size_t header_bytes,
+                           const DLTensor *tensors, size_t count) {
+    char *draft = NULL;
+    if (asprintf(&draft, "%s.%d.part", path, (int)gettid()) < 0)
+        return rxj_out_of_memory();
+    FILE *file = fopen(draft, "wbe");
+    bool written = file && write_all(file, header, header_bytes);
+    for (size_t i = 0; written && i < count; i++)
+        written =
+            write_all(file, rxj_tensor_data(&tensors[i]), (size_t)rxj_tensor_bytes(&tensors[i]));
+    rxj_status status = written ? NULL : rxj_file_error();
+    if (file && fclose(file) != 0 && !status)
+        status = rxj_file_error();
+    if (!status && rename(draft, path) != 0)
+        status = rxj_file_error();
+    if (status)
+        unlink(draft);
+    free(draft);
+    return status;
+}
+
+rxj_status rxj_tensors_add(rxj_tensors *tensors, const char *name, const DLTensor *like,
+                           uint64_t available, DLTensor **out) {
+    int64_t bytes = rxj_tensor_bytes(like);
+    if (bytes < 0)
+        return rxj_error(RXJ_ERROR_FILE, "its shape is negative or too large");
+    if ((uint64_t)bytes != available)
+        return rxj_error(RXJ_ERROR_FILE, "its shape needs %" PRId64 " bytes, but it has %" PRIu64,
+                         bytes, available);
+    size_t name_size = strlen(name) + 1;
+    named_tensor *added = calloc(1, sizeof *added + name_size);
+    if (!added)
+        return rxj_out_of_memory();
+    added->previous = tensors->last;
+    tensors->last = added;
+    tensors->count++;
+    memcpy(added->name, name, name_size);
+    memcpy(added->shape, like->shape, (size_t)like->ndim * sizeof *like->shape);
+    added->tensor = (DLTensor){.data = rxj_allocate_aligned((size_t)bytes),
+                               .device = {kDLCPU, 0},
+                               .ndim = like->ndim,
+                               .dtype = like->dtype,
+                               .shape = added->shape};
+    *out = &added->tensor;
+    return added->tensor.data ? NULL : rxj_out_of_memory();
+}
+
+static rxj_status put_in_order(rxj_tensors *tensors) {
+    tensors->in_order = (named_tensor **)calloc(tensors->count + 1, sizeof *tensors->in_order);
+    if (!tensors->in_order)
+        return rxj_out_of_memory();
+    size_t index = tensors->count;
+    for (named_tensor *at = tensors->last; at; at = at->previous)
+        tensors->in_order[--index] = at;
+    return NULL;
+}
+
+rxj_status rxj_tensors_read(const char *path, rxj_tensors **out) {
+    const file_format *format = format_of(path);
+    if (!format)
+        return unknown_format(path);
+    rxj_tensors *tensors = calloc(1, sizeof *tensors);
+    if (!tensors)
+        return rxj_out_of_memory();
+    rxj_status status = rxj_error_in(path, format->read(path, tensors));
+    if (!status)
+        status = put_in_order(tensors);
+    if (status)
+        rxj_tensors_release(tensors);
+    else
+        *out = tensors;
+    return status;
+}
+
+rxj_status rxj_tensors_write(const char *path, const char *const *names, const DLTensor *tensors,
+                             size_t count) {
+    const file_format *format = format_of(path);
+    if (!format)
+        return unknown_format(path);
+    rxj_status status = NULL;
+    for (size_t i = 0; !status && i < count; i++)
+        status = rxj_error_in(names[i], rxj_tensor_check_layout(&tensors[i]));
+    return rxj_error_in(path, status ? status : format->write(path, names, tensors, count));
+}
+
+size_t rxj_tensors_count(const rxj_tensors *tensors) {
+    return tensors->count;
+}
+
+const char *rxj_tensors_name(const rxj_tensors *tensors, size_t index) {
+    return tensors->in_order[index]->name;
+}
+
+const DLTensor *rxj_tensors_at(const rxj_tensors *tensors, size_t index) {
+    return &tensors->in_order[index]->tensor;
+}
+
+void rxj_tensors_release(rxj_tensors *tensors) {
+    if (!tensors)
+        return;
+    while (tensors->last) {
+        named_tensor *gone = tensors->last;
+        tensors->last = gone->previous;
+        free(gone->tensor.data);
+        free(gone);
+    }
+    free((void *)tensors->in_order);
+    free(tensors);
+}
