@@ -1,0 +1,90 @@
+cmake_minimum_required(VERSION 3.22)
+project(relaxjit VERSION 0.1.0 LANGUAGES C)
+
+option(RELAXJIT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RELAXJIT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(RELAXJIT_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+if(RELAXJIT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RELAXJIT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Dependencies
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET jansson libzip)
+find_library(PTHREADPOOL pthreadpool REQUIRED)
+find_path(DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
+find_path(UTHASH_INCLUDE uthash.h REQUIRED)
+
+# llvm-config, since LLVM's own CMake package needs a C++ compiler and the static libraries.
+find_program(LLVM_CONFIG REQUIRED
+  NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 llvm-config)
+foreach(fact version includedir libdir)
+  execute_process(COMMAND ${LLVM_CONFIG} --${fact} OUTPUT_VARIABLE llvm_${fact}
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+if(llvm_version VERSION_LESS 19)
+  message(FATAL_ERROR "${LLVM_CONFIG} is LLVM ${llvm_version}; 19 or later is needed")
+endif()
+find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
+
+# The libraries
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ir/*.c planner/*.c codegen/*.c jit/*.c)
+add_library(runtime_objects OBJECT ${runtime_sources})
+add_library(compiler_objects OBJECT ${compiler_sources})
+set(runtime_needs PkgConfig::FORMATS ${PTHREADPOOL} Threads::Threads)
+foreach(objects runtime_objects compiler_objects)
+  target_include_directories(${objects} PRIVATE . include ${DLPACK_INCLUDE})
+  target_link_libraries(${objects} PRIVATE ${runtime_needs})
+endforeach()
+target_include_directories(compiler_objects SYSTEM PRIVATE ${llvm_includedir} ${UTHASH_INCLUDE})
+target_compile_definitions(compiler_objects PRIVATE RXJ_VERSION="${PROJECT_VERSION}")
+
+function(relaxjit_library target kind file)
+  add_library(${target} ${kind} $<TARGET_OBJECTS:runtime_objects>)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} SOVERSION 0)
+  target_include_directories(${target} PUBLIC include ${DLPACK_INCLUDE})
+  target_link_libraries(${target} PRIVATE ${runtime_needs})
+  if(file STREQUAL relaxjit)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:compiler_objects>)
+    target_link_libraries(${target} PRIVATE ${LLVM_LIBRARY} m)
+  endif()
+endfunction()
+
+relaxjit_library(relaxjit_shared SHARED relaxjit)
+relaxjit_library(relaxjit_static STATIC relaxjit)
+relaxjit_library(relaxjit_runtime_shared SHARED relaxjit_runtime)
+relaxjit_library(relaxjit_runtime_static STATIC relaxjit_runtime)
+target_link_options(relaxjit_runtime_shared PRIVATE LINKER:--no-undefined)
+
+# The command, which sees only the public headers
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+add_executable(relaxjit ${cli_sources})
+target_link_libraries(relaxjit PRIVATE relaxjit_shared PkgConfig::FORMATS m)
+endif()
+
+if(RELAXJIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

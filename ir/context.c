@@ -1,0 +1,142 @@
+#include "ir/context.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { CHUNK_BYTES = 256 << 10 };
+
+/* Under AddressSanitizer each allocation is a chunk, so that an overrun shows. */
+#ifdef __SANITIZE_ADDRESS__
+static const size_t own_chunk_from = 0;
+#else
+static const size_t own_chunk_from = CHUNK_BYTES / 8;
+#endif
+
+struct rxj_chunk {
+    struct rxj_chunk *next;
+    alignas(16) char bytes[];
+};
+
+struct rxj_cleanup {
+    struct rxj_cleanup *next;
+    void (*release)(void *);
+    void *resource;
+};
+
+static rxj_context *root_of(rxj_context *c) {
+    return c->parent ? root_of(c->parent) : c;
+}
+
+rxj_status rxj_protect(rxj_context *c, void (*work)(rxj_context *, void *), void *data) {
+    jmp_buf escape;
+    c->escape = &escape;
+    c->status = NULL;
+    if (setjmp(escape) == 0)
+        work(c, data);
+    c->escape = NULL;
+    for (; c->cleanups; c->cleanups = c->cleanups->next)
+        if (c->cleanups->resource)
+            c->cleanups->release(c->cleanups->resource);
+    return c->status;
+}
+
+void rxj_throw(rxj_context *c, rxj_status status) {
+    c = root_of(c);
+    c->status = status;
+    longjmp(*c->escape, 1);
+}
+
+void rxj_fail(rxj_context *c, rxj_loc loc, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    const char *message = rxj_format_list(c, format, args);
+    va_end(args);
+    rxj_throw(c, rxj_error(RXJ_ERROR_SOURCE, "%s", rxj_diagnostic(c, loc, "error", message)));
+}
+
+void rxj_context_clear(rxj_context *c) {
+    while (c->chunks) {
+        struct rxj_chunk *chunk = c->chunks;
+        c->chunks = chunk->next;
+        free(chunk);
+    }
+    c->free_bytes = 0;
+}
+
+void **rxj_defer(rxj_context *c, void (*release)(void *)) {
+    c = root_of(c);
+    c->cleanups = RXJ_NEW(c, struct rxj_cleanup, .next = c->cleanups, .release = release);
+    return &c->cleanups->resource;
+}
+
+static void clear_scratch(void *scratch) {
+    rxj_context_clear(scratch);
+}
+
+rxj_context *rxj_scratch(rxj_context *c) {
+    rxj_context *scratch = RXJ_NEW(root_of(c), rxj_context, .parent = c, .source = c->source);
+    *rxj_defer(c, clear_scratch) = scratch;
+    return scratch;
+}
+
+static char *add_chunk(rxj_context *c, size_t bytes) {
+    struct rxj_chunk *chunk = calloc(1, sizeof *chunk + bytes);
+    if (!chunk)
+        rxj_throw(c, rxj_out_of_memory());
+    chunk->next = c->chunks;
+    c->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *rxj_alloc(rxj_context *c, size_t count, size_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > RXJ_MAX_BYTES)
+        rxj_throw(c, rxj_out_of_memory());
+    if (bytes >= own_chunk_from)
+        return add_chunk(c, bytes);
+    bytes = (bytes + 15) / 16 * 16;
+    if (bytes >= c->free_bytes) {
+        c->free_start = add_chunk(c, CHUNK_BYTES);
+        c->free_bytes = CHUNK_BYTES;
+    }
+    c->free_bytes -= bytes;
+    c->free_start += bytes;
+    return c->free_start - bytes;
+}
+
+void *rxj_copy(rxj_context *c, const void *from, size_t bytes) {
+    void *to = rxj_alloc(c, bytes, 1);
+    return bytes ? memcpy(to, from, bytes) : to;
+}
+
+char *rxj_copy_text(rxj_context *c, const char *text, size_t size) {
+    char *copy = rxj_alloc(c, size + 1, 1);
+    return size ? memcpy(copy, text, size) : copy;
+}
+
+char *rxj_format_list(rxj_context *c, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = rxj_alloc(c, size + 1, 1);
+    vsnprintf(text, size, format, args);
+    return text;
+}
+
+char *rxj_format(rxj_context *c, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = rxj_format_list(c, format, args);
+    va_end(args);
+    return text;
+}
+
+bool rxj_is_one_of(const char *word, const char *words) {
+    size_t size = word ? strlen(word) : 0;
+    for (const char *at = words; size && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[size] == ' ' || at[size] == '\0'))
+            return true;
+    return false;
+}

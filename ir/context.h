@@ -1,0 +1,82 @@
+/* What every part of the compiler works in: an arena, the source text, and a way out on errors.
+ *
+ * rxj_fail jumps to the enclosing rxj_protect. Nothing leaks, since all memory is the arena's and
+ * every other resource is registered with rxj_defer. */
+#pragma once
+
+#include "runtime/dtype.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+/* A position in the source: its byte offset plus one. 0 is nowhere. */
+typedef size_t rxj_loc;
+
+typedef struct rxj_source {
+    const char *name;
+    const char *text; /* followed by a NUL */
+    size_t size;
+    const size_t *line_starts;
+    size_t line_count;
+} rxj_source;
+
+typedef struct rxj_context {
+    struct rxj_chunk *chunks;
+    char *free_start;
+    size_t free_bytes;
+    struct rxj_cleanup *cleanups;
+    struct rxj_context *parent; /* of a scratch context */
+    const rxj_source *source;
+    uint32_t var_count;
+    jmp_buf *escape;
+    rxj_status status;
+} rxj_context;
+
+/* Runs `work`, then its deferred cleanups, and returns its error if it failed. Does not nest. */
+rxj_status rxj_protect(rxj_context *c, void (*work)(rxj_context *, void *), void *data);
+
+/* Frees the arena. A zeroed context is ready for use. */
+void rxj_context_clear(rxj_context *c);
+
+/* Makes room for a resource: `release` gets what is stored there, unless that is NULL, when
+ * rxj_protect ends. Call this before acquiring the resource. */
+void **rxj_defer(rxj_context *c, void (*release)(void *));
+
+/* A context whose memory lasts until rxj_protect ends. */
+rxj_context *rxj_scratch(rxj_context *c);
+
+/* Zeroed memory. */
+__attribute__((returns_nonnull)) void *rxj_alloc(rxj_context *c, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *rxj_copy(rxj_context *c, const void *from, size_t bytes);
+__attribute__((returns_nonnull)) char *rxj_copy_text(rxj_context *c, const char *text, size_t size);
+__attribute__((returns_nonnull)) char *rxj_format(rxj_context *c, const char *format, ...)
+    RXJ_PRINTF(2, 3);
+char *rxj_format_list(rxj_context *c, const char *format, va_list args) RXJ_PRINTF(2, 0);
+
+/* A struct in the arena, from its initialisers. */
+#define RXJ_NEW(c, type, ...) ((type *)rxj_copy(c, &(type){__VA_ARGS__}, sizeof(type)))
+
+_Noreturn void rxj_throw(rxj_context *c, rxj_status status);
+
+/* Refuses the module. What follows a newline in the message is shown below the caret. */
+_Noreturn void rxj_fail(rxj_context *c, rxj_loc loc, const char *format, ...) RXJ_PRINTF(3, 4);
+
+/* Takes `text` as the source, and finds its lines. */
+void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size);
+
+/* "file:line:column", or just the file. */
+const char *rxj_where(rxj_context *c, rxj_loc loc);
+
+/* The position, "`severity`: `message`", the source line and a caret. */
+const char *rxj_diagnostic(rxj_context *c, rxj_loc loc, const char *severity, const char *message);
+
+static inline bool rxj_is(const char *a, const char *b) {
+    return a && strcmp(a, b) == 0;
+}
+
+static inline bool rxj_starts_with(const char *text, const char *prefix) {
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Whether `word` is one of `words`, which have a space between them. */
+bool rxj_is_one_of(const char *word, const char *words);

@@ -1,0 +1,132 @@
+/* The Relax operators and the packed functions that are ours to run. */
+#include "ir/infer.h"
+
+static const rxj_op_info operators[] = {
+    [RXJ_OP_UNKNOWN] = {"", "*", false},
+    [RXJ_OP_CALL] = {"", "*", false},
+    [RXJ_OP_CALL_TIR] = {"R.call_tir", "func|gvar args", false},
+    [RXJ_OP_CALL_TIR_INPLACE] = {"R.call_tir_inplace", "func|gvar args", false},
+    [RXJ_OP_CALL_PACKED] = {"R.call_packed", "func *", true},
+    [RXJ_OP_CALL_PURE_PACKED] = {"R.call_pure_packed", "func *", false},
+    [RXJ_OP_CALL_INPLACE_PACKED] = {"R.call_inplace_packed", "func *", false},
+    [RXJ_OP_CALL_DPS_PACKED] = {"R.call_dps_packed", "func args", false},
+    [RXJ_OP_CALL_BUILTIN] = {"R.call_builtin_with_ctx", "func args", true},
+    [RXJ_OP_MAKE_CLOSURE] = {"R.make_closure", "func args", false},
+    [RXJ_OP_INVOKE_CLOSURE] = {"R.invoke_closure", "closure args", true},
+    [RXJ_OP_INVOKE_PURE_CLOSURE] = {"R.invoke_pure_closure", "closure args", false},
+    [RXJ_OP_RESHAPE] = {"R.reshape", "x shape", false},
+    [RXJ_OP_VIEW] = {"R.memory.view", "data shape=() dtype=() relative_byte_offset=()", false},
+    [RXJ_OP_ZERO_OFFSET] = {"R.memory.ensure_zero_offset", "data", false},
+    [RXJ_OP_STOP_LIFTING] = {"R.builtin.stop_lift_params", "x", false},
+    [RXJ_OP_SHAPE_OF] = {"R.shape_of", "expr", false},
+    [RXJ_OP_TENSOR_TO_SHAPE] = {"R.tensor_to_shape", "expr", false},
+    [RXJ_OP_SHAPE_TO_TENSOR] = {"R.shape_to_tensor", "expr", false},
+    [RXJ_OP_NULL] = {"R.null_value", "", false},
+    [RXJ_OP_ASSERT] = {"R.assert_op", "condition *", true},
+    [RXJ_OP_CHECK_BOUND] = {"R.check_bound", "value bound", true},
+    [RXJ_OP_ALLOC] = {"R.builtin.alloc_tensor",
+                      "shape dtype runtime_device_index=0 storage_scope=global", false},
+    [RXJ_OP_STORAGE] = {"R.memory.alloc_storage",
+                        "shape|size virtual_device_index storage_scope dtype", false},
+    [RXJ_OP_TENSOR] = {"R.memory.alloc_tensor",
+                       "storage offset shape dtype runtime_device_ind|runtime_device_index=0",
+                       false},
+    [RXJ_OP_VM_STORAGE] = {"R.vm.alloc_storage",
+                           "shape|size runtime_device_index dtype storage_scope=global", false},
+    [RXJ_OP_VM_TENSOR] = {"R.vm.alloc_tensor",
+                          "storage offset shape dtype runtime_device_ind|runtime_device_index=0",
+                          false},
+    [RXJ_OP_KILL_TENSOR] = {"R.memory.kill_tensor", "tensor", true},
+    [RXJ_OP_KILL_STORAGE] = {"R.memory.kill_storage", "storage", true},
+    [RXJ_OP_KILL_OBJECT] = {"R.vm.kill_object", "obj", true},
+};
+
+/* `operands` is how many it needs; `spread` the one among them that is a tuple of arguments. */
+static const struct builtin {
+    const char *name;
+    rxj_op op;
+    size_t operands;
+    enum { EXACTLY, OR_MORE, SPREAD_LAST, IGNORE_REST } form;
+} builtins[] = {
+    {"vm.builtin.reshape", RXJ_OP_RESHAPE, 2, EXACTLY},
+    {"vm.builtin.shape_of", RXJ_OP_SHAPE_OF, 1, EXACTLY},
+    {"vm.builtin.tensor_to_shape", RXJ_OP_TENSOR_TO_SHAPE, 1, EXACTLY},
+    {"relax.run.shape_to_tensor", RXJ_OP_SHAPE_TO_TENSOR, 1, EXACTLY},
+    {"vm.builtin.shape_to_tensor", RXJ_OP_SHAPE_TO_TENSOR, 1, EXACTLY},
+    {"vm.builtin.ensure_zero_offset", RXJ_OP_ZERO_OFFSET, 1, EXACTLY},
+    {"vm.builtin.null_value", RXJ_OP_NULL, 0, EXACTLY},
+    {"runtime.TVMTensorCreateView", RXJ_OP_VIEW, 4, EXACTLY},
+    {"runtime.TVMArrayCreateView", RXJ_OP_VIEW, 4, EXACTLY},
+    {"vm.builtin.make_closure", RXJ_OP_MAKE_CLOSURE, 1, OR_MORE},
+    {"vm.builtin.invoke_closure", RXJ_OP_CALL, 1, OR_MORE},
+    {"vm.builtin.cuda_graph.get_cached_alloc", RXJ_OP_CALL, 1, IGNORE_REST},
+    {"vm.builtin.cuda_graph.run_or_capture", RXJ_OP_CALL, 2, SPREAD_LAST},
+};
+
+const rxj_op_info *rxj_op_info_of(rxj_op op) {
+    return &operators[op];
+}
+
+rxj_op rxj_find_op(const char *name) {
+    for (size_t op = 0; op < RXJ_COUNT(operators); op++)
+        if (rxj_is(operators[op].name, name))
+            return (rxj_op)op;
+    return RXJ_OP_UNKNOWN;
+}
+
+/* The first of `args`, followed by the fields of the second. */
+static rxj_exprs spread(rxj_context *c, rxj_exprs args) {
+    rxj_exprs operands = {0};
+    rxj_expr *tuple = args.at[1];
+    rxj_type *type = rxj_type_of(c, NULL, tuple);
+    if (type->kind != RXJ_TUPLE_TYPE)
+        rxj_fail(c, tuple->loc, "expected a tuple of arguments");
+    RXJ_PUSH(c, operands, args.at[0]);
+    for (size_t i = 0; i < type->fields.count; i++)
+        RXJ_PUSH(c, operands,
+                 tuple->kind == RXJ_FIELDS ? tuple->args.at[i] : rxj_item(c, tuple, (int64_t)i));
+    return operands;
+}
+
+static rxj_action packed_action(rxj_context *c, rxj_exprs operands) {
+    rxj_expr *callee = operands.at[0];
+    rxj_exprs args = rxj_exprs_from(operands, 1);
+    if (callee->kind != RXJ_STRING && callee->kind != RXJ_EXTERN)
+        return (rxj_action){RXJ_OP_CALL, operands};
+    for (const struct builtin *row = builtins; row < builtins + RXJ_COUNT(builtins); row++) {
+        if (!rxj_is(row->name, callee->text))
+            continue;
+        if (args.count < row->operands || (row->form == EXACTLY && args.count > row->operands))
+            rxj_fail(c, callee->loc, "%s takes %zu arguments, not %zu", row->name, row->operands,
+                     args.count);
+        if (row->form == IGNORE_REST)
+            args.count = row->operands;
+        return (rxj_action){row->op, row->form == SPREAD_LAST ? spread(c, args) : args};
+    }
+    return (rxj_action){RXJ_OP_CALL_PACKED, operands};
+}
+
+rxj_action rxj_action_of(rxj_context *c, rxj_expr *call) {
+    rxj_op op = call->call->op;
+    rxj_exprs args = call->args;
+    switch (op) {
+    case RXJ_OP_CALL:
+    case RXJ_OP_CALL_PACKED:
+    case RXJ_OP_CALL_PURE_PACKED:
+    case RXJ_OP_CALL_INPLACE_PACKED: return packed_action(c, args);
+    case RXJ_OP_CALL_BUILTIN: return packed_action(c, spread(c, args));
+    case RXJ_OP_CALL_TIR:
+    case RXJ_OP_CALL_TIR_INPLACE:
+    case RXJ_OP_CALL_DPS_PACKED:
+    case RXJ_OP_MAKE_CLOSURE: return (rxj_action){op, spread(c, args)};
+    case RXJ_OP_INVOKE_CLOSURE:
+    case RXJ_OP_INVOKE_PURE_CLOSURE: return (rxj_action){RXJ_OP_CALL, spread(c, args)};
+    case RXJ_OP_VM_STORAGE:
+        return (rxj_action){RXJ_OP_STORAGE, rxj_copy_exprs(c, RXJ_EXPRS(args.at[0], args.at[1],
+                                                                        args.at[3], args.at[2]))};
+    case RXJ_OP_VM_TENSOR: return (rxj_action){RXJ_OP_TENSOR, args};
+    case RXJ_OP_KILL_TENSOR:
+    case RXJ_OP_KILL_STORAGE: return (rxj_action){RXJ_OP_KILL_OBJECT, args};
+    default: return (rxj_action){op, args};
+    }
+}

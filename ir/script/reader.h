@@ -1,0 +1,162 @@
+/* What the readers of modules, prim funcs, Relax functions and their expressions share. */
+#pragma once
+
+#include "ir/relax.h"
+#include "ir/script/syntax.h"
+
+/* What a name in a function stands for. */
+typedef struct rxj_meaning {
+    rxj_expr *value;
+    rxj_buffer *buffer;
+    bool is_scalar;     /* the buffer is a mutable scalar, which its bare name reads */
+    bool is_module;     /* as `cls` is */
+    const char *thread; /* from T.env_thread */
+} rxj_meaning;
+
+/* A function of the module. Relax functions are read on demand, for their result types. */
+typedef struct rxj_global {
+    rxj_syntax *def;
+    bool is_kernel, is_started;
+    struct rxj_kernel *kernel;
+    size_t moved_scalars, moved_past; /* see rxj_move_scalars_first */
+} rxj_global;
+
+typedef struct rxj_file {
+    rxj_program *program;
+    rxj_string *warnings;
+    const char *class_name;
+    bool is_modern;      /* it imports tirx */
+    rxj_table imports;   /* local name to dotted path */
+    rxj_table constants; /* names assigned outside the module, to the first token of the value */
+    rxj_table globals;
+    rxj_table metadata; /* kind to an RXJ_LIST */
+    bool has_metadata;
+    RXJ_VEC(struct rxj_expr *) direct_calls;
+    uint32_t dataflow_count;
+    int32_t depth; /* of constants and functions that are read on demand */
+} rxj_file;
+
+/* Reads one function. */
+typedef struct rxj_reader {
+    rxj_context *c, *scratch;
+    rxj_file *file;
+    rxj_table scope;
+    RXJ_VEC(struct rxj_shadowed {
+        const char *name;
+        const rxj_meaning *meaning;
+    })
+    shadowed;
+    rxj_table type_vars;      /* this function's symbol for each TypeVar */
+    DLDataType integer_dtype; /* of a bare literal */
+    bool in_relax;
+    bool in_pattern; /* an unknown name is a new symbol */
+    bool in_region;  /* a slice is a range of indices, not a vector */
+    struct rxj_relax_frame *frame;
+} rxj_reader;
+
+/* ---- Names (read_names.c) ---- */
+
+const rxj_meaning *rxj_lookup(const rxj_reader *r, rxj_syntax *name);
+void rxj_define(rxj_reader *r, const char *name, rxj_meaning meaning);
+void rxj_define_var(rxj_reader *r, rxj_var *var);
+struct rxj_var *rxj_define_new(rxj_reader *r, rxj_syntax *name, DLDataType dtype);
+
+/* Forgets the names that were defined since `shadowed.count` was `mark`. */
+void rxj_leave_scope(rxj_reader *r, size_t mark);
+
+/* The text of a NAME, kept for as long as the module. */
+const char *rxj_name_of(rxj_reader *r, rxj_syntax *name);
+
+/* A dotted name with imports resolved to T, R and I, such as "T.axis.remap"; else "". */
+const char *rxj_path_of(rxj_reader *r, rxj_syntax *node);
+
+/* The path of what `node` calls, or "". */
+const char *rxj_callee_of(rxj_reader *r, rxj_syntax *node);
+
+/* What was assigned to the name outside the module, or else `node` itself. */
+rxj_syntax *rxj_expand(rxj_reader *r, rxj_syntax *node);
+
+/* Sorts a call's arguments into `out` by `parameters`, as in "shape dtype|type scope=". One that
+ * ends in "=" may be left out, and is then NULL; so is one that is None. */
+void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters, rxj_syntax **out);
+
+/* Whether the first of `parameters` is spelled `name`. */
+bool rxj_parameter_is(const char *parameters, const char *name);
+
+/* The items of a tuple or a list, or else the node alone. */
+rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node);
+
+/* Whether a decorator has the keyword with this value. */
+bool rxj_decorator_says(rxj_syntax *def, const char *keyword, const char *value);
+
+/* Whether `stmt` only declares symbols, as `n = T.int64()` does. Defines those that are new. */
+bool rxj_read_symbols(rxj_reader *r, rxj_syntax *stmt);
+
+/* Defines the symbols of `def[M]` and of its body, which its signature may use. */
+void rxj_declare_symbols(rxj_reader *r, rxj_syntax *def);
+
+void rxj_warn(rxj_reader *r, rxj_loc loc, const char *message);
+
+/* ---- Expressions (read_value.c, read_literal.c, read_scalar.c) ---- */
+
+rxj_expr *rxj_read_value(rxj_reader *r, rxj_syntax *node);
+
+/* The same, with int64 for bare integers. */
+rxj_expr *rxj_read_attr(rxj_reader *r, rxj_syntax *node);
+
+/* Adds the entries of the dict that `call` is given. */
+rxj_expr *rxj_read_more_attrs(rxj_reader *r, rxj_expr *attrs, rxj_syntax *call);
+
+/* An integer, which may be written inside a string. */
+rxj_expr *rxj_read_dim(rxj_reader *r, rxj_syntax *node);
+rxj_exprs rxj_read_dims(rxj_reader *r, rxj_syntax *node);
+
+/* The same, for a tensor or a buffer: a symbol that is a whole dimension is a size. */
+rxj_exprs rxj_read_shape(rxj_reader *r, rxj_syntax *node);
+
+int64_t rxj_read_integer(rxj_reader *r, rxj_syntax *node);
+const char *rxj_read_string(rxj_reader *r, rxj_syntax *node);
+DLDataType rxj_read_dtype(rxj_reader *r, rxj_syntax *node);
+
+/* For a path such as "T.float32". */
+bool rxj_path_is_dtype(const char *path, DLDataType *out);
+
+/* A constant, from a literal or from a string such as "-inf". */
+rxj_expr *rxj_read_number(rxj_reader *r, rxj_syntax *node, DLDataType dtype);
+
+/* NULL unless Python itself would work `node` out, as it does -1 and 1 / 3. */
+rxj_expr *rxj_read_literal(rxj_reader *r, rxj_syntax *node);
+
+rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node);
+rxj_expr *rxj_read_tir_call(rxj_reader *r, rxj_syntax *call, const char *path);
+rxj_expr *rxj_read_access(rxj_reader *r, rxj_buffer *buffer, rxj_syntaxes indices, rxj_loc loc);
+
+/* `A.vload(indices, predicate=)`, or the target of `A.vstore(indices, value, predicate=)`. */
+rxj_expr *rxj_read_masked(rxj_reader *r, rxj_buffer *buffer, rxj_syntax *indices, rxj_syntax *mask);
+
+/* ---- Prim funcs (read_buffer.c, read_tir.c) ---- */
+
+/* The buffer of `T.Buffer(...)` or the like, whose shape comes after `skip` other arguments. */
+struct rxj_buffer *rxj_read_buffer(rxj_reader *r, const char *name, rxj_syntax *call, size_t skip);
+
+/* NULL unless `value` declares a buffer, which is then defined as `name`. */
+rxj_stmt *rxj_read_declaration(rxj_reader *r, rxj_syntax *name, rxj_syntax *value, bool is_modern);
+
+struct rxj_kernel *rxj_read_kernel(rxj_reader *r, rxj_syntax *def);
+
+/* ---- Relax (read_type.c, read_call.c, read_relax.c, metadata.c) ---- */
+
+rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node);
+rxj_expr *rxj_read_relax_call(rxj_reader *r, rxj_syntax *call, const char *path);
+
+/* Makes `e` fit to be an operand, by binding it to a new variable if need be. */
+rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e);
+
+/* Reads the function, unless that is done or under way. */
+void rxj_require_func(rxj_reader *r, rxj_global *global);
+
+/* 2023's `tir_vars` came after the outputs. Moves such parameters of kernels before the outputs,
+ * and the arguments of direct calls with them. */
+void rxj_move_scalars_first(rxj_reader *r, rxj_global *global);
+
+void rxj_read_metadata(rxj_reader *r, rxj_syntax *json);

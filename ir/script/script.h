@@ -1,0 +1,14 @@
+/* Reading and printing TVMScript. */
+#pragma once
+
+#include "ir/relax.h"
+
+/* Reads the context's source, in the 2023 spelling or today's. It does not verify. */
+const rxj_program *rxj_read_script(rxj_context *c, rxj_string *warnings);
+
+/* In today's spelling, plus T.allocate_const. */
+rxj_string rxj_print_script(rxj_context *c, const rxj_program *program);
+
+/* For messages. */
+const char *rxj_expr_text(rxj_context *c, rxj_expr *e);
+const char *rxj_type_text(rxj_context *c, rxj_type *type);

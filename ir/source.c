@@ -1,0 +1,68 @@
+/* Source positions as people read them. */
+#include "ir/containers.h"
+
+/* How much of a line is shown on each side of the caret: a line can be megabytes long. */
+enum { SHOWN_BYTES = 60 };
+
+void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size) {
+    RXJ_VEC(size_t) starts = {0};
+    RXJ_PUSH(c, starts, 0);
+    for (size_t i = 0; i < size; i++)
+        if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n'))
+            RXJ_PUSH(c, starts, i + 1);
+    c->source =
+        RXJ_NEW(c, rxj_source, rxj_format(c, "%s", name), text, size, starts.at, starts.count);
+}
+
+static size_t line_of(const rxj_source *source, size_t offset) {
+    size_t low = 0, high = source->line_count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(source->line_starts[middle] <= offset ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static bool continues_character(char byte) {
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+const char *rxj_where(rxj_context *c, rxj_loc loc) {
+    const rxj_source *source = c->source;
+    if (!loc)
+        return source->name;
+    size_t line = line_of(source, loc - 1), column = 1;
+    for (size_t i = source->line_starts[line]; i < loc - 1; i++)
+        column += !continues_character(source->text[i]);
+    return rxj_format(c, "%s:%zu:%zu", source->name, line + 1, column);
+}
+
+static void show_line(rxj_context *c, rxj_string *out, size_t offset) {
+    const char *at = c->source->text + offset;
+    const char *line = c->source->text + c->source->line_starts[line_of(c->source, offset)];
+    const char *first = at - line > SHOWN_BYTES ? at - SHOWN_BYTES : line, *last = at;
+    while (first < at && continues_character(*first))
+        first++;
+    while (*last && *last != '\n' && *last != '\r' &&
+           (last - at < SHOWN_BYTES || continues_character(*last)))
+        last++;
+    rxj_append(c, out, first > line ? "\n..." : "\n");
+    for (const char *byte = first; byte < last; byte++)
+        rxj_append_bytes(c, out, (unsigned char)*byte < ' ' && *byte != '\t' ? "?" : byte, 1);
+    rxj_append(c, out, *last && *last != '\n' && *last != '\r' ? "..." : "");
+    rxj_append(c, out, first > line ? "\n   " : "\n");
+    for (const char *byte = first; byte < at; byte++)
+        if (!continues_character(*byte))
+            rxj_append(c, out, *byte == '\t' ? "\t" : " ");
+    rxj_append(c, out, "^");
+}
+
+const char *rxj_diagnostic(rxj_context *c, rxj_loc loc, const char *severity, const char *message) {
+    int first_line = (int)strcspn(message, "\n");
+    rxj_string out = {0};
+    rxj_appendf(c, &out, "%s: %s: %.*s", rxj_where(c, loc), severity, first_line, message);
+    if (loc)
+        show_line(c, &out, loc - 1);
+    rxj_append(c, &out, message + first_line);
+    return out.at;
+}

@@ -1,0 +1,38 @@
+#include "ir/tir.h"
+
+rxj_stmts rxj_one_stmt(rxj_context *c, rxj_stmt *stmt) {
+    rxj_stmts list = {0};
+    RXJ_PUSH(c, list, stmt);
+    return list;
+}
+
+void rxj_push_all(rxj_context *c, rxj_stmts *onto, rxj_stmts stmts) {
+    RXJ_EACH (stmt, stmts)
+        RXJ_PUSH(c, *onto, stmt);
+}
+
+rxj_stmt *rxj_store(rxj_context *c, rxj_expr *target, rxj_expr *value) {
+    return RXJ_STMT(c, .kind = RXJ_STORE, .loc = target->loc, .target = target,
+                    .value = rxj_cast(c, target->dtype, value));
+}
+
+rxj_stmt *rxj_let(rxj_context *c, rxj_var *var, rxj_expr *value) {
+    return RXJ_STMT(c, .kind = RXJ_LET, .loc = var->loc, .var = var,
+                    .value = rxj_cast(c, var->dtype, value));
+}
+
+rxj_stmt *rxj_declare(rxj_context *c, rxj_flavor flavor, rxj_buffer *buffer) {
+    return RXJ_STMT(c, .kind = RXJ_DECLARE, .flavor = flavor, .loc = buffer->loc, .buffer = buffer);
+}
+
+struct rxj_stmt *rxj_loop_over(rxj_context *c, rxj_var *axis, rxj_stmts body) {
+    return RXJ_NEW(c, struct rxj_stmt, .kind = RXJ_FOR, .loc = axis->loc, .var = axis,
+                   .min = rxj_int(c, 0), .extent = axis->extent, .body = body);
+}
+
+rxj_stmts rxj_branch(rxj_context *c, rxj_expr *condition, rxj_stmts then, rxj_stmts otherwise) {
+    if (condition->kind == RXJ_INT)
+        return condition->integer ? then : otherwise;
+    return rxj_one_stmt(c, RXJ_STMT(c, .kind = RXJ_IF, .loc = condition->loc, .value = condition,
+                                    .body = then, .other = otherwise));
+}

@@ -1,0 +1,89 @@
+/* TIR: statements and prim funcs. As in the text, a name lasts to the end of its list. */
+#pragma once
+
+#include "ir/expr.h"
+
+typedef const struct rxj_stmt rxj_stmt;
+typedef RXJ_VEC(rxj_stmt *) rxj_stmts;
+
+typedef enum rxj_stmt_kind {
+    RXJ_STORE,    /* target = value */
+    RXJ_EVALUATE, /* value */
+    RXJ_LET,      /* var = value */
+    RXJ_DECLARE,  /* buffer, by `flavor` */
+    RXJ_FOR,      /* var from min, extent times: body. `name` is the thread that it is bound to */
+    RXJ_WHILE,    /* value: body */
+    RXJ_IF,       /* value: body, else other */
+    RXJ_ASSERT,   /* value, with the message `name` */
+    RXJ_ATTR,     /* attrs apply to body */
+    RXJ_BLOCK,    /* `other` is its axes, `value` its predicate, `target` its reads and writes */
+    RXJ_AXIS,     /* a block's var = value, in the domain min, extent */
+    RXJ_INIT,     /* body, run when each reduce axis of the block is at its min */
+} rxj_stmt_kind;
+
+typedef enum rxj_flavor {
+    RXJ_SERIAL,
+    RXJ_PARALLEL,
+    RXJ_VECTORIZED,
+    RXJ_UNROLLED,
+    RXJ_THREAD_BINDING,
+    RXJ_LAUNCH_THREAD,
+
+    RXJ_SPATIAL,
+    RXJ_REDUCE,
+    RXJ_SCAN,
+    RXJ_OPAQUE,
+
+    RXJ_BLOCK_ALLOC,
+    RXJ_ALLOC,
+    RXJ_SCALAR,  /* a mutable scalar of rank 0, set to `value` if there is one */
+    RXJ_LITERAL, /* read-only: `value` is a list of numbers */
+    RXJ_VIEW,    /* shares another buffer's data */
+    RXJ_MATCH,   /* the region `target` of another buffer */
+} rxj_flavor;
+
+struct rxj_stmt {
+    rxj_stmt_kind kind;
+    rxj_flavor flavor;
+    rxj_loc loc;
+    const char *name;
+    rxj_var *var;
+    rxj_buffer *buffer;
+    rxj_expr *target, *value, *min, *extent, *attrs;
+    rxj_stmts body, other;
+};
+
+#define RXJ_STMT(c, ...) ((rxj_stmt *)RXJ_NEW(c, struct rxj_stmt, __VA_ARGS__))
+
+/* A buffer, or else a scalar. */
+typedef struct rxj_kernel_param {
+    rxj_buffer *buffer;
+    rxj_var *scalar;
+} rxj_kernel_param;
+
+/* A prim func. */
+typedef const struct rxj_kernel {
+    const char *name;
+    rxj_loc loc;
+    bool is_private;
+    bool is_disjoint; /* proved for each call: what it writes overlaps no other argument */
+    RXJ_VEC(rxj_kernel_param) params;
+    rxj_expr *attrs;
+    rxj_stmts body;
+} rxj_kernel;
+
+rxj_stmts rxj_one_stmt(rxj_context *c, rxj_stmt *stmt);
+void rxj_push_all(rxj_context *c, rxj_stmts *onto, rxj_stmts stmts);
+rxj_stmt *rxj_store(rxj_context *c, rxj_expr *target, rxj_expr *value);
+rxj_stmt *rxj_let(rxj_context *c, rxj_var *var, rxj_expr *value);
+rxj_stmt *rxj_declare(rxj_context *c, rxj_flavor flavor, rxj_buffer *buffer);
+
+/* A loop over the extent of `axis`. */
+struct rxj_stmt *rxj_loop_over(rxj_context *c, rxj_var *axis, rxj_stmts body);
+
+/* Just one of the arms, if the condition is constant. */
+rxj_stmts rxj_branch(rxj_context *c, rxj_expr *condition, rxj_stmts then, rxj_stmts otherwise);
+
+static inline bool rxj_is_thread_loop(rxj_stmt *stmt) {
+    return stmt->kind == RXJ_FOR && stmt->name;
+}

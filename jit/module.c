@@ -1,0 +1,151 @@
+/* Reading, printing and comparing modules. */
+#include "jit/module.h"
+
+#include "ir/equal.h"
+#include "ir/script/script.h"
+#include "ir/verify.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+typedef struct reading {
+    rxj_module *module;
+    const char *name;
+    const char *text; /* NULL to read the file `name` */
+    size_t size;
+} reading;
+
+static void close_file(void *file) {
+    fclose(file);
+}
+
+static rxj_string read_file(rxj_context *c, const char *path) {
+    void **held = rxj_defer(c, close_file);
+    FILE *file = *held = fopen(path, "rbe");
+    struct stat about = {0};
+    rxj_string text = {0};
+    bool failed = !file || fstat(fileno(file), &about) != 0;
+    for (size_t more = (size_t)about.st_size + 4096; !failed && !feof(file); more = 4096) {
+        text.at = rxj_reserve(c, text.at, text.count, more + 1, &text.capacity, 1);
+        text.count += fread(text.at + text.count, 1, more, file);
+        failed = ferror(file);
+    }
+    if (failed)
+        rxj_throw(c, rxj_error(RXJ_ERROR_FILE, "%s: %s", path, strerror(errno)));
+    return text;
+}
+
+static void read_module(rxj_context *c, void *data) {
+    reading *job = data;
+    rxj_string text = job->text ? (rxj_string){rxj_copy_text(c, job->text, job->size), job->size}
+                                : read_file(c, job->name);
+    rxj_string warnings = {0};
+    rxj_set_source(c, job->name, text.at, text.count);
+    job->module->program = rxj_read_script(c, &warnings);
+    job->module->warnings = warnings.at;
+    rxj_verify(c, job->module->program);
+}
+
+static rxj_status create(reading job, rxj_module **out) {
+    job.module = calloc(1, sizeof *job.module);
+    if (!job.module)
+        return rxj_out_of_memory();
+    job.module->references = 1;
+    rxj_status status = rxj_protect(&job.module->context, read_module, &job);
+    if (status)
+        rxj_module_release(job.module);
+    else
+        *out = job.module;
+    return status;
+}
+
+rxj_status rxj_module_parse(const char *text, size_t size, const char *name, rxj_module **out) {
+    return create((reading){.name = name, .text = size ? text : "", .size = size}, out);
+}
+
+rxj_status rxj_module_read(const char *path, rxj_module **out) {
+    return create((reading){.name = path}, out);
+}
+
+const char *rxj_module_warnings(const rxj_module *module) {
+    return module->warnings ? module->warnings : "";
+}
+
+rxj_module *rxj_module_retain(const rxj_module *module) {
+    rxj_module *shared = (rxj_module *)module;
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void rxj_module_release(rxj_module *module) {
+    while (module && atomic_fetch_sub(&module->references, 1) == 1) {
+        rxj_module *parent = module->parent;
+        rxj_context_clear(&module->context);
+        free(module);
+        module = parent;
+    }
+}
+
+rxj_context rxj_context_after(const rxj_module *module) {
+    return (rxj_context){.source = module->context.source, .var_count = module->context.var_count};
+}
+
+void rxj_text_release(rxj_text *text) {
+    if (!text)
+        return;
+    free(text->data);
+    *text = (rxj_text){0};
+}
+
+typedef struct writing {
+    const rxj_program *program;
+    rxj_string (*write)(rxj_context *, const rxj_program *, const void *);
+    const void *data;
+    rxj_text *out;
+} writing;
+
+static void write_text(rxj_context *c, void *data) {
+    const writing *job = data;
+    rxj_string text = job->write(c, job->program, job->data);
+    char *copy = calloc(text.count + 1, 1);
+    if (!copy)
+        rxj_throw(c, rxj_out_of_memory());
+    *job->out = (rxj_text){text.count ? memcpy(copy, text.at, text.count) : copy, text.count};
+}
+
+rxj_status rxj_module_text(const rxj_module *module,
+                           rxj_string (*write)(rxj_context *, const rxj_program *, const void *),
+                           const void *data, rxj_text *out) {
+    rxj_context c = rxj_context_after(module);
+    rxj_status status = rxj_protect(&c, write_text, &(writing){module->program, write, data, out});
+    rxj_context_clear(&c);
+    return status;
+}
+
+static rxj_string print(rxj_context *c, const rxj_program *program, const void *unused) {
+    (void)unused;
+    return rxj_print_script(c, program);
+}
+
+rxj_status rxj_module_print(const rxj_module *module, rxj_text *out) {
+    return rxj_module_text(module, print, NULL, out);
+}
+
+static rxj_string describe_difference(rxj_context *c, const rxj_program *program,
+                                      const void *data) {
+    const rxj_module *other = data;
+    rxj_difference found = rxj_first_difference(c, program, other->program);
+    rxj_string text = {0};
+    if (!found.what)
+        return text;
+    rxj_appendf(c, &text, "%s\n", rxj_diagnostic(c, found.in_a, "differs", found.what));
+    c->source = other->context.source;
+    rxj_appendf(c, &text, "%s\n", rxj_diagnostic(c, found.in_b, "note", "the second module"));
+    return text;
+}
+
+rxj_status rxj_module_diff(const rxj_module *a, const rxj_module *b, rxj_text *out) {
+    return rxj_module_text(a, describe_difference, b, out);
+}

@@ -1,0 +1,25 @@
+/* The public module: an IR module, and the memory that it lives in. */
+#pragma once
+
+#include "ir/relax.h"
+
+#include <relaxjit/relaxjit.h>
+#include <stdatomic.h>
+
+struct rxj_module {
+    atomic_size_t references;
+    rxj_module *parent; /* whose nodes and source it shares */
+    rxj_context context;
+    const rxj_program *program;
+    const char *warnings;
+};
+
+rxj_module *rxj_module_retain(const rxj_module *module);
+
+/* An empty context for work on `module`, which may share its nodes. */
+rxj_context rxj_context_after(const rxj_module *module);
+
+/* Runs `write` in a context of its own, and copies what it returns to `*out`. */
+rxj_status rxj_module_text(const rxj_module *module,
+                           rxj_string (*write)(rxj_context *, const rxj_program *, const void *),
+                           const void *data, rxj_text *out);
