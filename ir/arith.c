@@ -269,9 +269,7 @@ static rxj_poly poly_of(rxj_algebra *m, rxj_expr *e) {
     if (is_exact(e->dtype) && rxj_is_binary(e->kind))
         return poly_of_binary(m, e->kind, poly_of(m, e->args.at[0]), poly_of(m, e->args.at[1]));
     rxj_expr *simpler = rxj_simplify(m->c, e);
-    bool chose_an_arm =
-        (e->kind == RXJ_SELECT || e->kind == RXJ_IF_THEN_ELSE) && simpler->kind != e->kind;
-    return chose_an_arm ? poly_of(m, simpler) : atom(m, simpler);
+    return simpler->kind != e->kind ? poly_of(m, simpler) : atom(m, simpler);
 }
 
 /* ---- The interface ---- */
@@ -314,7 +312,10 @@ rxj_expr *rxj_simplify(rxj_context *c, rxj_expr *e) {
     /* Arithmetic on data is left as it is written, in its own width. */
     if (rxj_is_comparison(e->kind) && is_exact(e->args.at[0]->dtype) && !rxj_contains(e, RXJ_LOAD))
         return simplify_comparison(c, e);
-    return rxj_rewrite_args(c, e, simplify_operand, (void *)e);
+    e = rxj_rewrite_args(c, e, simplify_operand, (void *)e);
+    bool needs_no_check = rxj_is_intrinsic(e, RXJ_CHECKED_INDEX) && e->dtype.lanes == 1 &&
+                          rxj_prove_within(c, e->args.at[0], e->args.at[1]);
+    return needs_no_check ? e->args.at[0] : e;
 }
 
 bool rxj_prove_equal(rxj_context *c, rxj_expr *a, rxj_expr *b) {

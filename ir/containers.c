@@ -66,6 +66,11 @@ void rxj_put(rxj_context *c, rxj_map *map, const void *key, const void *value) {
     *slot = (struct rxj_map_slot){key, value};
 }
 
+rxj_map rxj_copy_map(rxj_context *c, const rxj_map *map) {
+    return (rxj_map){rxj_copy(c, map->slots, map->capacity * sizeof *map->slots), map->count,
+                     map->capacity};
+}
+
 struct rxj_table_entry {
     const void *value;
     UT_hash_handle hh;

@@ -45,6 +45,7 @@ typedef struct rxj_map {
 /* NULL if `key` is absent, or `map` is NULL. */
 void *rxj_get(const rxj_map *map, const void *key);
 void rxj_put(rxj_context *c, rxj_map *map, const void *key, const void *value);
+rxj_map rxj_copy_map(rxj_context *c, const rxj_map *map);
 
 /* From names to pointers. It borrows its keys. */
 typedef struct rxj_table {

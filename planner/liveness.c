@@ -1,0 +1,284 @@
+#include "planner/liveness.h"
+
+#include "ir/nest.h"
+#include "ir/walk.h"
+
+/* Past this depth of calls, a callee is taken to do anything with its arguments. */
+enum { MAX_CALL_DEPTH = 64 };
+
+struct rxj_analysis {
+    rxj_context *c;
+    const rxj_program *program;
+    rxj_map finished, started; /* by function */
+    rxj_map called, captured;  /* by function */
+    rxj_map written;           /* kernel to the data that it writes */
+    size_t depth;
+};
+
+typedef const struct alias {
+    rxj_roots roots; /* its fields' too */
+    RXJ_VEC(const struct alias *) fields;
+} alias;
+
+typedef struct analyser {
+    rxj_context *c;
+    rxj_analysis *module;
+    rxj_liveness *found;
+} analyser;
+
+static alias nothing = {0};
+
+/* Both are ordered by variable. */
+static rxj_roots merge(rxj_context *c, rxj_roots a, rxj_roots b) {
+    if (!a.count || !b.count)
+        return a.count ? a : b;
+    rxj_roots all = {0};
+    for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
+        bool from_a = j == b.count || (i < a.count && a.at[i]->var->id <= b.at[j]->var->id);
+        rxj_root *root = from_a ? a.at[i++] : b.at[j++];
+        if (!all.count || RXJ_LAST(all) != root)
+            RXJ_PUSH(c, all, root);
+    }
+    return all;
+}
+
+static rxj_roots merge_fields(rxj_context *c, alias *const *fields, size_t count) {
+    if (count < 2)
+        return count ? fields[0]->roots : (rxj_roots){0};
+    return merge(c, merge_fields(c, fields, count / 2),
+                 merge_fields(c, fields + count / 2, count - count / 2));
+}
+
+static alias *either(rxj_context *c, alias *a, alias *b) {
+    struct alias *both = RXJ_NEW(c, struct alias, merge(c, a->roots, b->roots));
+    for (size_t i = 0; a->fields.count == b->fields.count && i < a->fields.count; i++)
+        RXJ_PUSH(c, both->fields, either(c, a->fields.at[i], b->fields.at[i]));
+    return both;
+}
+
+static alias *known_alias(const rxj_liveness *liveness, rxj_expr *e) {
+    if (e->kind == RXJ_ITEM) {
+        alias *tuple = known_alias(liveness, e->args.at[0]);
+        return (size_t)e->integer < tuple->fields.count ? tuple->fields.at[e->integer] : tuple;
+    }
+    alias *found = e->kind == RXJ_VAR ? rxj_get(&liveness->aliases, e->var) : NULL;
+    return found ? found : &nothing;
+}
+
+static alias *alias_of(analyser *a, rxj_expr *e) {
+    if (e->kind == RXJ_ITEM && e->args.at[0]->kind == RXJ_FIELDS)
+        return alias_of(a, e->args.at[0]->args.at[e->integer]);
+    if (e->kind != RXJ_FIELDS && e->kind != RXJ_LIST && e->kind != RXJ_DICT)
+        return known_alias(a->found, e);
+    struct alias *tuple = rxj_alloc(a->c, 1, sizeof *tuple);
+    RXJ_EACH (field, e->args)
+        RXJ_PUSH(a->c, tuple->fields, alias_of(a, field));
+    tuple->roots = merge_fields(a->c, tuple->fields.at, tuple->fields.count);
+    return tuple;
+}
+
+/* Keeps `e` alive up to the current step, and adds the flags of `treatment` to its roots. */
+static alias *use(analyser *a, rxj_expr *e, rxj_root treatment) {
+    alias *used = alias_of(a, e);
+    RXJ_EACH (root, used->roots) {
+        root->last = a->found->step_count;
+        root->is_returned |= treatment.is_returned;
+        root->escapes |= treatment.escapes;
+        root->is_mutated |= treatment.is_mutated;
+    }
+    return used;
+}
+
+static alias *borrow(analyser *a, rxj_expr *e) {
+    return use(a, e, (rxj_root){0});
+}
+
+static alias *new_root(analyser *a, rxj_var *var, rxj_binding *binding) {
+    size_t step = a->found->step_count;
+    rxj_root *root = RXJ_NEW(a->c, rxj_root, var, binding, step, step);
+    struct alias *own = rxj_alloc(a->c, 1, sizeof *own);
+    RXJ_PUSH(a->c, a->found->roots, root);
+    RXJ_PUSH(a->c, own->roots, root);
+    return own;
+}
+
+static alias *call_kernel(analyser *a, rxj_binding *binding, rxj_kernel *kernel,
+                          rxj_action action) {
+    alias *result = action.op == RXJ_OP_CALL ? &nothing : new_root(a, binding->var, binding);
+    for (size_t i = 1; i < action.operands.count; i++) {
+        bool is_written = rxj_kernel_writes(a->module, kernel, i - 1);
+        alias *arg = use(a, action.operands.at[i], (rxj_root){.is_mutated = is_written});
+        if (action.op == RXJ_OP_CALL_TIR_INPLACE)
+            result = either(a->c, result, arg);
+    }
+    return result;
+}
+
+/* NULL while it is not known what the callee does. */
+static const rxj_liveness *summary_of(rxj_analysis *module, rxj_func *callee) {
+    bool is_open = callee && !rxj_get(&module->finished, callee) &&
+                   (rxj_get(&module->started, callee) || module->depth >= MAX_CALL_DEPTH);
+    return !callee || is_open ? NULL : rxj_liveness_of(module, callee);
+}
+
+static alias *call_func(analyser *a, rxj_binding *binding, rxj_exprs operands) {
+    rxj_func *callee = rxj_func_of(a->module->program, operands.at[0]);
+    const rxj_liveness *summary = summary_of(a->module, callee);
+    RXJ_PUSH(a->c, a->found->calls, {a->found->step_count, callee});
+    alias *result = new_root(a, binding->var, binding);
+    for (size_t i = 0; i < operands.count; i++) {
+        rxj_root inside = summary && i ? *summary->roots.at[i - 1]
+                                       : (rxj_root){.is_returned = true, .is_mutated = true};
+        alias *arg = use(a, operands.at[i],
+                         (rxj_root){.escapes = inside.escapes, .is_mutated = inside.is_mutated});
+        if (inside.is_returned)
+            result = either(a->c, result, arg);
+    }
+    return result;
+}
+
+static bool is_arena(alias *storage, rxj_context *c) {
+    rxj_binding *binding = storage->roots.count == 1 ? storage->roots.at[0]->binding : NULL;
+    if (!binding || binding->value->kind != RXJ_CALL)
+        return false;
+    rxj_action action = rxj_action_of(c, binding->value);
+    return action.op == RXJ_OP_STORAGE && action.operands.at[2]->kind == RXJ_STRING &&
+           rxj_is(action.operands.at[2]->text, RXJ_ARENA_SCOPE);
+}
+
+static alias *analyse_call(analyser *a, rxj_binding *binding) {
+    rxj_action action = rxj_action_of(a->c, binding->value);
+    rxj_expr *all = rxj_tuple(a->c, action.operands);
+    rxj_kernel *kernel =
+        action.operands.count ? rxj_kernel_of(a->module->program, action.operands.at[0]) : NULL;
+    switch (action.op) {
+    case RXJ_OP_KILL_OBJECT: return &nothing;
+    case RXJ_OP_CALL:
+    case RXJ_OP_CALL_TIR:
+    case RXJ_OP_CALL_TIR_INPLACE:
+        return kernel ? call_kernel(a, binding, kernel, action)
+                      : call_func(a, binding, action.operands);
+    case RXJ_OP_TENSOR: /* the plan keeps the arena's tensors apart */
+        if (is_arena(borrow(a, all)->fields.at[0], a->c))
+            return new_root(a, binding->var, binding);
+        return alias_of(a, action.operands.at[0]);
+    case RXJ_OP_RESHAPE:
+    case RXJ_OP_VIEW:
+    case RXJ_OP_ZERO_OFFSET:
+    case RXJ_OP_STOP_LIFTING: return borrow(a, all)->fields.at[0];
+    case RXJ_OP_MAKE_CLOSURE:
+        return either(a->c, new_root(a, binding->var, binding), borrow(a, all));
+    case RXJ_OP_CALL_PACKED:
+        return either(a->c, new_root(a, binding->var, binding),
+                      use(a, all, (rxj_root){.is_mutated = true}));
+    case RXJ_OP_UNKNOWN:
+        if (binding->value->call->attrs)
+            all = rxj_tuple(a->c, RXJ_EXPRS(all, binding->value->call->attrs));
+        use(a, all, (rxj_root){.escapes = true});
+        return new_root(a, binding->var, binding);
+    default: borrow(a, all); return new_root(a, binding->var, binding);
+    }
+}
+
+static void analyse_bindings(analyser *a, rxj_bindings bindings);
+
+static alias *analyse_branch(analyser *a, rxj_binding *branch) {
+    borrow(a, branch->value);
+    analyse_bindings(a, branch->arms[0].bindings);
+    alias *first = borrow(a, branch->arms[0].result);
+    analyse_bindings(a, branch->arms[1].bindings);
+    alias *result = either(a->c, first, borrow(a, branch->arms[1].result));
+    return either(a->c, new_root(a, branch->var, branch), result);
+}
+
+static alias *analyse_binding(analyser *a, rxj_binding *binding) {
+    rxj_expr *value = binding->value;
+    if (binding->kind == RXJ_BRANCH)
+        return analyse_branch(a, binding);
+    if (value->kind == RXJ_CALL)
+        return analyse_call(a, binding);
+    return binding->kind == RXJ_MATCH_CAST || value->kind == RXJ_ITEM ? borrow(a, value)
+                                                                      : alias_of(a, value);
+}
+
+static void analyse_bindings(analyser *a, rxj_bindings bindings) {
+    RXJ_EACH (binding, bindings) {
+        rxj_put(a->c, &a->found->aliases, binding->var, analyse_binding(a, binding));
+        a->found->step_count++;
+    }
+}
+
+/* A caller may pass one tensor as two inputs. Weights are the instance's own copies. */
+static void spread_mutation(rxj_liveness *found) {
+    size_t count = found->is_called ? found->func->params.count : rxj_input_count(found->func);
+    bool any = false;
+    for (size_t i = 0; i < count; i++)
+        any |= found->roots.at[i]->is_mutated;
+    for (size_t i = 0; i < count; i++)
+        found->roots.at[i]->is_mutated = any;
+}
+
+const rxj_liveness *rxj_liveness_of(rxj_analysis *analysis, rxj_func *func) {
+    rxj_context *c = analysis->c;
+    rxj_liveness *found = rxj_get(&analysis->finished, func);
+    if (found)
+        return found;
+    found = RXJ_NEW(c, rxj_liveness, func, rxj_get(&analysis->called, func) != NULL,
+                    rxj_get(&analysis->captured, func) != NULL);
+    rxj_put(c, &analysis->started, func, found);
+    analysis->depth++;
+    analyser a = {c, analysis, found};
+    RXJ_EACH (param, func->params)
+        rxj_put(c, &found->aliases, param, new_root(&a, param, NULL));
+    analyse_bindings(&a, func->body.bindings);
+    use(&a, func->body.result, (rxj_root){.is_returned = true});
+    spread_mutation(found);
+    analysis->depth--;
+    rxj_put(c, &analysis->finished, func, found);
+    return found;
+}
+
+static bool note_reference(rxj_expr *e, void *data) {
+    rxj_analysis *analysis = data;
+    rxj_context *c = analysis->c;
+    rxj_action action = e->kind == RXJ_CALL ? rxj_action_of(c, e) : (rxj_action){0};
+    bool is_direct = action.op == RXJ_OP_CALL && action.operands.at[0]->kind == RXJ_GLOBAL;
+    rxj_func *func = rxj_func_of(analysis->program, is_direct ? action.operands.at[0] : e);
+    if (func)
+        rxj_put(c, &analysis->called, func, func);
+    if (func && !is_direct)
+        rxj_put(c, &analysis->captured, func, func);
+    for (size_t i = 1; is_direct && i < action.operands.count; i++)
+        rxj_walk(action.operands.at[i], note_reference, analysis);
+    return !is_direct;
+}
+
+rxj_analysis *rxj_analyse(rxj_context *c, const rxj_program *program) {
+    rxj_analysis *analysis = RXJ_NEW(c, rxj_analysis, c, program);
+    RXJ_EACH (func, program->funcs)
+        rxj_walk_body(func->body, note_reference, analysis);
+    return analysis;
+}
+
+bool rxj_kernel_writes(rxj_analysis *analysis, rxj_kernel *kernel, size_t index) {
+    rxj_map *written = rxj_get(&analysis->written, kernel);
+    if (!written) {
+        written = rxj_alloc(analysis->c, 1, sizeof *written);
+        *written = rxj_written_data(analysis->c, kernel->body);
+        rxj_put(analysis->c, &analysis->written, kernel, written);
+    }
+    rxj_kernel_param param = kernel->params.at[index];
+    return rxj_get(written, param.buffer ? param.buffer->data : param.scalar);
+}
+
+rxj_roots rxj_roots_of(const rxj_liveness *liveness, rxj_expr *e) {
+    return known_alias(liveness, e)->roots;
+}
+
+bool rxj_is_stable(const rxj_liveness *liveness, rxj_expr *e) {
+    rxj_roots roots = rxj_roots_of(liveness, e);
+    RXJ_EACH (root, roots)
+        if (root->is_mutated || root->escapes || (root->is_returned && liveness->is_called))
+            return false;
+    return true;
+}

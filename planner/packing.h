@@ -1,0 +1,16 @@
+/* Gives buffers offsets such that no two that are alive together overlap. */
+#pragma once
+
+#include "ir/containers.h"
+
+typedef struct rxj_slab {
+    int64_t bytes;      /* a multiple of RXJ_ALIGNMENT */
+    size_t first, last; /* inclusive steps */
+    int64_t offset;
+} rxj_slab;
+
+/* The most bytes alive at one step, which no packing can go below. */
+int64_t rxj_peak_bytes(rxj_context *c, const rxj_slab *slabs, size_t count);
+
+/* Sets each offset, and returns the size of the whole. */
+int64_t rxj_pack(rxj_context *c, rxj_slab *slabs, size_t count);

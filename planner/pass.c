@@ -1,0 +1,53 @@
+#include "planner/pass.h"
+
+#include "ir/verify.h"
+
+static const char lower[] =
+    "RewriteDataflowReshape,ToNonDataflow,RemovePurityChecking,CallTIRRewrite,"
+    "StaticPlanBlockMemory,"
+    "LowerAllocTensor,KillAfterLastUse,VMBuiltinLower,VMShapeLower,AttachGlobalSymbol";
+
+static const rxj_pass passes[] = {
+    {"RewriteDataflowReshape", rxj_rewrite_dataflow_reshape},
+    {"ToNonDataflow", rxj_to_non_dataflow},
+    {"RemovePurityChecking", rxj_remove_purity_checking},
+    {"CallTIRRewrite", rxj_call_tir_rewrite},
+    {"StaticPlanBlockMemory", rxj_static_plan_block_memory},
+    {"LowerAllocTensor", rxj_lower_alloc_tensor},
+    {"KillAfterLastUse", rxj_kill_after_last_use},
+    {"VMBuiltinLower", rxj_vm_builtin_lower},
+    {"LowerRuntimeBuiltin", rxj_vm_builtin_lower},
+    {"VMShapeLower", rxj_vm_shape_lower},
+    {"AttachGlobalSymbol", rxj_attach_global_symbol},
+    {"HoistWeights", rxj_hoist_weights},
+    {"LiftScratch", rxj_lift_scratch},
+    {"RemoveUnusedKernels", rxj_remove_unused_kernels},
+    {NULL, NULL},
+};
+
+static const rxj_pass *find_pass(rxj_context *c, const char *name, const rxj_pass *more) {
+    const rxj_pass *tables[] = {passes, more};
+    rxj_string known = {0};
+    for (size_t i = 0; i < RXJ_COUNT(tables); i++) {
+        for (const rxj_pass *pass = tables[i]; pass && pass->name; pass++) {
+            if (rxj_is(name, pass->name))
+                return pass;
+            rxj_appendf(c, &known, ", %s", pass->name);
+        }
+    }
+    rxj_throw(c, rxj_error(RXJ_ERROR_ARGUMENT, "no pass is named '%s'; there are: relax.lower%s",
+                           name, known.at));
+}
+
+const rxj_program *rxj_run_passes(rxj_pass_context *p, const rxj_program *program,
+                                  const char *names, const rxj_pass *more) {
+    for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
+        const char *name = rxj_copy_text(p->c, names, strcspn(names, ", "));
+        names += strlen(name);
+        program = rxj_is(name, "relax.lower") ? rxj_run_passes(p, program, lower, NULL)
+                                              : find_pass(p->c, name, more)->run(p, program);
+        if (p->config.verify)
+            rxj_verify(p->c, program);
+    }
+    return program;
+}

@@ -1,0 +1,41 @@
+/* CallTIRRewrite: makes the allocation of a kernel's outputs explicit.
+ *
+ *   y = R.call_tir(cls.f, (x,), out_ty=R.Tensor(shape, dtype))
+ * becomes
+ *   t = R.builtin.alloc_tensor(shape, dtype)
+ *   cls.f(x, t)
+ *   y = t
+ */
+#include "ir/infer.h"
+#include "planner/rewriter.h"
+
+static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
+    rxj_context *c = w->c;
+    rxj_expr *call = binding->value;
+    bool is_packed = rxj_is_op(call, RXJ_OP_CALL_DPS_PACKED);
+    if (!is_packed && !rxj_is_op(call, RXJ_OP_CALL_TIR) &&
+        !rxj_is_op(call, RXJ_OP_CALL_TIR_INPLACE)) {
+        rxj_keep(w, binding);
+        return;
+    }
+    rxj_exprs given = rxj_action_of(c, call).operands, operands = {0}, results = {0};
+    RXJ_EACH (operand, given)
+        RXJ_PUSH(c, operands, operand->kind == RXJ_ITEM ? rxj_emit(w, "field", operand) : operand);
+    rxj_types outputs = rxj_output_types(c, call);
+    rxj_expr *in_place = rxj_attr(call->call->attrs, "inplace_indices");
+    for (size_t i = 0; i < outputs.count; i++) {
+        int64_t input = in_place ? in_place->args.at[i]->integer : -1;
+        const char *name =
+            outputs.count > 1 ? rxj_format(c, "%s_%zu", binding->var->name, i) : binding->var->name;
+        if (input < 0)
+            RXJ_PUSH(c, operands, rxj_emit_alloc(w, name, outputs.at[i], "global"));
+        RXJ_PUSH(c, results, input < 0 ? RXJ_LAST(operands) : operands.at[input + 1]);
+    }
+    rxj_emit(w, "_", rxj_new_call(c, is_packed ? RXJ_OP_CALL_PACKED : RXJ_OP_CALL, operands, NULL));
+    bool is_tuple = rxj_type_of(c, NULL, call)->kind == RXJ_TUPLE_TYPE;
+    rxj_rebind(w, binding, is_tuple || !results.count ? rxj_tuple(c, results) : results.at[0]);
+}
+
+const rxj_program *rxj_call_tir_rewrite(rxj_pass_context *p, const rxj_program *program) {
+    return rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = rewrite}, NULL);
+}
