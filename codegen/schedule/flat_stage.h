@@ -1,0 +1,32 @@
+/* A stage over one-dimensional views of its buffers, which is what the loop builders work from. */
+#pragma once
+
+#include "codegen/schedule/graph.h"
+#include "codegen/schedule/vectorize.h"
+
+typedef struct rxj_flat_stage {
+    rxj_context *c;
+    const rxj_machine *machine;
+    rxj_stage stage; /* without the axes of extent 1 */
+    rxj_expr *target;
+} rxj_flat_stage;
+
+/* A small array that is meant to live in registers, or failing that on the stack. */
+rxj_buffer *rxj_local_array(rxj_context *c, const char *name, DLDataType dtype, int64_t count,
+                            rxj_stmts *out);
+rxj_expr *rxj_element(rxj_context *c, rxj_buffer *array, int64_t index);
+
+/* `sum` = `sum` combined with `term`. */
+rxj_stmt *rxj_accumulate(const rxj_flat_stage *f, rxj_expr *sum, rxj_expr *term);
+
+/* The whole stage for one element, with its reduction in the written order. */
+rxj_stmts rxj_scalar_body(const rxj_flat_stage *f);
+
+/* Whether a NaN makes the result depend on the order of the reduction. */
+bool rxj_order_matters(const rxj_stage *stage);
+
+/* Lanes along a spatial axis, which the stage's tile names. */
+rxj_stmts rxj_tiled_loops(const rxj_flat_stage *f);
+
+/* Lanes along the reduce axis `axis`, combined at the end. */
+rxj_stmts rxj_dot_loops(const rxj_flat_stage *f, rxj_var *axis, int64_t lanes);

@@ -1,0 +1,13 @@
+/* Loop nests whose iterations are independent, spread over a CPU's cores or a GPU's threads. */
+#pragma once
+
+#include "codegen/schedule/schedule.h"
+
+rxj_stmts rxj_serial_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);
+
+/* The outer loops become one T.parallel, unless the whole is too little work to share.
+ * `cycles` is the cost of one run of `body`. */
+rxj_stmts rxj_parallel_nest(rxj_context *c, rxj_vars axes, rxj_stmts body, rxj_expr *cycles);
+
+/* One GPU thread for each iteration. */
+rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);

@@ -1,0 +1,18 @@
+/* Prim funcs to better prim funcs. Scheduling recognises structure, never names or sizes. */
+#pragma once
+
+#include "planner/pass.h"
+
+/* What tile sizes are derived from. */
+typedef struct rxj_machine {
+    bool is_gpu;
+    int64_t vector_bytes, vector_registers;
+    int64_t l1_bytes, l2_bytes; /* of one core's data caches */
+} rxj_machine;
+
+/* On a T.parallel loop: the fewest iterations that are worth handing to another thread. */
+#define RXJ_GRAIN_ATTR "relaxjit.grain"
+
+/* Both leave kernels that the emitter takes as they are: no blocks, and loops that start at 0.
+ * For a GPU, each top-level loop is one launch. */
+rxj_pass_function rxj_fuse_kernels, rxj_schedule_kernels;

@@ -1,0 +1,64 @@
+/* A stage defines each element of one buffer:
+ *
+ *   total = the `combiner` of `term` over `reduce_axes`     only in a reduction
+ *   out[axes] = value
+ *
+ * A map has no term. A contraction is a reduction that sums products. */
+#pragma once
+
+#include "codegen/schedule/schedule.h"
+
+/* `rows` by `vectors` accumulators, with `lane_axis` across the lanes. */
+typedef struct rxj_tile {
+    rxj_var *lane_axis; /* NULL until one is chosen */
+    int64_t lanes, rows, vectors;
+    rxj_vars row_axes; /* along which one factor is reused */
+} rxj_tile;
+
+typedef struct rxj_stage {
+    const char *name;
+    rxj_loc loc;
+    rxj_buffer *out;
+    rxj_vars axes; /* one for each dimension */
+    rxj_expr *value;
+    rxj_vars reduce_axes;
+    rxj_expr_kind combiner;
+    rxj_expr *term;
+    rxj_var *total;
+    rxj_tile tile;
+} rxj_stage;
+
+typedef RXJ_VEC(rxj_stage) rxj_stages;
+
+/* A map over `out` whose value is still to be set. */
+rxj_stage rxj_new_stage(rxj_context *c, const char *name, rxj_buffer *out);
+
+/* Adds the stages that `stmt` amounts to, or returns false. A map may read the element that it
+ * writes. `values` is as for rxj_read_nest. */
+bool rxj_read_stages(rxj_context *c, rxj_stmt *stmt, const char *name, rxj_map *values,
+                     rxj_stages *out);
+
+/* The same for a whole kernel, in which each buffer is written once, before it is read. Its
+ * temporaries are given new buffers. */
+bool rxj_read_kernel_stages(rxj_context *c, rxj_kernel *kernel, rxj_map *values, rxj_stages *out);
+
+/* Those of the term, then those of the value. */
+rxj_exprs rxj_stage_loads(rxj_context *c, const rxj_stage *stage);
+
+/* The element that the stage writes. */
+rxj_expr *rxj_stage_target(rxj_context *c, const rxj_stage *stage);
+
+/* The value with which a reduction starts. */
+rxj_expr *rxj_identity(rxj_context *c, rxj_expr_kind combiner, DLDataType dtype);
+
+/* Makes each index that comes from data a T.checked_index. */
+rxj_expr *rxj_check_indices(rxj_context *c, rxj_expr *e);
+
+/* A constant's value, or a guess for a symbolic size. For costs only. */
+int64_t rxj_estimate(rxj_expr *size);
+double rxj_estimate_count(rxj_vars axes);
+
+rxj_exprs rxj_extents(rxj_context *c, rxj_vars axes);
+
+/* The axes that take more than one value. */
+rxj_vars rxj_varying(rxj_context *c, rxj_vars axes);

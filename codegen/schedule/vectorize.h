@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/expr.h"
+
+typedef struct rxj_lanes {
+    rxj_var *lane;  /* an axis, whose extent is the number of lanes */
+    rxj_expr *mask; /* a scalar condition on `lane` that holds at least for lane 0; or NULL */
+    rxj_var *total; /* if not NULL, it stands for the vector `totals` */
+    rxj_expr *totals;
+} rxj_lanes;
+
+/* `e` for all values of the lane at once. Its buffers have one dimension.
+ * Lanes that are masked, or whose T.if_then_else goes the other way, touch no memory and
+ * raise no fault. A value that is the same in all lanes stays a scalar. */
+rxj_expr *rxj_vectorize(rxj_context *c, rxj_expr *e, rxj_lanes lanes);
