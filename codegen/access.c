@@ -1,0 +1,131 @@
+/* Loads and stores: scalar, contiguous or scattered, and masked. Data is aligned only to its
+ * element. */
+#include "codegen/emitter.h"
+#include "ir/arith.h"
+#include "ir/constant.h"
+
+typedef struct access {
+    LLVMValueRef address; /* a vector of them, if it is scattered */
+    LLVMValueRef mask;
+    LLVMTypeRef type;
+    unsigned alignment, scattered_lanes;
+    LLVMValueRef
+        stride; /* in bytes, if scattered lanes are evenly spaced; `address` is then the first */
+} access;
+
+/* A constant is put into each module that reads it. */
+static LLVMValueRef data_of(rxj_emitter *e, rxj_buffer *buffer) {
+    LLVMValueRef data = rxj_get(&e->values, buffer->data);
+    rxj_stmt *literal = rxj_get(&e->unit->literals, buffer->data);
+    if (data)
+        return data;
+    if (!literal)
+        rxj_fail(e->c, buffer->loc, "%s has no data here", buffer->name);
+    rxj_exprs elements = literal->value->args;
+    DLTensor *tensor = rxj_new_tensor(e->c, literal->loc, literal->buffer->dtype,
+                                      &(int64_t){(int64_t)elements.count}, 1);
+    for (size_t i = 0; i < elements.count; i++)
+        rxj_set_element(tensor, i, elements.at[i]);
+    data = rxj_global_data(e, "literal", tensor->data, (size_t)rxj_tensor_bytes(tensor),
+                           RXJ_ALIGNMENT);
+    rxj_put(e->c, &e->values, buffer->data, data);
+    return data;
+}
+
+static rxj_expr *flat_index_with(rxj_context *c, rxj_expr *element, rxj_expr *last) {
+    rxj_buffer *buffer = element->buffer;
+    if (buffer->shape.count == 1 && !buffer->strides.count && !buffer->offset)
+        return last;
+    rxj_exprs indices = rxj_copy_exprs(c, (rxj_exprs){element->args.at, buffer->shape.count, 0});
+    if (last)
+        RXJ_LAST(indices) = last;
+    return rxj_flat_index(c, rxj_load(c, buffer, indices));
+}
+
+static access locate(rxj_emitter *e, rxj_expr *element) {
+    rxj_context *c = e->c;
+    rxj_buffer *buffer = element->buffer;
+    rxj_expr *last = buffer->shape.count ? element->args.at[buffer->shape.count - 1] : NULL,
+             *index = NULL;
+    if (!rxj_is_number(buffer->dtype) || (buffer->dtype.lanes > 1 && last && last->dtype.lanes > 1))
+        rxj_fail(c, element->loc, "this access to a buffer of %s is not supported",
+                 rxj_dtype_text(c, buffer->dtype));
+    access a = {.type = rxj_memory_type(e, element->dtype), .alignment = buffer->dtype.bits / 8U};
+    a.mask = rxj_mask_of(element) ? rxj_emit_expr(e, rxj_mask_of(element)) : NULL;
+    rxj_expr *unit = buffer->strides.count ? RXJ_LAST(buffer->strides) : rxj_int(c, 1);
+    rxj_expr *stride = last && last->kind == RXJ_RAMP ? rxj_mul(c, unit, last->args.at[1]) : NULL;
+    if (!last || last->dtype.lanes == 1) {
+        index = flat_index_with(c, element, last);
+    } else if (stride && (rxj_is_int(stride, 1) || !a.mask)) {
+        index = flat_index_with(c, element, last->args.at[0]);
+        a.scattered_lanes = rxj_is_int(stride, 1) ? 0 : last->dtype.lanes;
+        a.stride = rxj_emit_int64(e, rxj_mul(c, rxj_int(c, a.alignment), stride));
+    } else {
+        index = rxj_add(c, flat_index_with(c, element, rxj_int(c, 0)), rxj_mul(c, last, unit));
+        a.scattered_lanes = last->dtype.lanes;
+    }
+    LLVMValueRef offset = rxj_emit_int64(e, rxj_mul(c, index, rxj_int(c, buffer->dtype.lanes)));
+    a.address = LLVMBuildGEP2(e->b, rxj_memory_type(e, rxj_with_lanes(buffer->dtype, 1)),
+                              data_of(e, buffer), &offset, 1, "");
+    if (a.mask && element->dtype.lanes == 1)
+        rxj_fail(c, element->loc, "only a vector's access can have a predicate");
+    return a;
+}
+
+static LLVMValueRef lane_address(rxj_emitter *e, const access *a, unsigned lane) {
+    if (!a->stride)
+        return LLVMBuildExtractElement(e->b, a->address, rxj_i32(e, lane), "");
+    LLVMValueRef offset = LLVMBuildMul(e->b, a->stride, rxj_i64(e, lane), "");
+    return LLVMBuildGEP2(e->b, LLVMInt8TypeInContext(e->unit->llvm), a->address, &offset, 1, "");
+}
+
+static LLVMValueRef aligned(const access *a, LLVMValueRef instruction) {
+    LLVMSetAlignment(instruction, a->alignment);
+    return instruction;
+}
+
+/* `value` is what is stored, or what masked lanes load. Before LLVM 22 the alignment is an operand.
+ */
+static LLVMValueRef masked(rxj_emitter *e, const access *a, bool stores, LLVMValueRef value) {
+    static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.gather"},
+                                            {"llvm.masked.store", "llvm.masked.scatter"}};
+    LLVMValueRef intrinsic = rxj_declare_intrinsic(e, names[stores][a->scattered_lanes > 0],
+                                                   RXJ_VALUES(value, a->address));
+    rxj_values args = {0};
+    if (stores)
+        RXJ_PUSH(e->c, args, value);
+    RXJ_PUSH(e->c, args, a->address);
+    if (LLVMCountParams(intrinsic) == 4)
+        RXJ_PUSH(e->c, args, rxj_i32(e, a->alignment));
+    RXJ_PUSH(e->c, args, a->mask);
+    if (!stores)
+        RXJ_PUSH(e->c, args, value);
+    return rxj_call_function(e, intrinsic, args);
+}
+
+LLVMValueRef rxj_emit_load(rxj_emitter *e, rxj_expr *load) {
+    access a = locate(e, load);
+    LLVMValueRef value = LLVMConstNull(a.type);
+    if (a.mask)
+        value = masked(e, &a, false, value);
+    else if (!a.scattered_lanes)
+        value = aligned(&a, LLVMBuildLoad2(e->b, a.type, a.address, ""));
+    for (unsigned lane = 0; !a.mask && lane < a.scattered_lanes; lane++) {
+        LLVMValueRef scalar =
+            LLVMBuildLoad2(e->b, LLVMGetElementType(a.type), lane_address(e, &a, lane), "");
+        value = LLVMBuildInsertElement(e->b, value, aligned(&a, scalar), rxj_i32(e, lane), "");
+    }
+    return rxj_from_memory(e, load->dtype, value);
+}
+
+void rxj_emit_store(rxj_emitter *e, rxj_expr *target, LLVMValueRef value) {
+    access a = locate(e, target);
+    value = rxj_to_memory(e, target->dtype, value);
+    if (a.mask)
+        masked(e, &a, true, value);
+    else if (!a.scattered_lanes)
+        aligned(&a, LLVMBuildStore(e->b, value, a.address));
+    for (unsigned lane = 0; !a.mask && lane < a.scattered_lanes; lane++)
+        aligned(&a, LLVMBuildStore(e->b, LLVMBuildExtractElement(e->b, value, rxj_i32(e, lane), ""),
+                                   lane_address(e, &a, lane)));
+}

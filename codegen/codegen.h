@@ -1,0 +1,40 @@
+/* A lowered, scheduled module to LLVM IR. */
+#pragma once
+
+#include "ir/relax.h"
+
+#include <llvm-c/Core.h>
+
+typedef RXJ_VEC(const char *) rxj_names;
+
+typedef struct rxj_unit {
+    /* The caller sets these. The modules already have their targets. */
+    rxj_context *c;
+    const rxj_program *program;
+    LLVMContextRef llvm;
+    LLVMModuleRef host;
+    LLVMModuleRef device; /* NULL for the CPU target */
+    bool profiles;
+
+    /* What the runtime needs, in the order in which the code numbers it. */
+    int64_t arena_bytes;
+    RXJ_VEC(const DLTensor *) constants;
+    rxj_names fault_messages, timed_kernels, device_kernels;
+
+    LLVMBuilderRef builder, entry_builder;
+    rxj_map kernels, constant_places, literals;
+    int64_t device_bytes; /* the arena, then the fault word, then the constants */
+} rxj_unit;
+
+/* Emits the public functions, their bind steps, and all that those call. */
+void rxj_emit_program(rxj_unit *unit);
+
+/* The symbol of a Relax function's rxj_native. */
+const char *rxj_symbol_of(rxj_context *c, rxj_func *func);
+
+/* The bind step that an entry point names, or NULL. */
+rxj_func *rxj_bind_step_of(rxj_context *c, const rxj_program *program, rxj_func *entry);
+
+/* Adds `relaxjit.open` and `relaxjit.close`, which take an rxj_env: they load `ptx`, and allocate
+ * and fill the device's memory; and give both back. */
+void rxj_emit_cuda_setup(rxj_unit *unit, const char *ptx);

@@ -1,0 +1,154 @@
+/* Emits one LLVM function. Thin wrappers over the builder, so that emitters read like their code.
+ */
+#pragma once
+
+#include "codegen/codegen.h"
+
+typedef RXJ_VEC(LLVMValueRef) rxj_values;
+
+#define RXJ_VALUES(...)                                                                            \
+    ((rxj_values){(LLVMValueRef[]){__VA_ARGS__}, RXJ_COUNT(((LLVMValueRef[]){__VA_ARGS__})), 0})
+
+typedef struct rxj_loop {
+    LLVMValueRef index;
+    LLVMBasicBlockRef test, next, after;
+    const struct rxj_loop *outer;
+} rxj_loop;
+
+typedef struct rxj_emitter {
+    rxj_context *c;
+    rxj_unit *unit;
+    LLVMModuleRef module;
+    LLVMBuilderRef b;
+    LLVMValueRef function;
+    LLVMTypeRef i1, i32, i64, ptr, none;
+    const char *name;   /* for messages */
+    rxj_map values;     /* by variable; a buffer's data is a pointer */
+    LLVMValueRef env;   /* NULL on the device */
+    LLVMValueRef fault; /* in a kernel: the fault word's address */
+    bool *can_fault;
+    LLVMBasicBlockRef failed; /* in host code: where to go once the instance has an error */
+    rxj_map limits;           /* in host code: the upper bounds that have been checked */
+    const rxj_loop *loop;
+} rxj_emitter;
+
+/* ---- Functions and control (emitter.c) ---- */
+
+rxj_emitter rxj_new_emitter(rxj_unit *unit, LLVMModuleRef module, const char *name);
+
+/* Adds an internal function, and moves the builder to its start. */
+void rxj_begin_function(rxj_emitter *e, const char *symbol, LLVMTypeRef result, LLVMTypeRef *params,
+                        size_t count);
+void rxj_add_attribute(rxj_emitter *e, LLVMAttributeIndex where, const char *name);
+
+LLVMBasicBlockRef rxj_new_block(rxj_emitter *e, const char *name);
+void rxj_go_on_in(rxj_emitter *e, LLVMBasicBlockRef block);
+
+/* Goes on in a block that runs if `condition` holds, and returns the block for when it does not. */
+LLVMBasicBlockRef rxj_begin_if(rxj_emitter *e, LLVMValueRef condition, const char *name);
+
+/* Jumps to `block`, and goes on there. */
+void rxj_fall_into(rxj_emitter *e, LLVMBasicBlockRef block);
+
+void rxj_loop_begin(rxj_emitter *e, rxj_loop *loop, const char *name, LLVMValueRef begin,
+                    LLVMValueRef end);
+void rxj_loop_end(rxj_emitter *e, const rxj_loop *loop);
+
+/* In the function's entry block. */
+LLVMValueRef rxj_stack_bytes(rxj_emitter *e, int64_t bytes, const char *name);
+LLVMValueRef rxj_stack_array(rxj_emitter *e, LLVMTypeRef type, int64_t count, const char *name);
+
+LLVMValueRef rxj_i32(const rxj_emitter *e, int64_t value);
+LLVMValueRef rxj_i64(const rxj_emitter *e, int64_t value);
+LLVMValueRef rxj_global_data(rxj_emitter *e, const char *name, const void *data, size_t bytes,
+                             unsigned alignment);
+LLVMValueRef rxj_global_text(rxj_emitter *e, const char *text);
+
+/* The member of a C struct at `offset` bytes. */
+LLVMValueRef rxj_address(rxj_emitter *e, LLVMValueRef base, size_t offset);
+LLVMValueRef rxj_load_member(rxj_emitter *e, LLVMTypeRef type, LLVMValueRef base, size_t offset);
+void rxj_store_member(rxj_emitter *e, LLVMValueRef base, size_t offset, LLVMValueRef value);
+
+LLVMValueRef rxj_call_function(rxj_emitter *e, LLVMValueRef function, rxj_values args);
+
+/* Calls a C function, which is declared with the types of `args`. */
+LLVMValueRef rxj_call_extern(rxj_emitter *e, const char *name, LLVMTypeRef result, rxj_values args);
+
+/* `overloads` are values whose types complete the intrinsic's name. */
+LLVMValueRef rxj_declare_intrinsic(rxj_emitter *e, const char *name, rxj_values overloads);
+LLVMValueRef rxj_call_intrinsic(rxj_emitter *e, const char *name, rxj_values args);
+
+/* In host code: goes to `failed` unless `status`, an i32, is 0. */
+void rxj_try(rxj_emitter *e, LLVMValueRef status);
+
+/* In host code: fails unless `holds`. The rest is as for rxj_rt_fail; `a` and `b` may be NULL. */
+void rxj_require(rxj_emitter *e, LLVMValueRef holds, const char *where, const char *format,
+                 LLVMValueRef a, LLVMValueRef b);
+
+/* In any code: stops with `message` if `condition` holds in any lane. */
+void rxj_fault_if(rxj_emitter *e, LLVMValueRef condition, rxj_loc loc, const char *message);
+
+/* ---- Expressions (expr.c, intrinsic.c, math.c, access.c) ---- */
+
+/* In registers a bool is an i1, and a 16-bit float is a float that is rounded after each step. */
+LLVMTypeRef rxj_register_type(const rxj_emitter *e, DLDataType dtype);
+LLVMTypeRef rxj_memory_type(const rxj_emitter *e, DLDataType dtype);
+LLVMValueRef rxj_from_memory(rxj_emitter *e, DLDataType dtype, LLVMValueRef value);
+LLVMValueRef rxj_to_memory(rxj_emitter *e, DLDataType dtype, LLVMValueRef value);
+
+/* Rounds a float to `dtype`, if that has 16 bits. */
+LLVMValueRef rxj_narrow(rxj_emitter *e, DLDataType dtype, LLVMValueRef value);
+
+/* The same value in each lane of `type`. */
+LLVMValueRef rxj_splat_int(LLVMTypeRef type, int64_t value);
+LLVMValueRef rxj_splat_real(LLVMTypeRef type, double value);
+LLVMTypeRef rxj_like(LLVMTypeRef element, LLVMValueRef lanes_of);
+
+/* Lets a multiplication and an addition be fused. */
+LLVMValueRef rxj_fusable(LLVMValueRef operation);
+
+void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value);
+LLVMValueRef rxj_emit_expr(rxj_emitter *e, rxj_expr *expr);
+LLVMValueRef rxj_emit_int64(rxj_emitter *e, rxj_expr *expr);
+LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call);
+
+/* A function of libm, by the name of its double version. */
+LLVMValueRef rxj_emit_math(rxj_emitter *e, const char *name, rxj_values args);
+
+LLVMValueRef rxj_emit_load(rxj_emitter *e, rxj_expr *load);
+void rxj_emit_store(rxj_emitter *e, rxj_expr *target, LLVMValueRef value);
+
+/* ---- Kernels (kernel.c, parallel.c, cuda.c) ---- */
+
+typedef struct rxj_compiled_kernel {
+    LLVMValueRef function; /* takes the env, then `inputs`; on CUDA it returns a status */
+    rxj_vars inputs;       /* each parameter's data or value, then the symbols of their shapes */
+    bool can_fault;
+    int64_t timer;
+} rxj_compiled_kernel;
+
+/* Emits the kernel when it is first asked for, and leaves the builder where it was. */
+const rxj_compiled_kernel *rxj_compile_kernel(rxj_unit *unit, rxj_kernel *kernel);
+
+void rxj_emit_stmts(rxj_emitter *e, rxj_stmts stmts);
+
+/* The variables from outside that `stmt` needs. */
+rxj_vars rxj_captured_by(rxj_emitter *e, rxj_stmt *stmt);
+
+/* Begins a function whose parameters are `first`, which the caller binds, and then `inputs`. */
+void rxj_begin_kernel_function(rxj_emitter *e, const char *symbol, LLVMTypeRef result,
+                               LLVMTypeRef *first, size_t first_count, rxj_vars inputs,
+                               bool is_disjoint);
+
+/* A top-level T.parallel loop on the CPU, and a top-level nest of thread loops on CUDA. */
+void rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop);
+void rxj_emit_launch(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *nest);
+
+/* Host code's view of the target's memory. Reading gives an address on the host. */
+LLVMValueRef rxj_read_data(rxj_emitter *e, LLVMValueRef data, int64_t bytes);
+void rxj_write_data(rxj_emitter *e, LLVMValueRef data, LLVMValueRef from, int64_t bytes);
+LLVMValueRef rxj_constant_data(rxj_emitter *e, const DLTensor *constant);
+
+/* On CUDA: around the launches of a kernel that can fault, the word is cleared and fetched. */
+void rxj_clear_device_fault(rxj_emitter *e);
+void rxj_fetch_device_fault(rxj_emitter *e);

@@ -1,0 +1,242 @@
+/* Scalar and vector arithmetic, the same for kernels and for the shapes of host code. */
+#include "codegen/emitter.h"
+#include "ir/arith.h"
+#include "ir/constant.h"
+
+static const struct {
+    LLVMIntPredicate of_signed, of_unsigned;
+    LLVMRealPredicate of_reals;
+} comparisons[RXJ_GE + 1] = {
+    [RXJ_EQ] = {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},
+    [RXJ_NE] = {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
+    [RXJ_LT] = {LLVMIntSLT, LLVMIntULT, LLVMRealOLT},
+    [RXJ_LE] = {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
+    [RXJ_GT] = {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT},
+    [RXJ_GE] = {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
+};
+
+void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value) {
+    size_t named = 0;
+    LLVMGetValueName2(value, &named);
+    if (!named && !LLVMIsConstant(value))
+        LLVMSetValueName2(value, var->name, strlen(var->name));
+    rxj_put(e->c, &e->values, var, value);
+}
+
+LLVMValueRef rxj_fusable(LLVMValueRef operation) {
+    if (LLVMIsAInstruction(operation) && LLVMCanValueUseFastMathFlags(operation))
+        LLVMSetFastMathFlags(operation, LLVMFastMathAllowContract);
+    return operation;
+}
+
+static LLVMValueRef compare(rxj_emitter *e, rxj_expr_kind kind, DLDataType dtype, LLVMValueRef a,
+                            LLVMValueRef b) {
+    if (rxj_is_float(dtype))
+        return LLVMBuildFCmp(e->b, comparisons[kind].of_reals, a, b, "");
+    return LLVMBuildICmp(
+        e->b, dtype.code == kDLInt ? comparisons[kind].of_signed : comparisons[kind].of_unsigned, a,
+        b, "");
+}
+
+static LLVMValueRef real_arithmetic(rxj_emitter *e, rxj_expr_kind kind, LLVMValueRef a,
+                                    LLVMValueRef b) {
+    switch (kind) {
+    case RXJ_ADD: return rxj_fusable(LLVMBuildFAdd(e->b, a, b, ""));
+    case RXJ_SUB: return rxj_fusable(LLVMBuildFSub(e->b, a, b, ""));
+    case RXJ_MUL: return rxj_fusable(LLVMBuildFMul(e->b, a, b, ""));
+    case RXJ_DIV: return LLVMBuildFDiv(e->b, a, b, "");
+    case RXJ_MOD: return rxj_emit_math(e, "fmod", RXJ_VALUES(a, b));
+    default: break;
+    }
+    LLVMValueRef floor = rxj_emit_math(e, "floor", RXJ_VALUES(LLVMBuildFDiv(e->b, a, b, "")));
+    return kind == RXJ_FLOOR_DIV ? floor
+                                 : LLVMBuildFSub(e->b, a, LLVMBuildFMul(e->b, floor, b, ""), "");
+}
+
+static rxj_interval bounds_of(const rxj_emitter *e, rxj_expr *expr) {
+    return rxj_bounds(expr->kind == RXJ_BROADCAST ? expr->args.at[0] : expr, &e->limits);
+}
+
+static LLVMValueRef signed_division(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a,
+                                    LLVMValueRef b) {
+    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMValueRef zero = LLVMConstNull(type), one = rxj_splat_int(type, 1);
+    if (bounds_of(e, expr->args.at[1]).low < 0) { /* the least integer over -1 would trap */
+        LLVMValueRef negates = LLVMBuildICmp(e->b, LLVMIntEQ, b, rxj_splat_int(type, -1), "");
+        a = LLVMBuildSelect(e->b, negates, LLVMBuildNeg(e->b, a, ""), a, "");
+        b = LLVMBuildSelect(e->b, negates, one, b, "");
+    }
+    LLVMValueRef quotient = LLVMBuildSDiv(e->b, a, b, "");
+    LLVMValueRef remainder = LLVMBuildSub(e->b, a, LLVMBuildMul(e->b, quotient, b, ""), "");
+    if (expr->kind == RXJ_DIV || expr->kind == RXJ_MOD)
+        return expr->kind == RXJ_DIV ? quotient : remainder;
+    LLVMValueRef signs_differ =
+        LLVMBuildICmp(e->b, LLVMIntSLT, LLVMBuildXor(e->b, remainder, b, ""), zero, "");
+    LLVMValueRef rounded_up =
+        LLVMBuildAnd(e->b, signs_differ, LLVMBuildIsNotNull(e->b, remainder, ""), "");
+    if (expr->kind == RXJ_FLOOR_DIV)
+        return LLVMBuildSelect(e->b, rounded_up, LLVMBuildSub(e->b, quotient, one, ""), quotient,
+                               "");
+    return LLVMBuildSelect(e->b, rounded_up, LLVMBuildAdd(e->b, remainder, b, ""), remainder, "");
+}
+
+static LLVMValueRef integer_division(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a,
+                                     LLVMValueRef b) {
+    rxj_interval divisor = bounds_of(e, expr->args.at[1]);
+    bool wants_quotient = expr->kind == RXJ_DIV || expr->kind == RXJ_FLOOR_DIV;
+    if (divisor.low <= 0 && divisor.high >= 0)
+        rxj_fault_if(e, LLVMBuildIsNull(e->b, b, ""), expr->loc, "an integer is divided by zero");
+    if (expr->dtype.code != kDLInt || (divisor.low >= 0 && bounds_of(e, expr->args.at[0]).low >= 0))
+        return (wants_quotient ? LLVMBuildUDiv : LLVMBuildURem)(e->b, a, b, "");
+    bool is_shift =
+        divisor.low == divisor.high && divisor.low > 0 && !(divisor.low & (divisor.low - 1));
+    if (is_shift && expr->kind == RXJ_FLOOR_DIV)
+        return LLVMBuildAShr(
+            e->b, a, rxj_splat_int(LLVMTypeOf(a), __builtin_ctzll((uint64_t)divisor.low)), "");
+    if (is_shift && expr->kind == RXJ_FLOOR_MOD)
+        return LLVMBuildAnd(e->b, a, rxj_splat_int(LLVMTypeOf(a), divisor.low - 1), "");
+    return signed_division(e, expr, a, b);
+}
+
+/* A kernel's integers wrap. Host code's are sizes, and must not. */
+static LLVMValueRef integer_arithmetic(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a,
+                                       LLVMValueRef b) {
+    static const char *const checked[] = {"llvm.sadd.with.overflow", "llvm.ssub.with.overflow",
+                                          "llvm.smul.with.overflow"};
+    static const LLVMOpcode wrapping[] = {LLVMAdd, LLVMSub, LLVMMul};
+    if (expr->kind > RXJ_MUL)
+        return integer_division(e, expr, a, b);
+    bool is_size = e->failed && rxj_dtype_equal(expr->dtype, RXJ_INT64);
+    rxj_interval range = is_size ? bounds_of(e, expr) : (rxj_interval){0};
+    if (range.low > INT64_MIN && range.high < INT64_MAX)
+        return LLVMBuildBinOp(e->b, wrapping[expr->kind - RXJ_ADD], a, b, "");
+    LLVMValueRef outcome = rxj_call_intrinsic(e, checked[expr->kind - RXJ_ADD], RXJ_VALUES(a, b));
+    rxj_fault_if(e, LLVMBuildExtractValue(e->b, outcome, 1, ""), expr->loc,
+                 "a size overflows 64 bits");
+    return LLVMBuildExtractValue(e->b, outcome, 0, "");
+}
+
+static LLVMValueRef choose_lazily(rxj_emitter *e, LLVMValueRef condition, rxj_expr *a,
+                                  rxj_expr *b) {
+    LLVMBasicBlockRef otherwise = rxj_begin_if(e, condition, ""), after = rxj_new_block(e, ""),
+                      from[2];
+    LLVMValueRef values[2] = {rxj_emit_expr(e, a)};
+    from[0] = LLVMGetInsertBlock(e->b);
+    LLVMBuildBr(e->b, after);
+    rxj_go_on_in(e, otherwise);
+    values[1] = rxj_emit_expr(e, b);
+    from[1] = LLVMGetInsertBlock(e->b);
+    rxj_fall_into(e, after);
+    LLVMValueRef chosen = LLVMBuildPhi(e->b, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(chosen, values, from, 2);
+    return chosen;
+}
+
+static LLVMValueRef emit_binary(rxj_emitter *e, rxj_expr *expr) {
+    DLDataType dtype = expr->args.at[0]->dtype;
+    if (!rxj_is_number(dtype))
+        rxj_fail(e->c, expr->loc, "arithmetic on a handle is not supported");
+    LLVMValueRef a = rxj_emit_expr(e, expr->args.at[0]), b = rxj_emit_expr(e, expr->args.at[1]);
+    if (rxj_is_comparison(expr->kind))
+        return compare(e, expr->kind, dtype, a, b);
+    if (expr->kind == RXJ_MIN || expr->kind == RXJ_MAX)
+        return LLVMBuildSelect(
+            e->b, compare(e, expr->kind == RXJ_MIN ? RXJ_LT : RXJ_GT, dtype, a, b), a, b, "");
+    if (expr->kind == RXJ_AND || expr->kind == RXJ_OR ||
+        (rxj_is_bool(dtype) && expr->kind == RXJ_ADD))
+        return (expr->kind == RXJ_AND ? LLVMBuildAnd : LLVMBuildOr)(e->b, a, b, "");
+    if (rxj_is_float(dtype))
+        return rxj_narrow(e, dtype, real_arithmetic(e, expr->kind, a, b));
+    return integer_arithmetic(e, expr, a, b);
+}
+
+/* Out of range, a float gives some value: through a wider integer, so that a narrow one wraps. */
+static LLVMValueRef real_to_integer(rxj_emitter *e, LLVMValueRef value, DLDataType to) {
+    bool is_unsigned = to.code == kDLUInt;
+    LLVMTypeRef wide = rxj_like(to.bits + is_unsigned > 32 ? e->i64 : e->i32, value);
+    value =
+        (is_unsigned && to.bits == 64 ? LLVMBuildFPToUI : LLVMBuildFPToSI)(e->b, value, wide, "");
+    return LLVMBuildIntCast2(e->b, LLVMBuildFreeze(e->b, value, ""), rxj_register_type(e, to), true,
+                             "");
+}
+
+static LLVMValueRef emit_cast(rxj_emitter *e, rxj_expr *cast) {
+    DLDataType from = cast->args.at[0]->dtype, to = cast->dtype;
+    LLVMValueRef value = rxj_emit_expr(e, cast->args.at[0]);
+    LLVMTypeRef type = rxj_register_type(e, to);
+    if (!rxj_is_number(from) || !rxj_is_number(to))
+        rxj_fail(e->c, cast->loc, "a cast to or from a handle is not supported");
+    if (rxj_is_bool(to))
+        return compare(e, RXJ_NE, from, value, LLVMConstNull(LLVMTypeOf(value)));
+    if (!rxj_is_float(to))
+        return rxj_is_float(from) ? real_to_integer(e, value, to)
+                                  : LLVMBuildIntCast2(e->b, value, type, from.code == kDLInt, "");
+    if (rxj_is_float(from))
+        return rxj_narrow(e, to, LLVMBuildFPCast(e->b, value, type, ""));
+    return rxj_narrow(
+        e, to, (from.code == kDLInt ? LLVMBuildSIToFP : LLVMBuildUIToFP)(e->b, value, type, ""));
+}
+
+static LLVMValueRef broadcast(rxj_emitter *e, LLVMValueRef scalar, unsigned lanes) {
+    LLVMValueRef empty = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(scalar), lanes));
+    LLVMValueRef first = LLVMBuildInsertElement(e->b, empty, scalar, rxj_i32(e, 0), "");
+    return LLVMBuildShuffleVector(e->b, first, empty, LLVMConstNull(LLVMVectorType(e->i32, lanes)),
+                                  "");
+}
+
+static LLVMValueRef emit_ramp(rxj_emitter *e, rxj_expr *ramp) {
+    unsigned lanes = ramp->dtype.lanes;
+    LLVMValueRef base = rxj_emit_expr(e, ramp->args.at[0]),
+                 stride = rxj_emit_expr(e, ramp->args.at[1]);
+    rxj_values steps = {0};
+    while (steps.count < lanes)
+        RXJ_PUSH(e->c, steps, rxj_splat_int(LLVMTypeOf(base), (int64_t)steps.count));
+    LLVMValueRef offsets =
+        LLVMBuildMul(e->b, LLVMConstVector(steps.at, lanes), broadcast(e, stride, lanes), "");
+    return LLVMBuildAdd(e->b, broadcast(e, base, lanes), offsets, "");
+}
+
+static LLVMValueRef emit_choice(rxj_emitter *e, rxj_expr *choice) {
+    rxj_expr *const *args = choice->args.at;
+    LLVMValueRef condition = rxj_emit_expr(e, args[0]);
+    if (choice->kind == RXJ_IF_THEN_ELSE && args[0]->dtype.lanes == 1)
+        return choose_lazily(e, condition, args[1], args[2]);
+    LLVMValueRef a = rxj_emit_expr(e, args[1]), b = rxj_emit_expr(e, args[2]);
+    return LLVMBuildSelect(e->b, condition, a, b, "");
+}
+
+static LLVMValueRef emit_var(rxj_emitter *e, rxj_expr *use) {
+    LLVMValueRef value = rxj_get(&e->values, use->var);
+    if (!value || !rxj_is_number(use->dtype))
+        rxj_fail(e->c, use->loc,
+                 value ? "%s is a handle, which cannot be used as a value here"
+                       : "%s has no value here",
+                 use->var->name);
+    return value;
+}
+
+LLVMValueRef rxj_emit_expr(rxj_emitter *e, rxj_expr *expr) {
+    LLVMTypeRef type = rxj_register_type(e, expr->dtype);
+    if (rxj_is_binary(expr->kind))
+        return emit_binary(e, expr);
+    switch (expr->kind) {
+    case RXJ_INT: return rxj_splat_int(type, expr->integer);
+    case RXJ_FLOAT:
+        return rxj_splat_real(
+            type, rxj_float_from_bits(expr->dtype, rxj_float_to_bits(expr->dtype, expr->real)));
+    case RXJ_VAR: return emit_var(e, expr);
+    case RXJ_NOT: return LLVMBuildNot(e->b, rxj_emit_expr(e, expr->args.at[0]), "");
+    case RXJ_CAST: return emit_cast(e, expr);
+    case RXJ_SELECT:
+    case RXJ_IF_THEN_ELSE: return emit_choice(e, expr);
+    case RXJ_LOAD: return rxj_emit_load(e, expr);
+    case RXJ_INTRINSIC: return rxj_emit_intrinsic(e, expr);
+    case RXJ_RAMP: return emit_ramp(e, expr);
+    case RXJ_BROADCAST: return broadcast(e, rxj_emit_expr(e, expr->args.at[0]), expr->dtype.lanes);
+    default: rxj_fail(e->c, expr->loc, "expected a number");
+    }
+}
+
+LLVMValueRef rxj_emit_int64(rxj_emitter *e, rxj_expr *expr) {
+    return rxj_emit_expr(e, rxj_cast(e->c, rxj_with_lanes(RXJ_INT64, expr->dtype.lanes), expr));
+}

@@ -1,0 +1,99 @@
+/* Relax functions as native code.
+ *
+ * Most values exist only while compiling: a tensor is an address and its dims as expressions, a
+ * tuple is its fields. One becomes an rxj_value, a box, only to cross a call or leave a branch, or
+ * because its type says too little. What is allocated at run time is held by a slot of the
+ * function, which is released after its root's last use, or on the way out. So kills need no code.
+ */
+#pragma once
+
+#include "codegen/emitter.h"
+#include "planner/liveness.h"
+#include "runtime/abi.h"
+
+enum { RXJ_BOXED = -1, RXJ_TEXT = -2 };
+
+typedef const struct rxj_held {
+    int32_t kind;      /* an rxj_kind, RXJ_STORAGE, RXJ_BOXED or RXJ_TEXT */
+    DLDataType dtype;  /* void if only the box knows it */
+    rxj_exprs dims;    /* a scalar's value, a storage's size and a text are the only one */
+    LLVMValueRef data; /* of a tensor or a storage */
+    LLVMValueRef owner;
+    LLVMValueRef box; /* if it is in one already */
+    RXJ_VEC(const struct rxj_held *) fields;
+} rxj_held;
+
+typedef struct rxj_host {
+    rxj_emitter e;
+    rxj_context *c;
+    rxj_binding *binding; /* the current one */
+    rxj_map held;         /* by variable */
+    rxj_vars symbols;     /* those with a value, in order */
+    LLVMValueRef slots;
+    size_t slot_count;
+    rxj_map slot_of; /* by variable */
+    RXJ_VEC(rxj_func *) * wanted;
+} rxj_host;
+
+/* ---- Values (value.c) ---- */
+
+rxj_held *rxj_hold(rxj_host *h, rxj_expr *e);
+rxj_held *rxj_boxed(rxj_host *h, LLVMValueRef box);
+rxj_held *rxj_new_held(rxj_host *h, struct rxj_held value);
+
+/* The address of an rxj_value that borrows from `value`. */
+LLVMValueRef rxj_box(rxj_host *h, rxj_held *value);
+LLVMValueRef rxj_box_all(rxj_host *h, rxj_held *const *values, size_t count);
+
+/* The slot of the current binding. */
+LLVMValueRef rxj_slot(rxj_host *h);
+
+/* Copies the description of `value` to `to`, and shares its data. */
+void rxj_keep_in(rxj_host *h, rxj_held *value, LLVMValueRef to);
+
+/* A closure over `captured`, in a box on the stack. */
+rxj_held *rxj_closure(rxj_host *h, rxj_expr *global, rxj_exprs captured);
+
+LLVMValueRef rxj_native_of(rxj_host *h, rxj_func *func);
+
+/* "file:line:column" of the current binding. */
+const char *rxj_here(rxj_host *h);
+
+/* ---- Checks (match.c) ---- */
+
+typedef struct rxj_pattern {
+    rxj_held *value;
+    rxj_type *type;
+    const char *what; /* for messages */
+    rxj_var *var;     /* if a variable is being bound to it */
+} rxj_pattern;
+
+/* Checks each value against its type, unpacks it as far as that allows, and gives values to the
+ * symbols that have none. What can be proved costs no code; what can never hold is refused. */
+void rxj_match(rxj_host *h, rxj_pattern *patterns, size_t count);
+
+/* The same for one operand of the current binding. */
+rxj_held *rxj_as(rxj_host *h, rxj_held *value, rxj_type *type);
+
+/* An operand of this kind. Its rank and dtype must be known, or given by its type. */
+rxj_held *rxj_operand(rxj_host *h, rxj_expr *e, rxj_type_kind kind);
+
+void rxj_expect_kind(rxj_host *h, LLVMValueRef box, int32_t kind);
+
+/* A new symbol with this value. */
+rxj_expr *rxj_name_value(rxj_host *h, const char *name, DLDataType dtype, LLVMValueRef value,
+                         bool is_size);
+
+void rxj_require_equal(rxj_host *h, rxj_expr *actual, rxj_expr *wanted, const char *where,
+                       const char *what);
+
+/* ---- Operators (operators.c, memory.c) ---- */
+
+rxj_held *rxj_emit_call(rxj_host *h, rxj_expr *call);
+
+/* The truth of a scalar, or of a tensor of one element. */
+LLVMValueRef rxj_emit_condition(rxj_host *h, rxj_expr *e);
+
+typedef rxj_held *rxj_operator(rxj_host *h, rxj_exprs operands);
+rxj_operator rxj_emit_storage, rxj_emit_tensor, rxj_emit_reshape, rxj_emit_view,
+    rxj_emit_shape_to_tensor;

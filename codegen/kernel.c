@@ -1,0 +1,164 @@
+/* Scheduled prim funcs, for either target. What a top-level loop becomes is the target's part. */
+#include "codegen/emitter.h"
+#include "ir/walk.h"
+#include "runtime/abi.h"
+
+static void emit_for(rxj_emitter *e, rxj_stmt *stmt) {
+    rxj_loop loop;
+    rxj_loop_begin(e, &loop, stmt->var->name, rxj_i64(e, 0), rxj_emit_int64(e, stmt->extent));
+    rxj_set_value(e, stmt->var, loop.index);
+    rxj_emit_stmts(e, stmt->body);
+    rxj_loop_end(e, &loop);
+}
+
+static void emit_while(rxj_emitter *e, rxj_stmt *stmt) {
+    rxj_loop loop = {.next = rxj_new_block(e, ""), .outer = e->loop};
+    rxj_fall_into(e, loop.next);
+    loop.after = rxj_begin_if(e, rxj_emit_expr(e, stmt->value), "while");
+    e->loop = &loop;
+    rxj_emit_stmts(e, stmt->body);
+    e->loop = loop.outer;
+    LLVMBuildBr(e->b, loop.next);
+    rxj_go_on_in(e, loop.after);
+}
+
+static void emit_if(rxj_emitter *e, rxj_stmt *stmt) {
+    LLVMBasicBlockRef otherwise = rxj_begin_if(e, rxj_emit_expr(e, stmt->value), "then"),
+                      after = rxj_new_block(e, "");
+    rxj_emit_stmts(e, stmt->body);
+    LLVMBuildBr(e->b, after);
+    rxj_go_on_in(e, otherwise);
+    rxj_emit_stmts(e, stmt->other);
+    rxj_fall_into(e, after);
+}
+
+/* Scheduling and LiftScratch leave only small allocations of a constant size. */
+static void emit_declaration(rxj_emitter *e, rxj_stmt *stmt) {
+    rxj_buffer *buffer = stmt->buffer;
+    if (stmt->flavor == RXJ_LITERAL)
+        rxj_put(e->c, &e->unit->literals, buffer->data, stmt);
+    if (stmt->flavor == RXJ_ALLOC)
+        rxj_set_value(e, buffer->data,
+                      rxj_stack_array(e, rxj_memory_type(e, buffer->dtype),
+                                      rxj_max(rxj_product(e->c, buffer->shape)->integer, 0),
+                                      buffer->name));
+}
+
+void rxj_emit_stmts(rxj_emitter *e, rxj_stmts stmts) {
+    RXJ_EACH (stmt, stmts) {
+        switch (stmt->kind) {
+        case RXJ_STORE: rxj_emit_store(e, stmt->target, rxj_emit_expr(e, stmt->value)); break;
+        case RXJ_EVALUATE: rxj_emit_expr(e, stmt->value); break;
+        case RXJ_LET: rxj_set_value(e, stmt->var, rxj_emit_expr(e, stmt->value)); break;
+        case RXJ_DECLARE: emit_declaration(e, stmt); break;
+        case RXJ_FOR: emit_for(e, stmt); break;
+        case RXJ_WHILE: emit_while(e, stmt); break;
+        case RXJ_IF: emit_if(e, stmt); break;
+        case RXJ_ASSERT:
+            rxj_fault_if(e, LLVMBuildNot(e->b, rxj_emit_expr(e, stmt->value), ""), stmt->loc,
+                         stmt->name);
+            break;
+        default: rxj_throw(e->c, rxj_error(RXJ_ERROR_INTERNAL, "%s was not scheduled", e->name));
+        }
+    }
+}
+
+static bool note_bound(rxj_stmt *stmt, void *set) {
+    if (stmt->var)
+        rxj_include(set, stmt->var);
+    if (stmt->kind == RXJ_DECLARE && stmt->flavor == RXJ_ALLOC)
+        rxj_include(set, stmt->buffer->data);
+    return true;
+}
+
+static bool note_needed(rxj_expr *e, void *set) {
+    if (e->kind == RXJ_LOAD) {
+        rxj_include(set, e->buffer->data);
+        rxj_walk_operands(&(rxj_stmt){.buffer = e->buffer}, note_needed, set);
+    }
+    return rxj_collect_var(e, set);
+}
+
+rxj_vars rxj_captured_by(rxj_emitter *e, rxj_stmt *stmt) {
+    rxj_var_set all = {.c = e->c};
+    rxj_stmts alone = {&stmt, 1, 0};
+    rxj_walk_stmts(alone, note_bound, &all);
+    size_t bound = all.vars.count;
+    rxj_walk_all(alone, note_needed, &all);
+    rxj_vars captured = {0};
+    for (size_t i = bound; i < all.vars.count; i++)
+        if (rxj_get(&e->values, all.vars.at[i]) && !rxj_get(&e->unit->literals, all.vars.at[i]))
+            RXJ_PUSH(e->c, captured, all.vars.at[i]);
+    return captured;
+}
+
+void rxj_begin_kernel_function(rxj_emitter *e, const char *symbol, LLVMTypeRef result,
+                               LLVMTypeRef *first, size_t first_count, rxj_vars inputs,
+                               bool is_disjoint) {
+    RXJ_VEC(LLVMTypeRef) types = {first, first_count, 0};
+    RXJ_EACH (input, inputs)
+        RXJ_PUSH(e->c, types, rxj_register_type(e, input->dtype));
+    rxj_begin_function(e, symbol, result, types.at, types.count);
+    for (size_t i = 0; i < inputs.count; i++) {
+        unsigned position = (unsigned)(first_count + i);
+        rxj_set_value(e, inputs.at[i], LLVMGetParam(e->function, position));
+        if (is_disjoint && !rxj_is_number(inputs.at[i]->dtype))
+            rxj_add_attribute(e, position + 1, "noalias");
+    }
+}
+
+static rxj_vars inputs_of(rxj_context *c, rxj_kernel *kernel) {
+    rxj_var_set inputs = {.c = c};
+    RXJ_EACH (param, kernel->params)
+        rxj_include(&inputs, param.buffer ? param.buffer->data : param.scalar);
+    RXJ_EACH (param, kernel->params)
+        rxj_walk_operands(&(rxj_stmt){.buffer = param.buffer}, rxj_collect_var, &inputs);
+    return inputs.vars;
+}
+
+static void emit_for_cpu(rxj_emitter *e, rxj_kernel *kernel) {
+    e->fault = rxj_load_member(e, e->ptr, e->env, offsetof(rxj_env, fault));
+    RXJ_EACH (stmt, kernel->body) {
+        if (stmt->kind == RXJ_FOR && stmt->flavor == RXJ_PARALLEL)
+            rxj_emit_parallel(e, kernel, stmt);
+        else
+            rxj_emit_stmts(e, (rxj_stmts){&stmt, 1, 0});
+    }
+    LLVMBuildRetVoid(e->b);
+}
+
+static void emit_for_cuda(rxj_emitter *e, rxj_kernel *kernel) {
+    e->failed = rxj_new_block(e, "failed");
+    RXJ_EACH (stmt, kernel->body) {
+        if (stmt->kind == RXJ_DECLARE)
+            emit_declaration(e, stmt);
+        else
+            rxj_emit_launch(e, kernel, stmt);
+    }
+    LLVMBuildRet(e->b, rxj_i32(e, 0));
+    rxj_go_on_in(e, e->failed);
+    LLVMBuildRet(e->b, rxj_i32(e, 1));
+}
+
+const rxj_compiled_kernel *rxj_compile_kernel(rxj_unit *unit, rxj_kernel *kernel) {
+    rxj_context *c = unit->c;
+    rxj_compiled_kernel *compiled = rxj_get(&unit->kernels, kernel);
+    if (compiled)
+        return compiled;
+    compiled = RXJ_NEW(c, rxj_compiled_kernel, .inputs = inputs_of(c, kernel),
+                       .timer = (int64_t)unit->timed_kernels.count);
+    rxj_put(c, &unit->kernels, kernel, compiled);
+    if (unit->profiles)
+        RXJ_PUSH(c, unit->timed_kernels, kernel->name);
+    LLVMBasicBlockRef caller = LLVMGetInsertBlock(unit->builder);
+    rxj_emitter e = rxj_new_emitter(unit, unit->host, kernel->name);
+    e.can_fault = &compiled->can_fault;
+    rxj_begin_kernel_function(&e, rxj_format(c, "kernel.%s", kernel->name),
+                              unit->device ? e.i32 : e.none, &e.ptr, 1, compiled->inputs,
+                              kernel->is_disjoint);
+    e.env = LLVMGetParam(e.function, 0);
+    (unit->device ? emit_for_cuda : emit_for_cpu)(&e, kernel);
+    compiled->function = e.function;
+    LLVMPositionBuilderAtEnd(unit->builder, caller);
+    return compiled;
+}

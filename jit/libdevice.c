@@ -1,0 +1,69 @@
+/* NVIDIA's math library, which the CUDA toolkit has as bitcode. */
+#include "jit/target.h"
+
+#include <llvm-c/BitReader.h>
+#include <llvm-c/Linker.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *find_libdevice(rxj_context *c) {
+    const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda",
+                              "/usr/lib/cuda"};
+    for (size_t i = 0; i < RXJ_COUNT(toolkits); i++) {
+        const char *path =
+            toolkits[i] ? rxj_format(c, "%s/nvvm/libdevice/libdevice.10.bc", toolkits[i]) : NULL;
+        if (path && access(path, R_OK) == 0)
+            return path;
+    }
+    rxj_throw(c, rxj_error(RXJ_ERROR_UNAVAILABLE,
+                           "the module's math needs nvvm/libdevice/libdevice.10.bc from the CUDA "
+                           "toolkit; set CUDA_HOME to the folder that has it"));
+}
+
+static bool is_from_libdevice(LLVMValueRef function) {
+    size_t size = 0;
+    return rxj_starts_with(LLVMGetValueName2(function, &size), "__nv_");
+}
+
+/* Without a handler, LLVM would print an error and end the process. */
+static void ignore_diagnostic(LLVMDiagnosticInfoRef info, void *unused) {
+    (void)info;
+    (void)unused;
+}
+
+static LLVMModuleRef load_lazily(rxj_context *c, LLVMContextRef llvm, const char *path) {
+    LLVMMemoryBufferRef bitcode = NULL;
+    LLVMModuleRef library = NULL;
+    char *error = NULL;
+    LLVMContextSetDiagnosticHandler(llvm, ignore_diagnostic, NULL);
+    bool failed = LLVMCreateMemoryBufferWithContentsOfFile(path, &bitcode, &error) ||
+                  LLVMGetBitcodeModuleInContext2(llvm, bitcode, &library);
+    LLVMDisposeMessage(error);
+    if (!failed)
+        return library;
+    LLVMDisposeMemoryBuffer(bitcode);
+    rxj_throw(c, rxj_error(RXJ_ERROR_FILE, "%s: this is not LLVM bitcode", path));
+}
+
+void rxj_link_libdevice(rxj_context *c, LLVMModuleRef module) {
+    LLVMValueRef function = LLVMGetFirstFunction(module);
+    while (function && !is_from_libdevice(function))
+        function = LLVMGetNextFunction(function);
+    if (!function)
+        return;
+    const char *path = find_libdevice(c);
+    LLVMModuleRef library = load_lazily(c, LLVMGetModuleContext(module), path);
+    LLVMSetTarget(library, LLVMGetTarget(module));
+    LLVMSetDataLayout(library, LLVMGetDataLayoutStr(module));
+    /* With this linkage, only what is called is read and linked. */
+    for (function = LLVMGetFirstFunction(library); function;
+         function = LLVMGetNextFunction(function))
+        if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
+            LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
+    if (LLVMLinkModules2(module, library))
+        rxj_throw(c, rxj_error(RXJ_ERROR_FILE, "%s: it cannot be linked", path));
+    for (function = LLVMGetFirstFunction(module); function;
+         function = LLVMGetNextFunction(function))
+        if (LLVMGetLinkage(function) == LLVMLinkOnceODRLinkage)
+            LLVMSetLinkage(function, LLVMInternalLinkage);
+}

@@ -1,0 +1,133 @@
+/* The passes that compiling runs, and the public functions that show their results. */
+#include "jit/pipeline.h"
+
+#include "ir/script/script.h"
+#include "jit/module.h"
+#include "planner/plan.h"
+
+#include <stdlib.h>
+
+static const rxj_pass scheduling_passes[] = {
+    {"FuseKernels", rxj_fuse_kernels},
+    {"ScheduleKernels", rxj_schedule_kernels},
+    {NULL, NULL},
+};
+
+/* Kernels come vectorised, tiled and unrolled, so LLVM only has to tidy them. */
+static const char host_passes[] =
+    "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
+    "loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+static const char device_passes[] = "default<O2>";
+
+rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) {
+    rxj_pass_context p = {c, rxj_config_or_default(config)};
+    p.machine = rxj_describe_machine(c, &p.config);
+    return p;
+}
+
+const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program) {
+    program = rxj_run_passes(
+        p, program, p->config.fuse ? "FuseKernels" : "RewriteDataflowReshape,ToNonDataflow",
+        scheduling_passes);
+    return rxj_run_passes(
+        p, program,
+        "HoistWeights,RemovePurityChecking,CallTIRRewrite,RemoveUnusedKernels,ScheduleKernels,"
+        "LiftScratch,RemoveUnusedKernels,relax.lower",
+        scheduling_passes);
+}
+
+rxj_build rxj_build_llvm(rxj_pass_context *p, const rxj_program *lowered) {
+    rxj_context *c = p->c;
+    LLVMTargetMachineRef gpu = p->config.for_cuda ? rxj_cuda_target(c, p->config.arch) : NULL;
+    rxj_build build = {.host_target = rxj_host_target(c)};
+    LLVMContextRef llvm = rxj_new_llvm_context(c);
+    rxj_unit *unit = &build.unit;
+    *unit = (rxj_unit){c,
+                       lowered,
+                       llvm,
+                       rxj_new_llvm_module(llvm, "host", build.host_target),
+                       gpu ? rxj_new_llvm_module(llvm, "device", gpu) : NULL,
+                       p->config.profile};
+    rxj_emit_program(unit);
+    if (gpu) {
+        rxj_link_libdevice(c, unit->device);
+        rxj_run_llvm_passes(c, unit->device, gpu, device_passes);
+        build.device_ir = rxj_llvm_text(c, unit->device);
+        build.ptx = rxj_generate_code(c, unit->device, gpu, LLVMAssemblyFile);
+        rxj_emit_cuda_setup(unit, build.ptx.at);
+    }
+    rxj_run_llvm_passes(c, unit->host, build.host_target, host_passes);
+    return build;
+}
+
+typedef struct request {
+    const char *what;
+    const rxj_config *config;
+    rxj_module *made;
+} request;
+
+static void lower(rxj_context *c, void *data) {
+    const request *job = data;
+    rxj_pass_context p = rxj_new_pass_context(c, job->config);
+    job->made->program =
+        rxj_run_passes(&p, job->made->parent->program, job->what, scheduling_passes);
+}
+
+rxj_status rxj_module_lower(const rxj_module *module, const char *passes, const rxj_config *config,
+                            rxj_module **out) {
+    rxj_module *made = malloc(sizeof *made);
+    if (!made)
+        return rxj_out_of_memory();
+    *made = (rxj_module){1, rxj_module_retain(module), rxj_context_after(module)};
+    rxj_status status = rxj_protect(&made->context, lower,
+                                    &(request){passes ? passes : "relax.lower", config, made});
+    if (status)
+        rxj_module_release(made);
+    else
+        *out = made;
+    return status;
+}
+
+static void require_format(rxj_context *c, const char *format, const char *formats) {
+    if (!rxj_is_one_of(format, formats) || strchr(format, ' '))
+        rxj_throw(c, rxj_error(RXJ_ERROR_ARGUMENT,
+                               "there is no format '%s' for this target; there are: %s", format,
+                               formats));
+}
+
+static rxj_string report_plan(rxj_context *c, const rxj_program *program, const void *data) {
+    const request *job = data;
+    rxj_pass_context p = rxj_new_pass_context(c, job->config);
+    require_format(c, job->what, "text json");
+    rxj_lower_for_target(&p, program);
+    return (rxj_is(job->what, "json") ? rxj_plan_json : rxj_plan_text)(c, p.plan);
+}
+
+rxj_status rxj_module_plan(const rxj_module *module, const char *format, const rxj_config *config,
+                           rxj_text *out) {
+    return rxj_module_text(module, report_plan, &(request){format, config, NULL}, out);
+}
+
+static rxj_string emit(rxj_context *c, const rxj_program *program, const void *data) {
+    const request *job = data;
+    const char *format = job->what;
+    rxj_pass_context p = rxj_new_pass_context(c, job->config);
+    require_format(c, format,
+                   p.config.for_cuda ? "tir llvm asm object llvm-device ptx"
+                                     : "tir llvm asm object");
+    program = rxj_lower_for_target(&p, program);
+    if (rxj_is(format, "tir"))
+        return rxj_print_script(c, program);
+    rxj_build build = rxj_build_llvm(&p, program);
+    if (rxj_is_one_of(format, "llvm-device ptx"))
+        return rxj_is(format, "ptx") ? build.ptx : build.device_ir;
+    if (rxj_is(format, "llvm"))
+        return rxj_llvm_text(c, build.unit.host);
+    return rxj_generate_code(c, build.unit.host, build.host_target,
+                             rxj_is(format, "asm") ? LLVMAssemblyFile : LLVMObjectFile);
+}
+
+rxj_status rxj_module_emit(const rxj_module *module, const char *format, const rxj_config *config,
+                           rxj_text *out) {
+    return rxj_module_text(module, emit, &(request){format, config, NULL}, out);
+}

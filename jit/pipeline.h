@@ -1,0 +1,19 @@
+/* The way from a module to LLVM IR, for a target. */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "jit/target.h"
+
+rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config);
+
+/* The optimising passes, then relax.lower. */
+const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program);
+
+typedef struct rxj_build {
+    rxj_unit unit;
+    LLVMTargetMachineRef host_target;
+    rxj_string device_ir, ptx; /* for the CUDA target */
+} rxj_build;
+
+/* Emits and optimises a lowered module. */
+rxj_build rxj_build_llvm(rxj_pass_context *p, const rxj_program *lowered);

@@ -1,0 +1,165 @@
+#include "jit/target.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
+#include <pthread.h>
+#include <unistd.h>
+
+/* LLVM ends the process on one that it does not know. Each gets the oldest PTX version that has it,
+ * since a driver refuses any that is newer than itself. */
+static const char cuda_archs[] =
+    "sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_90a"
+#if LLVM_VERSION_MAJOR >= 22
+    " sm_100 sm_100a sm_103 sm_103a sm_110 sm_110a sm_120 sm_120a sm_121 sm_121a"
+#endif
+    ;
+
+const char *rxj_version(void) {
+    return RXJ_VERSION " (LLVM " LLVM_VERSION_STRING ")";
+}
+
+static void initialise(void) {
+    LLVMInitializeAllTargetInfos();
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+static void release_message(void *message) {
+    LLVMDisposeMessage(message);
+}
+
+/* Takes over a message of LLVM's. */
+static const char *take(rxj_context *c, void **held, char *message) {
+    *held = message;
+    return rxj_format(c, "%s", message ? message : "");
+}
+
+static const char *ask(rxj_context *c, char *(*question)(void)) {
+    void **held = rxj_defer(c, release_message);
+    return take(c, held, question());
+}
+
+static int64_t cache_bytes(int level, int64_t usual) {
+    long bytes = sysconf(level);
+    return bytes > 0 ? bytes : usual;
+}
+
+static bool has_feature(const char *features, const char *name) {
+    const char *at = strstr(features, name);
+    return at && (at[strlen(name)] == ',' || !at[strlen(name)]);
+}
+
+const rxj_machine *rxj_describe_machine(rxj_context *c, const rxj_config *config) {
+    const char *features = ask(c, LLVMGetHostCPUFeatures);
+    bool is_widest = has_feature(features, "+avx512f");
+    bool is_x86 = rxj_starts_with(ask(c, LLVMGetDefaultTargetTriple), "x86");
+    return RXJ_NEW(c, rxj_machine, config->for_cuda,
+                   is_widest                       ? 64
+                   : has_feature(features, "+avx") ? 32
+                                                   : 16,
+                   is_widest || !is_x86 ? 32 : 16, cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+                   cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10));
+}
+
+static void release_context(void *llvm) {
+    LLVMContextDispose(llvm);
+}
+
+LLVMContextRef rxj_new_llvm_context(rxj_context *c) {
+    void **held = rxj_defer(c, release_context);
+    return *held = LLVMContextCreate();
+}
+
+static void release_target(void *target) {
+    LLVMDisposeTargetMachine(target);
+}
+
+static LLVMTargetMachineRef new_target(rxj_context *c, const char *triple, const char *cpu,
+                                       const char *features) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialise);
+    void **message = rxj_defer(c, release_message), **held = rxj_defer(c, release_target);
+    LLVMTargetRef target = NULL;
+    char *error = NULL;
+    if (LLVMGetTargetFromTriple(triple, &target, &error))
+        rxj_throw(c, rxj_error(RXJ_ERROR_UNAVAILABLE, "%s", take(c, message, error)));
+    return *held = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
+                                           LLVMRelocPIC, LLVMCodeModelDefault);
+}
+
+LLVMTargetMachineRef rxj_host_target(rxj_context *c) {
+    return new_target(c, ask(c, LLVMGetDefaultTargetTriple), ask(c, LLVMGetHostCPUName),
+                      ask(c, LLVMGetHostCPUFeatures));
+}
+
+LLVMTargetMachineRef rxj_cuda_target(rxj_context *c, const char *arch) {
+    if (!rxj_is_one_of(arch, cuda_archs) || strchr(arch, ' '))
+        rxj_throw(c, rxj_error(RXJ_ERROR_ARGUMENT,
+                               "the architecture %s is not supported; these are: %s", arch,
+                               cuda_archs));
+    return new_target(c, "nvptx64-nvidia-cuda", arch, "");
+}
+
+LLVMModuleRef rxj_new_llvm_module(LLVMContextRef llvm, const char *name,
+                                  LLVMTargetMachineRef target) {
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name, llvm);
+    char *triple = LLVMGetTargetMachineTriple(target);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(target);
+    LLVMSetTarget(module, triple);
+    LLVMSetModuleDataLayout(module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMDisposeMessage(triple);
+    return module;
+}
+
+void rxj_check_llvm(rxj_context *c, LLVMErrorRef error) {
+    if (!error)
+        return;
+    char *message = LLVMGetErrorMessage(error);
+    rxj_status status = rxj_error(RXJ_ERROR_INTERNAL, "LLVM: %s", message);
+    LLVMDisposeErrorMessage(message);
+    rxj_throw(c, status);
+}
+
+void rxj_run_llvm_passes(rxj_context *c, LLVMModuleRef module, LLVMTargetMachineRef target,
+                         const char *passes) {
+    void **held = rxj_defer(c, release_message);
+    char *report = NULL;
+    bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &report);
+    const char *why = take(c, held, report);
+    if (is_broken)
+        rxj_throw(c, rxj_error(RXJ_ERROR_INTERNAL, "the generated IR is not valid: %.600s", why));
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(module, passes, target, options);
+    LLVMDisposePassBuilderOptions(options);
+    rxj_check_llvm(c, error);
+}
+
+rxj_string rxj_llvm_text(rxj_context *c, LLVMModuleRef module) {
+    void **held = rxj_defer(c, release_message);
+    rxj_string text = {0};
+    rxj_append(c, &text, *held = LLVMPrintModuleToString(module));
+    return text;
+}
+
+static void release_buffer(void *buffer) {
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+rxj_string rxj_generate_code(rxj_context *c, LLVMModuleRef module, LLVMTargetMachineRef target,
+                             LLVMCodeGenFileType type) {
+    void **message = rxj_defer(c, release_message), **held = rxj_defer(c, release_buffer);
+    LLVMMemoryBufferRef buffer = NULL;
+    char *error = NULL;
+    if (LLVMTargetMachineEmitToMemoryBuffer(target, module, type, &error, &buffer))
+        rxj_throw(c, rxj_error(RXJ_ERROR_INTERNAL, "LLVM: %s", take(c, message, error)));
+    *held = buffer;
+    rxj_string code = {0};
+    rxj_append_bytes(c, &code, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    return code;
+}

@@ -1,0 +1,32 @@
+/* LLVM's targets, and the steps from its IR to code. */
+#pragma once
+
+#include "codegen/schedule/schedule.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/TargetMachine.h>
+
+/* This CPU, or a GPU, as scheduling sees it. */
+const rxj_machine *rxj_describe_machine(rxj_context *c, const rxj_config *config);
+
+/* These and the modules last until rxj_protect ends. */
+LLVMContextRef rxj_new_llvm_context(rxj_context *c);
+LLVMTargetMachineRef rxj_host_target(rxj_context *c);
+LLVMTargetMachineRef rxj_cuda_target(rxj_context *c, const char *arch);
+LLVMModuleRef rxj_new_llvm_module(LLVMContextRef llvm, const char *name,
+                                  LLVMTargetMachineRef target);
+
+/* Links in the libdevice functions that `module` calls, if it calls any. */
+void rxj_link_libdevice(rxj_context *c, LLVMModuleRef module);
+
+/* Verifies the module, and runs a list of LLVM's passes. */
+void rxj_run_llvm_passes(rxj_context *c, LLVMModuleRef module, LLVMTargetMachineRef target,
+                         const char *passes);
+
+rxj_string rxj_llvm_text(rxj_context *c, LLVMModuleRef module);
+rxj_string rxj_generate_code(rxj_context *c, LLVMModuleRef module, LLVMTargetMachineRef target,
+                             LLVMCodeGenFileType type);
+
+/* Consumes `error`, and fails if it is one. */
+void rxj_check_llvm(rxj_context *c, LLVMErrorRef error);
