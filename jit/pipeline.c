@@ -26,9 +26,10 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) 
 }
 
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program) {
-    program = rxj_run_passes(
-        p, program, p->config.fuse ? "FuseKernels" : "RewriteDataflowReshape,ToNonDataflow",
-        scheduling_passes);
+    program = rxj_run_passes(p, program,
+                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings,FuseKernels"
+                                            : "RewriteDataflowReshape,ToNonDataflow",
+                             scheduling_passes);
     return rxj_run_passes(
         p, program,
         "HoistWeights,RemovePurityChecking,CallTIRRewrite,RemoveUnusedKernels,ScheduleKernels,"
@@ -90,9 +91,11 @@ rxj_status rxj_module_lower(const rxj_module *module, const char *passes, const 
 
 static void require_format(rxj_context *c, const char *format, const char *formats) {
     if (!rxj_is_one_of(format, formats) || strchr(format, ' '))
-        rxj_throw(c, rxj_error(RXJ_ERROR_ARGUMENT,
-                               "there is no format '%s' for this target; there are: %s", format,
-                               formats));
+        rxj_throw(
+            c, rxj_error(
+                   RXJ_ERROR_ARGUMENT, "there is no format '%s' for this target; there are: %s%s",
+                   format, formats,
+                   rxj_is_one_of(format, "ptx llvm-device") ? " (it is the cuda target's)" : ""));
 }
 
 static rxj_string report_plan(rxj_context *c, const rxj_program *program, const void *data) {

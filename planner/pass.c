@@ -19,6 +19,7 @@ static const rxj_pass passes[] = {
     {"LowerRuntimeBuiltin", rxj_vm_builtin_lower},
     {"VMShapeLower", rxj_vm_shape_lower},
     {"AttachGlobalSymbol", rxj_attach_global_symbol},
+    {"RemoveDeadBindings", rxj_remove_dead_bindings},
     {"HoistWeights", rxj_hoist_weights},
     {"LiftScratch", rxj_lift_scratch},
     {"RemoveUnusedKernels", rxj_remove_unused_kernels},

@@ -7,14 +7,16 @@
 #include <string.h>
 
 enum {
-    MAX_THREADS = 1024,
+
     /* A call may use this much stack before we ask the system how much there is. */
     TRUSTED_STACK = 32 << 10,
 };
 
-static size_t usable_cores(void) {
+/* The pool's threads spin while they wait, so two on one core would hold each other up. */
+static size_t thread_count(size_t wanted) {
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    size_t usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    return wanted && wanted < usable ? wanted : usable;
 }
 
 static void reset_times(rxj_instance *instance) {
@@ -48,16 +50,13 @@ rxj_status rxj_instance_create(rxj_executable *executable, const rxj_instance_op
         return rxj_error(RXJ_ERROR_ARGUMENT, "options.size is not sizeof(rxj_instance_options)");
     if (options)
         memcpy(&chosen, options, options->size);
-    if (chosen.threads > MAX_THREADS)
-        return rxj_error(RXJ_ERROR_ARGUMENT, "%zu threads are more than the limit of %d",
-                         chosen.threads, MAX_THREADS);
+
     rxj_instance *instance = calloc(1, sizeof *instance);
     if (!instance)
         return rxj_out_of_memory();
     atomic_fetch_add(&executable->references, 1);
     instance->executable = executable;
-    rxj_status status =
-        acquire_resources(instance, chosen.threads ? chosen.threads : usable_cores());
+    rxj_status status = acquire_resources(instance, thread_count(chosen.threads));
     if (status)
         rxj_instance_release(instance);
     else

@@ -152,16 +152,6 @@ static bool is_padding(rxj_expr *value) {
            args[1]->kind == RXJ_LOAD && !rxj_contains(args[2], RXJ_LOAD);
 }
 
-/* Whether a spatial and a reduce axis slide over one dimension, as in a convolution. */
-static bool has_window(rxj_expr *load, const rxj_stage *stage) {
-    RXJ_EACH (index, load->args)
-        RXJ_EACH (outer, stage->axes)
-            RXJ_EACH (inner, stage->reduce_axes)
-                if (rxj_mentions(index, outer) && rxj_mentions(index, inner))
-                    return true;
-    return false;
-}
-
 static bool joins_without_repeats(rxj_context *c, const rxj_stage *producer,
                                   const rxj_stage *reader, rxj_expr *in_value, rxj_expr *in_term) {
     if (producer->term || (in_value && !moves_with(c, in_value, reader->axes)))
@@ -169,7 +159,7 @@ static bool joins_without_repeats(rxj_context *c, const rxj_stage *producer,
     if (!in_term)
         return true;
     return moves_with(c, in_term, reader->axes) && moves_with(c, in_term, reader->reduce_axes) &&
-           (!has_window(in_term, reader) || is_padding(producer->value));
+           (!rxj_has_window(reader, in_term) || is_padding(producer->value));
 }
 
 static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,
@@ -181,6 +171,8 @@ static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,
     if (rxj_node_count(merged.value) + (merged.term ? rxj_node_count(merged.term) : 0) >
         MAX_STAGE_NODES)
         return;
+    /* A gather that has moved into an arm of a T.Select is checked only where it is chosen. */
+    merged.value = rxj_guard_checks(c, merged.value);
     if (producer->term) {
         merged.term = instantiate(c, producer, producer->term, in_value);
         merged.reduce_axes = producer->reduce_axes;

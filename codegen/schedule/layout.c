@@ -44,22 +44,13 @@ static bool all_contiguous(rxj_context *c, rxj_expr *e, rxj_var *axis, int64_t l
     return true;
 }
 
-/* Whether packing would repeat elements, as it would those under a sliding window. */
-static bool would_repeat(rxj_context *c, const rxj_stage *stage, rxj_expr *load) {
-    rxj_vars inner = axes_in(c, stage->reduce_axes, load, true),
-             outer = axes_in(c, stage->axes, load, true);
-    RXJ_EACH (index, load->args)
-        if (axes_in(c, inner, index, true).count && axes_in(c, outer, index, true).count)
-            return true;
-    return inner.count + outer.count + 1 > RXJ_MAX_RANK;
-}
-
 /* Gives a score of 0 if lanes along `axis` of this factor would not do. */
 static panel consider(rxj_graph *graph, const rxj_stage *stage, size_t factor, rxj_var *axis) {
     rxj_context *c = graph->c;
     int64_t lanes = rxj_lanes_for(graph->machine, stage);
     panel p = {load_under_casts(stage->term->args.at[factor]), stage->term->args.at[1 - factor]};
-    if (!p.load || !rxj_mentions(p.load, axis) || would_repeat(c, stage, p.load))
+    if (!p.load || !rxj_mentions(p.load, axis) || rxj_has_window(stage, p.load) ||
+        stage->axes.count + stage->reduce_axes.count >= RXJ_MAX_RANK)
         return p;
     p.is_fixed = rxj_is_fixed(graph, p.load->buffer);
     p.tile = (rxj_tile){axis, rxj_fit_lanes(lanes, axis),

@@ -35,6 +35,25 @@ rxj_vars rxj_varying(rxj_context *c, rxj_vars axes) {
     return varying;
 }
 
+static double count_mentioned(rxj_vars axes, rxj_expr *e) {
+    double count = 1;
+    RXJ_EACH (axis, axes)
+        if (rxj_mentions(e, axis))
+            count *= (double)rxj_estimate(axis->extent);
+    return count;
+}
+
+bool rxj_has_window(const rxj_stage *stage, rxj_expr *load) {
+    for (size_t d = 0; d < load->buffer->shape.count; d++) {
+        double outer = count_mentioned(stage->axes, load->args.at[d]);
+        double inner = count_mentioned(stage->reduce_axes, load->args.at[d]);
+        if (outer > 1 && inner > 1 &&
+            outer * inner > (double)rxj_estimate(load->buffer->shape.at[d]))
+            return true;
+    }
+    return false;
+}
+
 rxj_stage rxj_new_stage(rxj_context *c, const char *name, rxj_buffer *out) {
     rxj_stage stage = {name, out->loc, out};
     RXJ_EACH (dim, out->shape)
@@ -74,9 +93,7 @@ static bool has_check(rxj_expr *e) {
 static rxj_expr *check_indices(rxj_context *c, rxj_expr *e, void *unused) {
     bool is_checked = e->kind == RXJ_LOAD && has_check(e);
     e = is_checked ? e : rxj_rewrite_args(c, e, check_indices, unused);
-    /* An arm that is not chosen must not fault. */
-    if (e->kind == RXJ_SELECT && e->dtype.lanes == 1 && has_check(e))
-        return rxj_choose(c, RXJ_IF_THEN_ELSE, e->args.at[0], e->args.at[1], e->args.at[2]);
+
     if (e->kind != RXJ_LOAD || is_checked || e->dtype.lanes != e->buffer->dtype.lanes ||
         rxj_mask_of(e))
         return e;
@@ -92,8 +109,19 @@ static rxj_expr *check_indices(rxj_context *c, rxj_expr *e, void *unused) {
     return rxj_with_args(c, e, indices);
 }
 
+static rxj_expr *guard_checks(rxj_context *c, rxj_expr *e, void *unused) {
+    e = rxj_rewrite_args(c, e, guard_checks, unused);
+    if (e->kind != RXJ_SELECT || e->dtype.lanes > 1 || !has_check(e))
+        return e;
+    return rxj_choose(c, RXJ_IF_THEN_ELSE, e->args.at[0], e->args.at[1], e->args.at[2]);
+}
+
+rxj_expr *rxj_guard_checks(rxj_context *c, rxj_expr *e) {
+    return guard_checks(c, e, NULL);
+}
+
 rxj_expr *rxj_check_indices(rxj_context *c, rxj_expr *e) {
-    return check_indices(c, e, NULL);
+    return rxj_guard_checks(c, check_indices(c, e, NULL));
 }
 
 static bool is_scalar_arithmetic(rxj_expr *e) {

@@ -54,6 +54,9 @@ rxj_expr *rxj_identity(rxj_context *c, rxj_expr_kind combiner, DLDataType dtype)
 /* Makes each index that comes from data a T.checked_index. */
 rxj_expr *rxj_check_indices(rxj_context *c, rxj_expr *e);
 
+/* Makes each T.Select that has such a check a T.if_then_else. */
+rxj_expr *rxj_guard_checks(rxj_context *c, rxj_expr *e);
+
 /* A constant's value, or a guess for a symbolic size. For costs only. */
 int64_t rxj_estimate(rxj_expr *size);
 double rxj_estimate_count(rxj_vars axes);
@@ -62,3 +65,6 @@ rxj_exprs rxj_extents(rxj_context *c, rxj_vars axes);
 
 /* The axes that take more than one value. */
 rxj_vars rxj_varying(rxj_context *c, rxj_vars axes);
+
+/* Whether `load` meets elements again as its own axes move, as a convolution's window does. */
+bool rxj_has_window(const rxj_stage *stage, rxj_expr *load);

@@ -60,7 +60,7 @@ bool rxj_is_contiguous(rxj_context *c, rxj_expr *load, rxj_var *axis, int64_t la
  * since it streams from further away. */
 static double step_cycles(int64_t rows, int64_t vectors) {
     double busiest = (double)rxj_max(rows * vectors, rows + vectors) / issue_width;
-    return (busiest > latency ? busiest : latency) + 0.05 * (double)rows + 0.2 * (double)vectors;
+    return (busiest > latency ? busiest : latency) + 0.05 * (double)rows + 0.3 * (double)vectors;
 }
 
 void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile) {

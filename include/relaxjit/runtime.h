@@ -124,7 +124,7 @@ typedef struct rxj_instance rxj_instance;
 
 typedef struct rxj_instance_options {
     size_t size;    /* sizeof(rxj_instance_options), so that members can be added */
-    size_t threads; /* at most 1,024; 0 is every core that the process may use */
+    size_t threads; /* 0 is one for each core that the process may use, which is also the most */
 } rxj_instance_options;
 
 /* `options` may be NULL, for the defaults. The caller owns `*out`. */

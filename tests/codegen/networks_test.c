@@ -1,0 +1,81 @@
+/* Random networks give their reference results, however they are scheduled. The variable
+ * RELAXJIT_SEEDS asks for more of them. */
+#include "ir/script/script.h"
+#include "jit/module.h"
+#include "jit/pipeline.h"
+#include "tests/support/networks.h"
+#include "tests/support/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef enum mode { FUSED, UNFUSED, FOR_GPU, WIDE, NARROW } mode;
+
+static const mode modes[] = {FUSED, UNFUSED, FUSED, FOR_GPU, FUSED, WIDE, FUSED, NARROW};
+
+static const rxj_machine wide = {false, 64, 32, 48 << 10, 2 << 20},
+                         narrow = {false, 16, 32, 4 << 10, 16 << 10}, gpu = {.is_gpu = true};
+
+static rxj_string schedule_for(rxj_context *c, const rxj_program *program, const void *machine) {
+    rxj_pass_context p = {c, rxj_config_or_default(NULL), machine};
+    p.config.verify = true;
+    return rxj_print_script(c, rxj_lower_for_target(&p, program));
+}
+
+/* Another machine's schedule is printed, and then runs here as it is written. */
+static rxj_module *module_for(const network *net, mode how) {
+    rxj_module *module = parse_module(net->script);
+    const rxj_machine *machine = how == FOR_GPU  ? &gpu
+                                 : how == WIDE   ? &wide
+                                 : how == NARROW ? &narrow
+                                                 : NULL;
+    if (!machine)
+        return module;
+    rxj_text scheduled = {0};
+    EXPECT_OK(rxj_module_text(module, schedule_for, machine, &scheduled));
+    rxj_module_release(module);
+    module = parse_module(scheduled.data);
+    rxj_text_release(&scheduled);
+    return module;
+}
+
+static void expect_results(const network *net, const rxj_value *result) {
+    ck_assert_uint_eq(result->tuple.count, net->results.count);
+    for (size_t i = 0; i < net->results.count; i++) {
+        const DLTensor *found = &result->tuple.fields[i].tensor;
+        const double *expected = net->results.at[i].elements;
+        ck_assert_uint_eq(element_count(found), net->results.at[i].count);
+        double scale = 1, worst = 0;
+        for (size_t j = 0; j < net->results.at[i].count; j++) {
+            double error = fabs(((const float *)found->data)[j] - expected[j]);
+            scale = fmax(scale, fabs(expected[j]));
+            worst = isnan(error) ? INFINITY : fmax(worst, error);
+        }
+        ck_assert_msg(worst <= 1e-4 * scale, "result %zu is off by %g", i, worst);
+    }
+}
+
+static void check_network(rxj_context *c, void *seed) {
+    network net = random_network(c, *(int *)seed);
+    mode how = modes[*(int *)seed % RXJ_COUNT(modes)];
+    runner r = start(module_for(&net, how),
+                     config_with("relaxjit.fuse", how == UNFUSED ? "false" : "true"));
+    expect_results(&net, call(&r, "main", net.args.at, net.args.count));
+    EXPECT_OK(rxj_bind(r.instance, function_named(&r, "main"), net.args.at + net.input_count,
+                       net.args.count - net.input_count));
+    expect_results(&net, call(&r, "main", net.args.at, net.input_count));
+    stop(&r);
+}
+
+START_TEST(network_matches_its_definition) {
+    rxj_context c = {0};
+    EXPECT_OK(rxj_protect(&c, check_network, &_i));
+    rxj_context_clear(&c);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    const char *seeds = getenv("RELAXJIT_SEEDS");
+    tcase_add_loop_test(tests, network_matches_its_definition, 0,
+                        seeds ? (int)strtol(seeds, NULL, 10) : 160);
+}

@@ -1,0 +1,21 @@
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True)
+    def negate(a: T.Buffer(("n",)), out: T.Buffer((n,))):
+        for i in range(n):
+            out[i] = -a[i]
+
+    @T.prim_func(s_tir=True)
+    def spread(a: T.Buffer((1,)), out: T.Buffer((100000,))):
+        for i in range(100000):
+            out[i] = a[0]
+
+    @R.function
+    def main(x: R.Tensor((4,), "float32"), w: R.Tensor((4,), "float32"), small: R.Tensor((1,), "float32"), state: R.Tensor((4,), "float32")):
+        R.func_attr({"num_input": 1})
+        once = R.call_tir(Module.negate, (w,), R.Tensor((4,), "float32"))
+        twice = R.call_tir(Module.negate, (once,), R.Tensor((4,), "float32"))
+        large = R.call_tir(Module.spread, (small,), R.Tensor((100000,), "float32"))
+        updated = R.call_tir_inplace(Module.negate, (x, state), [1], R.Tensor((4,), "float32"))
+        from_state = R.call_tir(Module.negate, (state,), R.Tensor((4,), "float32"))
+        return twice, large, from_state

@@ -1,0 +1,20 @@
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True)
+    def negate(a: T.Buffer(("n",)), out: T.Buffer((n,))):
+        for i in range(n):
+            out[i] = -a[i]
+
+    @R.function(pure=False)
+    def main(x: R.Tensor((4,), "float32"), flag: R.Tensor((), "bool")):
+        storage = R.memory.alloc_storage(R.shape([16]), 0, "global", "uint8")
+        t = R.memory.alloc_tensor(storage, 0, R.shape([4]), "float32")
+        renamed = t
+        Module.negate(x, renamed)
+        if flag:
+            pair = (x, t)
+            first = pair[0]
+            result = first
+        else:
+            result = x
+        return result

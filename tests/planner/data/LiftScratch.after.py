@@ -1,0 +1,22 @@
+@I.ir_module
+class Module:
+    @T.prim_func(s_tir=True)
+    def reverse(a: T.Buffer(("n",))):
+        copy = T.alloc_buffer((n,))
+        for i in range(n):
+            copy[i] = a[i]
+        for i in range(n):
+            a[i] = copy[n - 1 - i]
+
+    @T.prim_func(s_tir=True)
+    def reverse_1(a: T.Buffer(("n",)), copy: T.Buffer((n,))):
+        for i in range(n):
+            copy[i] = a[i]
+        for i in range(n):
+            a[i] = copy[n - 1 - i]
+
+    @R.function(pure=False)
+    def main(x: R.Tensor((4,), "float32")):
+        copy = R.builtin.alloc_tensor(R.shape([4]), "float32", 0, "relaxjit.scratch")
+        Module.reverse_1(x, copy)
+        return x
