@@ -79,10 +79,8 @@ target_link_options(relaxjit_runtime_shared PRIVATE LINKER:--no-undefined)
 # The command, which sees only the public headers
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
 add_executable(relaxjit ${cli_sources})
 target_link_libraries(relaxjit PRIVATE relaxjit_shared PkgConfig::FORMATS m)
-endif()
 
 if(RELAXJIT_TESTS)
   enable_testing()

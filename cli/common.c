@@ -1,0 +1,51 @@
+#include "common.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { LONGEST_LIST = 12 };
+
+bool fail(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fputs("relaxjit: error: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+    return false;
+}
+
+bool succeeded(rxj_status status) {
+    if (!status)
+        return true;
+    if (rxj_status_code(status) == RXJ_ERROR_SOURCE)
+        fprintf(stderr, "%s\n", rxj_status_message(status));
+    else
+        fail("%s", rxj_status_message(status));
+    rxj_status_release(status);
+    return false;
+}
+
+void *need(void *memory) {
+    if (memory)
+        return memory;
+    fail("out of memory");
+    exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size) {
+    return need(calloc(count ? count : 1, size));
+}
+
+void list_item(size_t index, const char *item) {
+    if (index <= LONGEST_LIST)
+        fprintf(stderr, "%s%s", index ? ", " : "", index < LONGEST_LIST ? item : "...");
+}
+
+bool read_module(const char *path, rxj_module **out) {
+    if (!succeeded(rxj_module_read(path, out)))
+        return false;
+    fputs(rxj_module_warnings(*out), stderr);
+    return true;
+}

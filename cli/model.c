@@ -1,0 +1,109 @@
+#include "model.h"
+
+#include "random.h"
+#include "sizes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static bool compile(const options *asked, model *m) {
+    double start = now();
+    rxj_module *module = NULL;
+    bool ok = read_module(asked->modules[0], &module) &&
+              succeeded(rxj_compile(module, asked->config, &m->executable));
+    m->compile_seconds = now() - start;
+    rxj_module_release(module);
+    return ok;
+}
+
+static bool report_missing(const model *m, const rxj_parameter *parameter) {
+    fail("%s: no value is given for %s", m->arguments.function->name, parameter->name);
+    note_expected(parameter);
+    note_contents(&m->files);
+    if (m->files.count == 0)
+        fputs("note: name a file with --inputs, or use --random-inputs\n", stderr);
+    return false;
+}
+
+/* Returns whether there were any. */
+static bool supply_attached(signature *arguments) {
+    bool any = false;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const DLTensor *attached = arguments->parameters[i]->attached;
+        if (attached && arguments->values[i].kind == RXJ_NONE) {
+            arguments->values[i] = (rxj_value){.kind = RXJ_TENSOR, .tensor = *attached};
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* Supplies what the files lack. A mistyped name then leads to no error, hence the warning. */
+static bool supply_defaults(const options *asked, model *m) {
+    signature *arguments = &m->arguments;
+    bool any = supply_attached(arguments);
+    for (size_t i = 0; i < arguments->count; i++) {
+        if (arguments->values[i].kind != RXJ_NONE)
+            continue;
+        if (!(asked->given & FLAG(RANDOM_INPUTS)))
+            return report_missing(m, arguments->parameters[i]);
+        if (!make_up(arguments, asked, arguments->parameters[i], &m->made_up[i]) ||
+            !supply(arguments, i, &m->made_up[i]))
+            return false;
+        any = true;
+    }
+    if (any)
+        warn_of_leftovers(&m->files);
+    return true;
+}
+
+static bool find_arguments(const options *asked, model *m) {
+    const rxj_function *function = NULL;
+    if (!succeeded(rxj_executable_find(m->executable, asked->function, &function)))
+        return false;
+    m->arguments = open_signature(function);
+    m->made_up = allocate(m->arguments.count, sizeof *m->made_up);
+    return check_chosen_sizes(&m->arguments, asked) &&
+           supply_from_files(&m->arguments, &m->files) && supply_defaults(asked, m);
+}
+
+static bool instantiate(const options *asked, model *m) {
+    rxj_instance_options chosen = {.size = sizeof chosen, .threads = asked->threads};
+    if (!succeeded(rxj_instance_create(m->executable, &chosen, &m->instance)))
+        return false;
+    const rxj_function *function = m->arguments.function;
+    const rxj_value *weights = m->arguments.values + function->input_count;
+    double start = now();
+    rxj_status status = rxj_bind(m->instance, function, weights, function->weight_count);
+    m->bind_seconds = now() - start;
+    return succeeded(status);
+}
+
+bool load_model(const options *asked, model *out) {
+    *out = (model){0};
+    return read_files(asked, &out->files) && compile(asked, out) && find_arguments(asked, out) &&
+           instantiate(asked, out);
+}
+
+void release_model(model *loaded) {
+    for (size_t i = 0; i < loaded->arguments.count; i++)
+        release_made_up(&loaded->made_up[i]);
+    free(loaded->made_up);
+    release_signature(&loaded->arguments);
+    rxj_instance_release(loaded->instance);
+    rxj_executable_release(loaded->executable);
+    release_files(&loaded->files);
+}
+
+bool call_model(const model *loaded, rxj_value *result) {
+    const signature *arguments = &loaded->arguments;
+    return succeeded(rxj_call(loaded->instance, arguments->function, arguments->values,
+                              arguments->function->input_count, result));
+}

@@ -1,0 +1,24 @@
+/* A compiled function with its arguments, as run and bench need it. */
+#pragma once
+
+#include "files.h"
+
+typedef struct model {
+    tensor_files files;
+    rxj_executable *executable;
+    rxj_instance *instance;
+    signature arguments;
+    DLTensor *made_up; /* one for each of the signature's values */
+    double compile_seconds, bind_seconds;
+} model;
+
+/* Compiles the module, finds the arguments and binds the weights. The caller releases `*out` in any
+ * case. */
+bool load_model(const options *asked, model *out);
+void release_model(model *loaded);
+
+/* The caller owns `*result`. */
+bool call_model(const model *loaded, rxj_value *result);
+
+/* Seconds on a clock that never steps. */
+double now(void);

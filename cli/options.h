@@ -1,0 +1,71 @@
+/* The command line: its flags, and what they were set to. */
+#pragma once
+
+#include "common.h"
+
+/* In the order of --help. */
+typedef enum flag_id {
+    FLAG_FUNCTION,
+    FLAG_INPUTS,
+    FLAG_WEIGHTS,
+    FLAG_RANDOM_INPUTS,
+    FLAG_DIM,
+    FLAG_THREADS,
+    FLAG_PROFILE,
+    FLAG_PASSES,
+    FLAG_FORMAT,
+    FLAG_JSON,
+    FLAG_TARGET,
+    FLAG_ARCH,
+    FLAG_CONFIG,
+    FLAG_TENSOR_OUTPUT,
+    FLAG_TEXT_OUTPUT,
+    FLAG_HELP,
+    FLAG_COUNT,
+} flag_id;
+
+/* A set of flags is a mask of these. */
+#define FLAG(name) (1U << FLAG_##name)
+
+typedef struct flag {
+    const char *name;
+    const char *value; /* what --help calls its value; NULL if it takes none */
+    const char *help;
+    const char *const *choices; /* all that the value may be, ending in NULL; NULL if it is free */
+    bool repeats;
+} flag;
+
+extern const flag flags[FLAG_COUNT];
+
+enum { MAX_MODULES = 2 };
+
+typedef struct chosen_size {
+    char *name;
+    int64_t size;
+} chosen_size;
+
+typedef struct options {
+    unsigned given; /* the flags that were seen */
+    const char *modules[MAX_MODULES];
+    size_t module_count;
+    const char *function, *inputs, *weights, *output, *passes, *format;
+    size_t threads;
+    chosen_size *dims;
+    size_t dim_count;
+    rxj_config *config;
+} options;
+
+typedef struct command {
+    const char *name;
+    const char *operands; /* as --help shows them */
+    size_t module_count;
+    unsigned flags, required;
+    bool (*run)(const options *);
+    const char *summary, *details;
+} command;
+
+/* Reads what follows the command's name, which is `argv[0]`. It stops at --help, and returns false
+ * on wrong usage. The caller releases `*out` in any case. */
+bool parse_options(const command *chosen, int argc, char **argv, options *out);
+
+void release_options(options *parsed);
