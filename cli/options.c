@@ -15,7 +15,7 @@ const flag flags[FLAG_COUNT] = {
     [FLAG_WEIGHTS] = {"weights", "FILE", "weights by name, likewise"},
     [FLAG_RANDOM_INPUTS] = {"random-inputs", NULL, "make up the inputs and weights not given"},
     [FLAG_DIM] = {"dim", "NAME=SIZE", "a symbolic size for --random-inputs", .repeats = true},
-    [FLAG_THREADS] = {"threads", "N", "how many threads to use (default: one a core)"},
+    [FLAG_THREADS] = {"threads", "N", "how many threads to use (default and most: one a core)"},
     [FLAG_PROFILE] = {"profile", NULL, "also time each kernel"},
     [FLAG_PASSES] = {"passes", "A,B", "the passes to run, in place of relax.lower"},
     [FLAG_FORMAT] = {"format", "FORMAT", "what to write",

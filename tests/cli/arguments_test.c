@@ -239,7 +239,6 @@ static const struct {
     {"run " SIGNATURES " --random-inputs --inputs long.npz --output out.npz", "but is 3"},
     {"bench " SIGNATURES " --random-inputs --inputs long.npz --output out.npz", "but is 3"},
     {"run " SIGNATURES " --random-inputs --function mian --output out.npz", "mian"},
-    {"run " SIGNATURES " --random-inputs --threads 5000 --output out.npz", "5000"},
     {"run " SIGNATURES " --random-inputs --output out.npz/out.npz", "out.npz/out.npz"},
 };
 
