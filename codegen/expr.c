@@ -3,16 +3,14 @@
 #include "ir/arith.h"
 #include "ir/constant.h"
 
+/* From RXJ_EQ on. */
 static const struct {
     LLVMIntPredicate of_signed, of_unsigned;
     LLVMRealPredicate of_reals;
-} comparisons[RXJ_GE + 1] = {
-    [RXJ_EQ] = {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},
-    [RXJ_NE] = {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
-    [RXJ_LT] = {LLVMIntSLT, LLVMIntULT, LLVMRealOLT},
-    [RXJ_LE] = {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
-    [RXJ_GT] = {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT},
-    [RXJ_GE] = {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
+} comparisons[] = {
+    {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},   {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
+    {LLVMIntSLT, LLVMIntULT, LLVMRealOLT}, {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
+    {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT}, {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
 };
 
 void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value) {
@@ -32,10 +30,11 @@ LLVMValueRef rxj_fusable(LLVMValueRef operation) {
 static LLVMValueRef compare(rxj_emitter *e, rxj_expr_kind kind, DLDataType dtype, LLVMValueRef a,
                             LLVMValueRef b) {
     if (rxj_is_float(dtype))
-        return LLVMBuildFCmp(e->b, comparisons[kind].of_reals, a, b, "");
-    return LLVMBuildICmp(
-        e->b, dtype.code == kDLInt ? comparisons[kind].of_signed : comparisons[kind].of_unsigned, a,
-        b, "");
+        return LLVMBuildFCmp(e->b, comparisons[kind - RXJ_EQ].of_reals, a, b, "");
+    return LLVMBuildICmp(e->b,
+                         dtype.code == kDLInt ? comparisons[kind - RXJ_EQ].of_signed
+                                              : comparisons[kind - RXJ_EQ].of_unsigned,
+                         a, b, "");
 }
 
 static LLVMValueRef real_arithmetic(rxj_emitter *e, rxj_expr_kind kind, LLVMValueRef a,

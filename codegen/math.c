@@ -138,11 +138,12 @@ static LLVMValueRef call_for_each_lane(rxj_emitter *e, const char *symbol, rxj_v
         return rxj_call_extern(e, symbol, type, args);
     LLVMValueRef result = LLVMGetPoison(type);
     for (unsigned lane = 0; lane < LLVMGetVectorSize(type); lane++) {
-        rxj_values scalars = {0};
-        RXJ_EACH (arg, args)
-            RXJ_PUSH(e->c, scalars, LLVMBuildExtractElement(e->b, arg, rxj_i32(e, lane), ""));
-        result = LLVMBuildInsertElement(e->b, result, call_for_each_lane(e, symbol, scalars),
-                                        rxj_i32(e, lane), "");
+        LLVMValueRef scalars[2] = {0};
+        for (size_t i = 0; i < args.count && i < RXJ_COUNT(scalars); i++)
+            scalars[i] = LLVMBuildExtractElement(e->b, args.at[i], rxj_i32(e, lane), "");
+        LLVMValueRef one = rxj_call_extern(e, symbol, LLVMGetElementType(type),
+                                           (rxj_values){scalars, args.count, 0});
+        result = LLVMBuildInsertElement(e->b, result, one, rxj_i32(e, lane), "");
     }
     return result;
 }

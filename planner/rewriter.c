@@ -38,10 +38,12 @@ rxj_expr *rxj_emit_alloc(rxj_rewriter *w, const char *name, rxj_type *type, cons
     return emit(w, RXJ_BIND, name, rxj_new_call(c, RXJ_OP_ALLOC, args, NULL), type);
 }
 
-rxj_expr *rxj_with_operands(rxj_context *c, rxj_expr *call, rxj_exprs operands) {
-    struct rxj_expr *copy = rxj_copy(c, call, sizeof *call);
-    copy->args = rxj_copy_exprs(c, operands);
-    return copy;
+rxj_exprs rxj_emit_operands(rxj_rewriter *w, rxj_expr *call) {
+    rxj_exprs operands = rxj_copy_exprs(w->c, rxj_action_of(w->c, call).operands);
+    for (size_t i = 0; i < operands.count; i++)
+        if (operands.at[i]->kind == RXJ_ITEM)
+            operands.at[i] = rxj_emit(w, "field", operands.at[i]);
+    return operands;
 }
 
 const char *rxj_fresh_global(rxj_rewriter *w, const char *hint) {

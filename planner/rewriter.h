@@ -41,8 +41,8 @@ rxj_expr *rxj_emit_match_cast(rxj_rewriter *w, rxj_expr *value, rxj_type *type);
 /* Emits an R.builtin.alloc_tensor. */
 rxj_expr *rxj_emit_alloc(rxj_rewriter *w, const char *name, rxj_type *type, const char *scope);
 
-/* The same call with other operands. */
-rxj_expr *rxj_with_operands(rxj_context *c, rxj_expr *call, rxj_exprs operands);
+/* A copy of the operands of the call's action. The fields of a tuple that was spread are bound. */
+rxj_exprs rxj_emit_operands(rxj_rewriter *w, rxj_expr *call);
 
 /* A name like `hint` that no function of either module has. */
 const char *rxj_fresh_global(rxj_rewriter *w, const char *hint);

@@ -170,7 +170,7 @@ static rxj_held *match(rxj_host *h, rxj_held *given, rxj_type *type, const char 
         value->dims.at[d] = match_dim(h, value->dims.at[d], type->dims.at[d],
                                       (obligation){.where = what, .what = part}, later);
     }
-    value->fields = (__typeof__(value->fields)){0};
+    value->fields.count = value->fields.capacity = 0;
     for (size_t i = 0; i < type->fields.count; i++)
         RXJ_PUSH(h->c, value->fields,
                  match(h, given->fields.at[i], type->fields.at[i],

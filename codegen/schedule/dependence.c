@@ -33,6 +33,8 @@ static bool is_owned_by_index(rxj_context *c, rxj_accesses accesses, size_t d) {
 }
 
 bool rxj_is_owned(rxj_context *c, rxj_accesses accesses) {
+    if (!accesses.count)
+        return true;
     rxj_buffer *buffer = accesses.at[0].element->buffer;
     bool is_compact = !buffer->strides.count;
     RXJ_EACH (access, accesses)

@@ -24,7 +24,7 @@ rxj_stmt *rxj_accumulate(const rxj_flat_stage *f, rxj_expr *sum, rxj_expr *term)
 }
 
 bool rxj_order_matters(const rxj_stage *stage) {
-    return rxj_is_float(stage->term->dtype) &&
+    return stage->term && rxj_is_float(stage->term->dtype) &&
            (stage->combiner == RXJ_MIN || stage->combiner == RXJ_MAX);
 }
 

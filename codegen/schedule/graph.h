@@ -3,22 +3,24 @@
 
 #include "codegen/schedule/stage.h"
 
+typedef RXJ_VEC(struct rxj_graph_node *) rxj_graph_nodes;
+
 typedef struct rxj_graph_node {
     rxj_stage stage;
     size_t position;  /* for the graph's owner; a node that is added later takes its reader's */
     bool is_pinned;   /* something outside reads its buffer, as it is declared */
     bool is_anchored; /* it reads what may change, so it stays where it is */
     bool is_fixed;    /* it depends only on weights, and will be hoisted */
-    RXJ_VEC(struct rxj_graph_node *) readers;
+    rxj_graph_nodes readers;
     struct rxj_graph_node *merged_into;
 } rxj_graph_node;
 
 typedef struct rxj_graph {
     rxj_context *c;
     const rxj_machine *machine;
-    RXJ_VEC(rxj_graph_node *) nodes; /* producers first */
-    rxj_map producers;               /* by buffer */
-    rxj_map weights;                 /* the buffers from outside that are known at bind time */
+    rxj_graph_nodes nodes; /* producers first */
+    rxj_map producers;     /* by buffer */
+    rxj_map weights;       /* the buffers from outside that are known at bind time */
     bool has_bind_step;
 } rxj_graph;
 

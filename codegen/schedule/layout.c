@@ -13,7 +13,7 @@
 #include "ir/walk.h"
 
 /* How many rows must share a panel for a tile to pay; and for a copy of a contiguous one to. */
-enum { ROWS_TO_TILE = 4, ROWS_TO_PACK = 16 };
+static const double rows_to_tile = 4, rows_to_pack = 16;
 
 typedef struct panel {
     rxj_expr *load, *other; /* `other` is the whole other factor */
@@ -56,7 +56,7 @@ static panel consider(rxj_graph *graph, const rxj_stage *stage, size_t factor, r
     p.tile = (rxj_tile){axis, rxj_fit_lanes(lanes, axis),
                         .row_axes = axes_in(c, stage->axes, p.load, false)};
     bool is_shared = rxj_mentions(p.other, axis); /* as in a depthwise convolution */
-    bool pays = p.is_fixed || rxj_estimate_count(p.tile.row_axes) >= ROWS_TO_TILE;
+    bool pays = p.is_fixed || rxj_estimate_count(p.tile.row_axes) >= rows_to_tile;
     double useful = rxj_useful_lanes(p.tile.lanes, axis) / (double)lanes;
     if (is_shared)
         p.tile.row_axes = (rxj_vars){0};
@@ -98,17 +98,17 @@ static void pack(rxj_graph *graph, rxj_graph_node *node, const panel *p) {
     rxj_vars outer = axes_in(c, stage->axes, p->load, true),
              inner = axes_in(c, stage->reduce_axes, p->load, true);
     rxj_exprs shape = {0}, indices = {0};
-    for (size_t i = 0; i < outer.count + inner.count + 1; i++) {
-        rxj_var *axis = i < outer.count   ? outer.at[i]
-                        : i > outer.count ? inner.at[i - outer.count - 1]
-                                          : NULL;
-        if (axis == column)
-            continue;
-        RXJ_PUSH(c, shape,
-                 axis ? axis->extent
-                      : rxj_simplify_index(c, rxj_ceil_div(c, column->extent, width)));
-        RXJ_PUSH(c, indices,
-                 axis ? rxj_use(c, axis) : rxj_binary(c, RXJ_FLOOR_DIV, rxj_use(c, column), width));
+    RXJ_EACH (axis, outer) {
+        if (axis != column) {
+            RXJ_PUSH(c, shape, axis->extent);
+            RXJ_PUSH(c, indices, rxj_use(c, axis));
+        }
+    }
+    RXJ_PUSH(c, shape, rxj_simplify_index(c, rxj_ceil_div(c, column->extent, width)));
+    RXJ_PUSH(c, indices, rxj_binary(c, RXJ_FLOOR_DIV, rxj_use(c, column), width));
+    RXJ_EACH (axis, inner) {
+        RXJ_PUSH(c, shape, axis->extent);
+        RXJ_PUSH(c, indices, rxj_use(c, axis));
     }
     RXJ_PUSH(c, shape, width);
     RXJ_PUSH(c, indices, rxj_binary(c, RXJ_FLOOR_MOD, rxj_use(c, column), width));
@@ -144,7 +144,7 @@ static void tile_contraction(rxj_graph *graph, rxj_graph_node *node, panel p) {
     stage->tile = p.tile;
     if (streamed.count)
         stage->reduce_axes = rxj_order_by_stride(c, stage->reduce_axes, streamed.at[0]);
-    if (p.is_fixed || rows >= ROWS_TO_PACK ||
+    if (p.is_fixed || rows >= rows_to_pack ||
         !rxj_is_contiguous(c, p.load, p.tile.lane_axis, p.tile.lanes))
         pack(graph, node, &p);
 }
@@ -215,8 +215,8 @@ static void make_last(rxj_graph *graph, rxj_graph_node *node, rxj_var *axis) {
 }
 
 void rxj_choose_layouts(rxj_graph *graph) {
-    __typeof__(graph->nodes) given = graph->nodes;
-    graph->nodes = (__typeof__(given)){0};
+    rxj_graph_nodes given = graph->nodes;
+    graph->nodes = (rxj_graph_nodes){0};
     RXJ_EACH (node, given) {
         panel p = choose_panel(graph, &node->stage);
         if (p.score > 0)

@@ -200,12 +200,8 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
     if (!rxj_get(scheduled, kernel))
         rxj_put(w->c, scheduled, kernel,
                 rxj_intern_kernel(w, schedule(w->c, pass->machine, kernel, is_disjoint)));
-    rxj_exprs operands = {0};
-    RXJ_PUSH(w->c, operands, rxj_get(scheduled, kernel));
-    for (size_t i = 1; i < action.operands.count; i++) {
-        rxj_expr *arg = action.operands.at[i];
-        RXJ_PUSH(w->c, operands, arg->kind == RXJ_ITEM ? rxj_emit(w, "field", arg) : arg);
-    }
+    rxj_exprs operands = rxj_emit_operands(w, binding->value);
+    operands.at[0] = rxj_get(scheduled, kernel);
     rxj_rebind(w, binding, rxj_new_call(w->c, RXJ_OP_CALL, operands, NULL));
 }
 

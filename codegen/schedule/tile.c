@@ -128,7 +128,7 @@ rxj_var *rxj_cheapest_axis(rxj_context *c, const rxj_stage *stage, rxj_expr *tar
         int64_t fitted = rxj_fit_lanes(lanes, axis);
         double useful = rxj_useful_lanes(fitted, axis);
         double cycles = steps * vector_cycles(c, term, axis, fitted) / useful +
-                        (reduces ? scalar_outside + HORIZONTAL_CYCLES
+                        (reduces ? scalar_outside + (double)HORIZONTAL_CYCLES
                                  : vector_cycles(c, outside, axis, fitted) / useful);
         if (fitted > 1 && cycles <= best) {
             best = cycles;

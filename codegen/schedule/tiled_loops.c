@@ -164,10 +164,10 @@ static rxj_stmts compute_tile(tiler t) {
                  rxj_store(c, rxj_element(c, t.sums, i),
                            rxj_identity(c, stage->combiner, stage->term->dtype)));
     rxj_push_all(c, &out, reduce(&t));
-    if (t.tile.rows > 1)
-        write_rows(&t, &out);
-    else
+    if (t.rows.count == 1)
         rxj_push_all(c, &out, write_row(&t, t.rows.at[0], t.sums, rxj_int(c, 0)));
+    else
+        write_rows(&t, &out);
     return out;
 }
 
@@ -221,7 +221,7 @@ static int64_t tiles_per_block(const tiler *t, double other_tiles) {
     int64_t per_block = rxj_max((int64_t)(room / row_bytes) / t->tile.rows, 1);
     int64_t tiles = (rxj_estimate(t->row_count) + t->tile.rows - 1) / t->tile.rows;
     int64_t blocks =
-        rxj_max((tiles + per_block - 1) / per_block, (int64_t)(ENOUGH_TILES / other_tiles));
+        rxj_max((tiles + per_block - 1) / per_block, (int64_t)((double)ENOUGH_TILES / other_tiles));
     return t->row_count->kind == RXJ_INT || blocks > 1 ? (tiles + blocks - 1) / blocks : per_block;
 }
 

@@ -18,9 +18,7 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
         rxj_keep(w, binding);
         return;
     }
-    rxj_exprs given = rxj_action_of(c, call).operands, operands = {0}, results = {0};
-    RXJ_EACH (operand, given)
-        RXJ_PUSH(c, operands, operand->kind == RXJ_ITEM ? rxj_emit(w, "field", operand) : operand);
+    rxj_exprs operands = rxj_emit_operands(w, call), results = {0};
     rxj_types outputs = rxj_output_types(c, call);
     rxj_expr *in_place = rxj_attr(call->call->attrs, "inplace_indices");
     for (size_t i = 0; i < outputs.count; i++) {

@@ -18,11 +18,11 @@ static const char *const packed_names[RXJ_OP_KILL_OBJECT + 1] = {
 static rxj_expr *lower_to_packed(rxj_rewriter *w, rxj_binding *binding) {
     rxj_context *c = w->c;
     rxj_op op = binding->value->call->op;
-    rxj_exprs given = rxj_action_of(c, binding->value).operands, args = {0};
+    rxj_exprs given = rxj_emit_operands(w, binding->value), args = {0};
     if (packed_names[op])
         RXJ_PUSH(c, args, rxj_text_node(c, RXJ_STRING, packed_names[op]));
     RXJ_EACH (operand, given)
-        RXJ_PUSH(c, args, operand->kind == RXJ_ITEM ? rxj_emit(w, "field", operand) : operand);
+        RXJ_PUSH(c, args, operand);
     if (packed_names[op])
         return rxj_new_call(c, RXJ_OP_CALL_PACKED, args, binding->var->type);
     rxj_expr *name = rxj_text_node(c, RXJ_STRING, "vm.builtin.invoke_closure");

@@ -62,7 +62,8 @@ START_TEST(shapes_can_come_from_data) {
         call(&r, "sized", ARGS(TENSOR(I64, ((int64_t[]){3, 2}), 2), x))->tuple.fields;
     EXPECT_FLOATS(&fields[0], 1, 2, 3, 4, 5, 6);
     ck_assert(fields[0].tensor.shape[0] == 3 && fields[0].tensor.shape[1] == 2);
-    ck_assert_mem_eq(fields[1].tensor.data, ((int64_t[]){6, 2}), 2 * sizeof(int64_t));
+    const int64_t *dims = fields[1].tensor.data;
+    ck_assert(dims[0] == 6 && dims[1] == 2);
     EXPECT_ERROR(try_call(&r, "sized", ARGS(TENSOR(I64, ((int64_t[]){4, 2}), 2), x)),
                  "should be 6, but is 8");
     EXPECT_ERROR(try_call(&r, "sized", ARGS(TENSOR(I64, ((int64_t[]){-3, -2}), 2), x)),

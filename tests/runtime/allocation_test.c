@@ -12,7 +12,7 @@ static void count(size_t bytes) {
     allocated_bytes += bytes;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-inconsistent-declaration-*) */
 #ifdef __SANITIZE_ADDRESS__
 void __sanitizer_malloc_hook(const volatile void *memory, size_t bytes)
     __attribute__((visibility("default")));
@@ -48,7 +48,7 @@ RXJ_API int posix_memalign(void **memory, size_t alignment, size_t bytes) {
     return *memory ? 0 : ENOMEM;
 }
 #endif
-/* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-inconsistent-declaration-*) */
 
 enum { MOST_ROWS = 100000, ROW_BYTES = 4 * sizeof(float) };
 

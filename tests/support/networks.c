@@ -157,8 +157,11 @@ static void evaluate(const layer *l, tensor *out) {
         double total = l->takes_max ? -INFINITY : 0;
         for (int64_t step = 0; step < inner; step++) {
             int64_t rest = element * inner + step;
-            for (int a = l->axis_count - 1; a >= 0; rest /= l->axes[a--].size)
-                at[a] = rest % l->axes[a].size;
+            for (int a = AXES - 1; a >= 0; a--) {
+                int64_t size = a < l->axis_count ? l->axes[a].size : 1;
+                at[a] = rest % size;
+                rest /= size;
+            }
             double term = fetch(l, &l->operands[0], at);
             if (l->operands[1].from)
                 term = l->adds ? term + fetch(l, &l->operands[1], at)
