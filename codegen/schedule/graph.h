@@ -37,6 +37,9 @@ void rxj_mark_fixed(rxj_graph *graph, rxj_graph_node *node);
 /* Puts the definitions of stages into their readers, where that saves work. */
 void rxj_inline_stages(rxj_graph *graph);
 
+/* Does nothing unless the node is a contraction that a tile suits. May add a node that packs. */
+void rxj_tile_contraction(rxj_graph *graph, rxj_graph_node *node);
+
 /* For a CPU: gives contractions their tiles and packed operands, and temporaries their layouts. */
 void rxj_choose_layouts(rxj_graph *graph);
 

@@ -159,7 +159,7 @@ static bool joins_without_repeats(rxj_context *c, const rxj_stage *producer,
     if (!in_term)
         return true;
     return moves_with(c, in_term, reader->axes) && moves_with(c, in_term, reader->reduce_axes) &&
-           (!rxj_has_window(reader, in_term) || is_padding(producer->value));
+           (!rxj_has_window(c, reader, in_term) || is_padding(producer->value));
 }
 
 static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,

@@ -20,6 +20,7 @@ typedef struct rxj_stage {
     rxj_loc loc;
     rxj_buffer *out;
     rxj_vars axes; /* one for each dimension */
+    rxj_exprs at; /* the indices in `out`, once choosing a layout has made them other than `axes` */
     rxj_expr *value;
     rxj_vars reduce_axes;
     rxj_expr_kind combiner;
@@ -45,6 +46,10 @@ bool rxj_read_kernel_stages(rxj_context *c, rxj_kernel *kernel, rxj_map *values,
 /* Those of the term, then those of the value. */
 rxj_exprs rxj_stage_loads(rxj_context *c, const rxj_stage *stage);
 
+/* Its indices in `out`. Setting them also orders the axes, and so the loops, as they come there. */
+rxj_exprs rxj_stage_indices(rxj_context *c, const rxj_stage *stage);
+void rxj_set_indices(rxj_context *c, rxj_stage *stage, rxj_exprs at);
+
 /* The element that the stage writes. */
 rxj_expr *rxj_stage_target(rxj_context *c, const rxj_stage *stage);
 
@@ -66,5 +71,8 @@ rxj_exprs rxj_extents(rxj_context *c, rxj_vars axes);
 /* The axes that take more than one value. */
 rxj_vars rxj_varying(rxj_context *c, rxj_vars axes);
 
+/* Those of them that `e` mentions, or those that it does not. */
+rxj_vars rxj_axes_in(rxj_context *c, rxj_vars axes, rxj_expr *e, bool mentioned);
+
 /* Whether `load` meets elements again as its own axes move, as a convolution's window does. */
-bool rxj_has_window(const rxj_stage *stage, rxj_expr *load);
+bool rxj_has_window(rxj_context *c, const rxj_stage *stage, rxj_expr *load);

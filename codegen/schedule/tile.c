@@ -70,13 +70,14 @@ void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile) {
     tile->rows = 0;
     for (int64_t rows = 1; rows <= rxj_min(all_rows, MAX_ROWS); rows++) {
         for (int64_t vectors = 1; vectors <= MAX_VECTORS; vectors++) {
-            if (rows * vectors + (rows > 1 ? vectors : 0) + 1 > machine->vector_registers)
+            if (rows * vectors + (rows > 1 ? vectors : 0) + 1 > machine->vector_registers ||
+                (vectors - 1) * tile->lanes >= columns)
                 break;
             int64_t width = vectors * tile->lanes, whole = columns / width;
             int64_t leftover = (columns % width + tile->lanes - 1) / tile->lanes;
             int64_t row_tiles = (all_rows + rows - 1) / rows;
             double cycles = (double)row_tiles * ((double)whole * step_cycles(rows, vectors) +
-                                                 (double)leftover * step_cycles(rows, 1));
+                                                 (leftover ? step_cycles(rows, leftover) : 0));
             if (tile->rows && cycles >= best)
                 continue;
             best = cycles;

@@ -7,7 +7,7 @@
  *           out = value(sums)
  *
  * A map is the case without sums. All row axes count as one, and rows past the last repeat it, so
- * rows have no edge case. Columns past the last whole tile go a masked vector at a time. */
+ * rows have no edge case. Columns past the last whole tile are masked. */
 #include "codegen/schedule/flat_stage.h"
 #include "codegen/schedule/loops.h"
 #include "codegen/schedule/tile.h"
@@ -23,7 +23,8 @@ typedef struct tiler {
     rxj_context *c;
     rxj_tile tile;
     rxj_expr *row_count, *first_row, *first_column;
-    rxj_lanes lanes;
+    rxj_var *lane;
+    bool is_edge;
     rxj_exprs rows; /* the index of each */
     rxj_buffer *sums;
 } tiler;
@@ -35,9 +36,16 @@ static rxj_expr *place(const tiler *t, rxj_expr *e, rxj_expr *row, int64_t vecto
     rxj_exprs digits = rxj_delinearize(c, row, rxj_extents(c, t->tile.row_axes));
     for (size_t i = 0; i < digits.count; i++)
         rxj_put(c, &values, t->tile.row_axes.at[i], digits.at[i]);
-    rxj_expr *offset = rxj_add(c, rxj_int(c, vector * t->tile.lanes), rxj_use(c, t->lanes.lane));
+    rxj_expr *offset = rxj_add(c, rxj_int(c, vector * t->tile.lanes), rxj_use(c, t->lane));
     rxj_put(c, &values, t->tile.lane_axis, rxj_add(c, t->first_column, offset));
     return rxj_simplify(c, rxj_substitute(c, e, &values));
+}
+
+static rxj_lanes lanes_of(const tiler *t, int64_t vector) {
+    rxj_context *c = t->c;
+    rxj_var *axis = t->tile.lane_axis;
+    rxj_expr *is_inside = rxj_binary(c, RXJ_LT, rxj_use(c, axis), axis->extent);
+    return (rxj_lanes){t->lane, t->is_edge ? place(t, is_inside, rxj_int(c, 0), vector) : NULL};
 }
 
 /* A condition in `e` that is the same all over a tile of one row, as that of padding is. */
@@ -70,7 +78,7 @@ static rxj_stmts update_sums(const tiler *t, rxj_expr *term) {
             rxj_expr *sum = rxj_element(t->c, t->sums, row * t->tile.vectors + vector);
             rxj_expr *placed = place(t, term, t->rows.at[row], vector);
             RXJ_PUSH(t->c, updates,
-                     rxj_accumulate(t->f, sum, rxj_vectorize(t->c, placed, t->lanes)));
+                     rxj_accumulate(t->f, sum, rxj_vectorize(t->c, placed, lanes_of(t, vector))));
         }
     }
     return updates;
@@ -110,7 +118,7 @@ static rxj_stmts write_row(const tiler *t, rxj_expr *row, rxj_buffer *totals,
     const rxj_stage *stage = &t->f->stage;
     rxj_stmts stores = {0};
     for (int64_t vector = 0; vector < t->tile.vectors; vector++) {
-        rxj_lanes lanes = t->lanes;
+        rxj_lanes lanes = lanes_of(t, vector);
         lanes.total = stage->total;
         if (totals)
             lanes.totals =
@@ -171,20 +179,26 @@ static rxj_stmts compute_tile(tiler t) {
     return out;
 }
 
-/* The columns from the last whole tile to the end. */
+/* The columns from the last whole tile to the end: one narrower tile, if their number is known. */
 static rxj_stmts compute_edge(tiler t, rxj_expr *start) {
     rxj_context *c = t.c;
     rxj_expr *lanes = rxj_int(c, t.tile.lanes), *columns = t.tile.lane_axis->extent;
+    rxj_expr *count =
+        t.tile.vectors == 1
+            ? rxj_int(c, 1)
+            : rxj_simplify_index(c, rxj_ceil_div(c, rxj_sub(c, columns, start), lanes));
+    t.is_edge = true;
+    t.first_column = start;
+    if (count->kind == RXJ_INT) {
+        t.tile.vectors = count->integer;
+        return t.tile.vectors > 0 ? compute_tile(t) : (rxj_stmts){0};
+    }
     rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, t.tile.vectors));
-    rxj_expr *count = rxj_simplify_index(c, rxj_ceil_div(c, rxj_sub(c, columns, start), lanes));
-    bool is_single = t.tile.vectors == 1 || rxj_is_int(count, 1);
     t.tile.vectors = 1;
-    t.first_column = is_single ? start : rxj_add(c, start, rxj_mul(c, rxj_use(c, vector), lanes));
-    t.lanes.mask =
-        rxj_binary(c, RXJ_LT, rxj_add(c, t.first_column, rxj_use(c, t.lanes.lane)), columns);
+    t.first_column = rxj_add(c, start, rxj_mul(c, rxj_use(c, vector), lanes));
     struct rxj_stmt *loop = rxj_loop_over(c, vector, compute_tile(t));
     loop->extent = count;
-    return is_single ? loop->body : rxj_one_stmt(c, loop);
+    return rxj_one_stmt(c, loop);
 }
 
 static rxj_stmts compute_columns(tiler t, rxj_var *column_tile) {
@@ -242,7 +256,7 @@ rxj_stmts rxj_tiled_loops(const rxj_flat_stage *f) {
     rxj_context *c = f->c;
     rxj_tile tile = f->stage.tile;
     tiler t = {f, c, tile, rxj_product(c, rxj_extents(c, tile.row_axes)), rxj_int(c, 0)};
-    t.lanes.lane = rxj_new_axis(c, "lane", rxj_int(c, tile.lanes));
+    t.lane = rxj_new_axis(c, "lane", rxj_int(c, tile.lanes));
     rxj_vars outer = {0};
     RXJ_EACH (axis, f->stage.axes)
         if (axis != tile.lane_axis && rxj_index_of(tile.row_axes, axis) == tile.row_axes.count)
