@@ -11,6 +11,7 @@ typedef struct comparer {
     rxj_map a_to_b, b_to_a;
     rxj_difference found;
     rxj_expr *expr_a, *expr_b; /* the innermost that differ */
+    rxj_func *func_a, *func_b; /* whose upper bounds apply, or NULL */
 } comparer;
 
 static bool differ(comparer *q, const char *what) {
@@ -50,17 +51,13 @@ static bool type_lists_equal(comparer *q, rxj_types a, rxj_types b);
 static bool types_equal(comparer *q, rxj_type *a, rxj_type *b) {
     if (!a || !b)
         return a == b;
-    rxj_map outer[2] = {q->a_to_b, q->b_to_a};
-    if (a->kind == RXJ_FUNCTION_TYPE) /* its symbols are its own */
-        q->a_to_b = q->b_to_a = (rxj_map){0};
+    /* A function type's symbols are its own. */
+    comparer *in = a->kind == RXJ_FUNCTION_TYPE ? &(comparer){.c = q->c} : q;
     bool equal = a->kind == b->kind && rxj_dtype_equal(a->dtype, b->dtype) && a->rank == b->rank &&
                  a->has_dims == b->has_dims && a->is_impure == b->is_impure &&
-                 same_text(a->device, b->device) && lists_equal(q, a->dims, b->dims) &&
-                 type_lists_equal(q, a->fields, b->fields) && types_equal(q, a->result, b->result);
-    if (a->kind == RXJ_FUNCTION_TYPE) {
-        q->a_to_b = outer[0];
-        q->b_to_a = outer[1];
-    }
+                 same_text(a->device, b->device) && lists_equal(in, a->dims, b->dims) &&
+                 type_lists_equal(in, a->fields, b->fields) &&
+                 types_equal(in, a->result, b->result);
     return equal || differ(q, rxj_format(q->c, "the types %s and %s differ", rxj_type_text(q->c, a),
                                          rxj_type_text(q->c, b)));
 }
@@ -80,10 +77,19 @@ static bool pair(comparer *q, const void *a, const void *b) {
     return true;
 }
 
+/* Bounds are keyed by name, but it is the symbols that they belong to. */
+static bool bounds_equal(comparer *q, rxj_var *a, rxj_var *b) {
+    if (!q->func_a || rxj_upper_bound(q->func_a, a) == rxj_upper_bound(q->func_b, b))
+        return true;
+    return differ(q, rxj_format(q->c, "the upper bounds of %s and %s differ", a->name, b->name));
+}
+
 static bool vars_equal(comparer *q, rxj_var *a, rxj_var *b) {
     if (!a || !b || rxj_get(&q->a_to_b, a) == b)
         return !a == !b;
-    return pair(q, a, b) && types_equal(q, a->type, b->type) && rxj_dtype_equal(a->dtype, b->dtype);
+    return pair(q, a, b) && types_equal(q, a->type, b->type) &&
+           rxj_dtype_equal(a->dtype, b->dtype) &&
+           ((a->type && !rxj_is_number(a->dtype)) || bounds_equal(q, a, b));
 }
 
 static bool buffers_equal(comparer *q, rxj_buffer *a, rxj_buffer *b) {
@@ -158,15 +164,17 @@ static bool stmt_lists_equal(comparer *q, rxj_stmts a, rxj_stmts b) {
     return require(q, a.count == b.count, "one has more statements");
 }
 
-/* A public function has its own name as its global symbol, whether or not that is written. */
-static bool attrs_equal(comparer *q, const char *name, rxj_expr *a, rxj_expr *b) {
-    rxj_expr *attrs[] = {a, b};
-    for (size_t i = 0; i < 2; i++) {
-        rxj_expr *symbol = rxj_attr(attrs[i], "global_symbol");
-        if (symbol && symbol->kind == RXJ_STRING && rxj_is(symbol->text, name))
-            attrs[i] = rxj_with_attr(q->c, attrs[i], "global_symbol", NULL);
-    }
-    return require(q, exprs_equal(q, attrs[0], attrs[1]), "the attributes differ");
+/* A public function has its own name as its global symbol, whether or not that is written.
+ * Upper bounds are left to bounds_equal. */
+static rxj_expr *compared_attrs(comparer *q, const char *name, rxj_expr *attrs) {
+    rxj_expr *symbol = rxj_attr(attrs, "global_symbol");
+    if (symbol && symbol->kind == RXJ_STRING && rxj_is(symbol->text, name))
+        attrs = rxj_with_attr(q->c, attrs, "global_symbol", NULL);
+    return q->func_a ? rxj_with_attr(q->c, attrs, "tir_var_upper_bound", NULL) : attrs;
+}
+
+static bool attrs_equal(comparer *q, rxj_expr *a, rxj_expr *b) {
+    return require(q, exprs_equal(q, a, b), "the attributes differ");
 }
 
 static bool kernels_equal(comparer *q, rxj_kernel *a, rxj_kernel *b) {
@@ -176,7 +184,9 @@ static bool kernels_equal(comparer *q, rxj_kernel *a, rxj_kernel *b) {
                 vars_equal(q, a->params.at[i].scalar, b->params.at[i].scalar);
     return require(q, equal, "the parameters differ") &&
            require(q, a->is_private == b->is_private, "only one is private") &&
-           attrs_equal(q, a->name, a->attrs, b->attrs) && stmt_lists_equal(q, a->body, b->body);
+           attrs_equal(q, compared_attrs(q, a->name, a->attrs),
+                       compared_attrs(q, b->name, b->attrs)) &&
+           stmt_lists_equal(q, a->body, b->body);
 }
 
 static bool bodies_equal(comparer *q, rxj_body a, rxj_body b);
@@ -206,8 +216,9 @@ static bool funcs_equal(comparer *q, rxj_func *a, rxj_func *b) {
     return require(q, equal, "the parameters differ") &&
            require(q, a->is_private == b->is_private, "only one is private") &&
            require(q, a->is_impure == b->is_impure, "only one is pure") &&
-           attrs_equal(q, a->name, a->attrs, b->attrs) && bodies_equal(q, a->body, b->body) &&
-           types_equal(q, a->result_type, b->result_type);
+           attrs_equal(q, compared_attrs(q, a->name, a->attrs),
+                       compared_attrs(q, b->name, b->attrs)) &&
+           bodies_equal(q, a->body, b->body) && types_equal(q, a->result_type, b->result_type);
 }
 
 static rxj_difference describe(comparer *q, const char *name, rxj_loc a, rxj_loc b) {
@@ -243,8 +254,8 @@ rxj_difference rxj_first_difference(rxj_context *c, const rxj_program *a, const 
             return describe(&q, kernel->name, kernel->loc, other->loc);
     }
     RXJ_EACH (func, a->funcs) {
-        comparer q = {.c = c};
         rxj_func *other = rxj_find(&b->funcs_by_name, func->name);
+        comparer q = {.c = c, .func_a = func, .func_b = other};
         if (!funcs_equal(&q, func, other))
             return describe(&q, func->name, func->loc, other->loc);
     }

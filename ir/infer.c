@@ -12,13 +12,21 @@ static rxj_type *scalar_type(rxj_context *c, rxj_expr *value) {
                    .dims = rxj_copy_exprs(c, RXJ_EXPRS(value)));
 }
 
+static bool has_negative_dim(rxj_type *type) {
+    RXJ_EACH (dim, type->dims)
+        if (dim->kind == RXJ_INT && dim->integer < 0)
+            return true;
+    return false;
+}
+
 /* A tensor's or a shape's type, with the rank and the dims of `like`. */
 static struct rxj_type *shaped(rxj_context *c, rxj_type_kind kind, DLDataType dtype,
                                rxj_type *like) {
-    bool is_shaped = like->kind == RXJ_TENSOR_TYPE || like->kind == RXJ_SHAPE_TYPE;
-    return is_shaped ? RXJ_NEW(c, struct rxj_type, kind, dtype, like->rank, like->has_dims,
-                               .dims = like->dims)
-                     : RXJ_NEW(c, struct rxj_type, kind, dtype, .rank = -1);
+    if (like->kind != RXJ_TENSOR_TYPE && like->kind != RXJ_SHAPE_TYPE)
+        return RXJ_NEW(c, struct rxj_type, kind, dtype, .rank = -1);
+    if (kind == RXJ_TENSOR_TYPE && has_negative_dim(like)) /* as in a reshape to (-1, 4) */
+        return RXJ_NEW(c, struct rxj_type, kind, dtype, like->rank);
+    return RXJ_NEW(c, struct rxj_type, kind, dtype, like->rank, like->has_dims, .dims = like->dims);
 }
 
 static rxj_type *constant_type(rxj_context *c, const DLTensor *tensor) {
@@ -70,7 +78,8 @@ static rxj_type *result_of_call(rxj_context *c, const rxj_program *program, rxj_
 
 static rxj_type *tensor_to_shape_type(rxj_context *c, rxj_type *tensor) {
     struct rxj_type *type = shaped(c, RXJ_SHAPE_TYPE, RXJ_VOID, &rxj_any_type);
-    if (tensor->dims.count == 1 && tensor->dims.at[0]->kind == RXJ_INT)
+    if (tensor->dims.count == 1 && tensor->dims.at[0]->kind == RXJ_INT &&
+        tensor->dims.at[0]->integer <= RXJ_MAX_RANK)
         type->rank = tensor->dims.at[0]->integer;
     return type;
 }
@@ -98,7 +107,7 @@ static rxj_type *type_of_call(rxj_context *c, const rxj_program *program, rxj_ex
     case RXJ_OP_ASSERT:
     case RXJ_OP_CHECK_BOUND:
     case RXJ_OP_KILL_OBJECT: return &rxj_unit_type;
-    default: return &rxj_any_type;
+    default: return rxj_is(call->call->name, "R.print") ? &rxj_unit_type : &rxj_any_type;
     }
 }
 

@@ -4,9 +4,14 @@
 /* How much of a line is shown on each side of the caret: a line can be megabytes long. */
 enum { SHOWN_BYTES = 60 };
 
+/* So can a name or a type that a message quotes. */
+enum { MESSAGE_BYTES = 1000 };
+
+static const char byte_order_mark[] = "\xEF\xBB\xBF";
+
 void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size) {
     RXJ_VEC(size_t) starts = {0};
-    RXJ_PUSH(c, starts, 0);
+    RXJ_PUSH(c, starts, rxj_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
     for (size_t i = 0; i < size; i++)
         if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n'))
             RXJ_PUSH(c, starts, i + 1);
@@ -58,9 +63,13 @@ static void show_line(rxj_context *c, rxj_string *out, size_t offset) {
 }
 
 const char *rxj_diagnostic(rxj_context *c, rxj_loc loc, const char *severity, const char *message) {
-    int first_line = (int)strcspn(message, "\n");
+    size_t first_line = strcspn(message, "\n");
+    size_t shown = first_line < MESSAGE_BYTES ? first_line : MESSAGE_BYTES;
+    while (shown && continues_character(message[shown]))
+        shown--;
     rxj_string out = {0};
-    rxj_appendf(c, &out, "%s: %s: %.*s", rxj_where(c, loc), severity, first_line, message);
+    rxj_appendf(c, &out, "%s: %s: %.*s%s", rxj_where(c, loc), severity, (int)shown, message,
+                shown < first_line ? "..." : "");
     if (loc)
         show_line(c, &out, loc - 1);
     rxj_append(c, &out, message + first_line);

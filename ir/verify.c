@@ -135,11 +135,48 @@ static void verify_placement(verifier *v, rxj_binding *binding, rxj_exprs operan
                  (long long)room->integer);
 }
 
+static void verify_reshape(verifier *v, rxj_expr *call, rxj_expr *source) {
+    rxj_type *from = rxj_type_of(v->c, NULL, source), *to = rxj_type_of(v->c, NULL, call);
+    if (from->has_dims && to->has_dims &&
+        rxj_prove_unequal(v->c, rxj_product(v->c, from->dims), rxj_product(v->c, to->dims)))
+        rxj_fail(v->c, v->loc, "%s cannot be reshaped to %s", rxj_type_text(v->c, from),
+                 rxj_type_text(v->c, to));
+}
+
+/* The operands of a builtin, a letter for each: Tensor, Shape, Number, or any. */
+static const char *const operand_kinds[RXJ_OP_KILL_OBJECT + 1] = {
+    [RXJ_OP_RESHAPE] = "TS",        [RXJ_OP_VIEW] = "T",
+    [RXJ_OP_ZERO_OFFSET] = "T",     [RXJ_OP_SHAPE_OF] = "T",
+    [RXJ_OP_TENSOR_TO_SHAPE] = "T", [RXJ_OP_SHAPE_TO_TENSOR] = "S",
+    [RXJ_OP_ALLOC] = "S",           [RXJ_OP_STORAGE] = "S",
+    [RXJ_OP_TENSOR] = ".NS",
+};
+
+static void verify_operands(verifier *v, rxj_action action) {
+    static const char letters[] = {[RXJ_TENSOR_TYPE] = 'T',
+                                   [RXJ_SHAPE_TYPE] = 'S',
+                                   [RXJ_SCALAR_TYPE] = 'N',
+                                   [RXJ_FUNCTION_TYPE] = 0};
+    const char *kinds = operand_kinds[action.op];
+    for (size_t i = 0; kinds && kinds[i]; i++) {
+        rxj_expr *operand = action.operands.at[i];
+        rxj_type *type = rxj_type_of(v->c, NULL, operand);
+        bool is_unknown = type->kind == RXJ_ANY_TYPE && operand->kind == RXJ_VAR;
+        if (kinds[i] != '.' && !is_unknown && letters[type->kind] != kinds[i])
+            rxj_fail(v->c, operand->loc ? operand->loc : v->loc, "expected %s, found %s",
+                     kinds[i] == 'T'   ? "a tensor"
+                     : kinds[i] == 'S' ? "a shape"
+                                       : "a number",
+                     rxj_type_text(v->c, type));
+    }
+}
+
 static void verify_call(verifier *v, rxj_binding *binding, definition *defined) {
     rxj_expr *call = binding->value;
     rxj_action action = rxj_action_of(v->c, call);
     if (!action.operands.count)
         return;
+    verify_operands(v, action);
     rxj_expr *first = action.operands.at[0];
     rxj_kernel *kernel = rxj_kernel_of(v->program, first);
     rxj_func *func = rxj_func_of(v->program, first);
@@ -152,6 +189,8 @@ static void verify_call(verifier *v, rxj_binding *binding, definition *defined) 
         verify_kernel_call(v, kernel, call);
     if (func && action.op == RXJ_OP_CALL)
         verify_func_call(v, func, rxj_exprs_from(action.operands, 1));
+    if (action.op == RXJ_OP_RESHAPE)
+        verify_reshape(v, call, first);
     if (action.op == RXJ_OP_TENSOR)
         verify_placement(v, binding, action.operands);
     if (action.op == RXJ_OP_STORAGE && first->kind == RXJ_DIMS && first->args.count == 1)
@@ -164,6 +203,18 @@ static void verify_call(verifier *v, rxj_binding *binding, definition *defined) 
 }
 
 static void verify_body(verifier *v, rxj_body body);
+
+static void verify_condition(verifier *v, rxj_expr *condition) {
+    rxj_type *type = rxj_type_of(v->c, v->program, condition);
+    bool fits = type->kind == RXJ_SCALAR_TYPE || type->kind == RXJ_TENSOR_TYPE ||
+                (type->kind == RXJ_ANY_TYPE && condition->kind == RXJ_VAR);
+    if (type->kind == RXJ_TENSOR_TYPE)
+        RXJ_EACH (dim, type->dims)
+            fits &= dim->kind != RXJ_INT || dim->integer == 1;
+    if (!fits)
+        rxj_fail(v->c, v->loc, "a condition must be one value, but this is %s",
+                 rxj_type_text(v->c, type));
+}
 
 /* What only the first arm kills is still there for the second. */
 static void verify_arms(verifier *v, rxj_binding *branch) {
@@ -194,8 +245,10 @@ static void verify_binding(verifier *v, rxj_binding *binding) {
                       (value->kind == RXJ_CALL && value->call->op >= RXJ_OP_KILL_TENSOR);
     rxj_walk(value, verify_use, v);
     v->is_rebinding = false;
-    if (binding->kind == RXJ_BRANCH)
+    if (binding->kind == RXJ_BRANCH) {
+        verify_condition(v, value);
         verify_arms(v, binding);
+    }
     if (binding->kind == RXJ_MATCH_CAST)
         define_symbols(v, binding->var->type);
     rxj_walk_type(binding->var->type, verify_use, v);

@@ -4,7 +4,8 @@
 
 typedef struct lexer {
     rxj_context *c;
-    const char *at, *end;
+    const char *start, *at, *end;
+    rxj_loc start_loc;
     int32_t indent;
     RXJ_VEC(rxj_token) tokens;
     RXJ_VEC(const char *) brackets;
@@ -41,8 +42,12 @@ static size_t quote_size(const char *at) {
     return at[1] == at[0] && at[2] == at[0] ? 3 : 1;
 }
 
+static rxj_loc loc_of(const lexer *l, const char *at) {
+    return l->start_loc + (size_t)(at - l->start);
+}
+
 static void add(lexer *l, rxj_token_kind kind, const char *start) {
-    RXJ_PUSH(l->c, l->tokens, {kind, l->indent, start, (size_t)(l->at - start)});
+    RXJ_PUSH(l->c, l->tokens, {kind, l->indent, loc_of(l, start), start, (size_t)(l->at - start)});
 }
 
 static void end_line(lexer *l) {
@@ -69,7 +74,7 @@ static void lex_string(lexer *l, const char *start) {
             return;
         }
     }
-    rxj_fail(l->c, rxj_loc_of(l->c, start), "this string never ends");
+    rxj_fail(l->c, loc_of(l, start), "this string never ends");
 }
 
 static void lex_number(lexer *l) {
@@ -87,7 +92,7 @@ static void lex_name(lexer *l) {
         l->at++;
     size_t size = (size_t)(l->at - start);
     if (size == 0)
-        rxj_fail(l->c, rxj_loc_of(l->c, start),
+        rxj_fail(l->c, loc_of(l, start),
                  "a typographic space, quote or dash is not Python\nnote: retype this character");
     if (l->at < l->end && is_quote(*l->at) && size <= 2 && strspn(start, "rbufRBUF") == size)
         lex_string(l, start);
@@ -130,15 +135,16 @@ static void lex_next(lexer *l) {
     }
 }
 
-const rxj_token *rxj_tokenize(rxj_context *c, const char *start, const char *end) {
-    if (memchr(start, '\0', (size_t)(end - start)))
+const rxj_token *rxj_tokenize(rxj_context *c, const char *text, size_t size, rxj_loc loc) {
+    const char *end = text + size;
+    if (memchr(text, '\0', size))
         rxj_fail(c, 0, "this is not UTF-8 text: it has NUL bytes\nnote: save the module as UTF-8");
-    lexer l = {.c = c, .at = start, .end = end};
+    lexer l = {.c = c, .start = text, .at = text, .end = end, .start_loc = loc};
     measure_indent(&l);
     while (l.at < end)
         lex_next(&l);
     if (l.brackets.count)
-        rxj_fail(c, rxj_loc_of(c, RXJ_LAST(l.brackets)), "this bracket is never closed");
+        rxj_fail(c, loc_of(&l, RXJ_LAST(l.brackets)), "this bracket is never closed");
     l.at = end;
     end_line(&l);
     l.indent = -1;

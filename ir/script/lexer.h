@@ -15,17 +15,14 @@ typedef enum rxj_token_kind {
 typedef struct rxj_token {
     rxj_token_kind kind;
     int32_t indent; /* of its logical line; -1 at the end */
+    rxj_loc loc;
     const char *text;
     size_t size;
 } rxj_token;
 
-/* The tokens of part of the source. The last two are a newline, unless there is no other, and the
- * end. */
-const rxj_token *rxj_tokenize(rxj_context *c, const char *start, const char *end);
+/* The tokens of `text`, which stands at `loc` and is followed by a NUL or a line break. The last
+ * two are a newline, unless there is no other, and the end. */
+const rxj_token *rxj_tokenize(rxj_context *c, const char *text, size_t size, rxj_loc loc);
 
 /* The text of a string token, with its escapes resolved. */
 rxj_string rxj_string_value(rxj_context *c, const rxj_token *token);
-
-static inline rxj_loc rxj_loc_of(const rxj_context *c, const char *text) {
-    return (size_t)(text - c->source->text) + 1;
-}

@@ -1,7 +1,11 @@
-/* How binary operations are written. */
+/* How operations are written. */
 #pragma once
 
 #include "ir/expr.h"
+
+/* A lambda is a foreign intrinsic, of its parameters and its body. So is each parameter, named by
+ * this and its position. */
+#define RXJ_LAMBDA_PARAMETER "_axis"
 
 typedef struct rxj_notation {
     const char *symbol; /* NULL if it has only the form of a call */

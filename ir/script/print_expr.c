@@ -12,9 +12,8 @@ enum { NOT_LEVEL = 3, COMPARISON_LEVEL = 4 };
 
 static const char reserved[] =
     "T R I tvm cls Module metadata range float True False None and as assert async await break "
-    "class "
-    "continue def del elif else except finally for from global if import in is lambda nonlocal not "
-    "or pass raise return try while with yield";
+    "class continue def del elif else except finally for from global if import in is lambda "
+    "nonlocal not or pass raise return try while with yield";
 
 void rxj_write(rxj_printer *p, const char *format, ...) {
     va_list args;
@@ -70,19 +69,16 @@ void rxj_print_string(rxj_printer *p, const char *text) {
     rxj_write(p, "\"");
 }
 
-/* With the fewest digits that give the same value of its dtype. */
+/* With the fewest digits that give the same double, which is what TVM compares. */
 static void print_real(rxj_printer *p, rxj_expr *e) {
     if (!isfinite(e->real)) {
         rxj_write(p, isnan(e->real) ? "\"nan\"" : e->real < 0 ? "\"-inf\"" : "\"inf\"");
         return;
     }
     char text[40];
-    uint64_t bits = rxj_float_to_bits(e->dtype, e->real);
-    for (int digits = 6; digits <= 17; digits++) {
+    for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, e->real);
-        double back = strtod(text, NULL);
-        /* TVM refuses a literal past its dtype's range, so the largest are printed exactly. */
-        if (back == e->real || (rxj_float_to_bits(e->dtype, back) == bits && fabs(back) < 6e4))
+        if (strtod(text, NULL) == e->real)
             break;
     }
     char *comma = strchr(text, ','); /* the host program's locale may have put it there */
@@ -166,13 +162,41 @@ static void print_load(rxj_printer *p, rxj_expr *e) {
     }
 }
 
+/* The data of a buffer is named `buffer.data`. This prints only `buffer`. */
+static void print_owner(rxj_printer *p, rxj_var *data) {
+    const char *name = name_or(p, data, data->name);
+    rxj_append_bytes(p->c, p->out, name, strcspn(name, "."));
+}
+
+/* An attribute names buffers, not their data. */
+static void print_var(rxj_printer *p, rxj_var *var) {
+    if (p->in_attr)
+        print_owner(p, var);
+    else
+        rxj_append(p->c, p->out, name_or(p, var, var->name));
+}
+
+/* The foreign intrinsics that are not written as calls. False for any other. */
+static bool print_special_form(rxj_printer *p, rxj_expr *e) {
+    const char *name = e->intrinsic->name;
+    if (*name == '.') {
+        print_owner(p, e->args.at[0]->var);
+        rxj_write(p, "%s", name);
+    } else if (rxj_is(name, "lambda")) {
+        print_enclosed(p, "lambda ", (rxj_exprs){e->args.at, e->args.count - 1, 0}, ": ");
+        rxj_print_expr(p, RXJ_LAST(e->args));
+    } else if (rxj_starts_with(name, RXJ_LAMBDA_PARAMETER)) {
+        rxj_write(p, "%s", name);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void print_intrinsic(rxj_printer *p, rxj_expr *e) {
     const char *name = e->intrinsic->name, *dtype = rxj_dtype_text(p->c, e->dtype);
-    if (*name == '.') { /* a member of the buffer whose data is the operand */
-        const char *data = name_or(p, e->args.at[0]->var, e->args.at[0]->var->name);
-        rxj_write(p, "%.*s%s", (int)strcspn(data, "."), data, name);
+    if (print_special_form(p, e))
         return;
-    }
     rxj_write(p, "%s(", name);
     if (e->intrinsic->id == RXJ_REINTERPRET)
         rxj_write(p, "\"%s\", ", dtype);
@@ -229,7 +253,7 @@ void rxj_print_expr(rxj_printer *p, rxj_expr *e) {
     switch (e->kind) {
     case RXJ_INT:
     case RXJ_FLOAT: print_literal(p, e); break;
-    case RXJ_VAR: rxj_append(c, p->out, name_or(p, e->var, e->var->name)); break;
+    case RXJ_VAR: print_var(p, e->var); break;
     case RXJ_NOT:
         rxj_write(p, "not ");
         print_operand(p, e->args.at[0], COMPARISON_LEVEL + 1);

@@ -6,12 +6,15 @@
 
 /* In a signature, symbols are not declared yet, so they are written in strings. */
 static void print_dim(rxj_printer *p, rxj_expr *dim) {
-    const char *quote = !p->in_signature || dim->kind == RXJ_INT ? ""
-                        : rxj_contains(dim, RXJ_CAST)            ? "'"
-                                                                 : "\"";
-    rxj_write(p, "%s", quote);
+    if (!p->in_signature || dim->kind == RXJ_INT || dim->kind == RXJ_FLOAT) {
+        rxj_print_expr(p, dim);
+        return;
+    }
+    rxj_string *outer = p->out, inside = {0};
+    p->out = &inside;
     rxj_print_expr(p, dim);
-    rxj_write(p, "%s", quote);
+    p->out = outer;
+    rxj_print_string(p, inside.at);
 }
 
 static void print_dims(rxj_printer *p, rxj_exprs dims) {
@@ -231,37 +234,33 @@ static void print_signature(rxj_printer *p, rxj_func *func) {
 }
 
 /* Bounds find their symbols by name, so they follow when a symbol has to be renamed. */
-static rxj_expr *rename_bounds(rxj_printer *p, rxj_expr *attrs, rxj_var *symbol) {
-    const char *name = rxj_get(&p->names, symbol);
-    rxj_expr *bounds = rxj_attr(attrs, "tir_var_upper_bound"),
-             *bound = rxj_attr(bounds, symbol->name);
-    if (!bound || rxj_is(name, symbol->name))
-        return attrs;
-    return rxj_with_attr(p->c, attrs, "tir_var_upper_bound",
-                         rxj_with_attr(p->c, bounds, name, bound));
+static rxj_expr *with_renamed_bounds(rxj_printer *p, rxj_expr *attrs, rxj_vars used) {
+    rxj_expr *written = rxj_attr(attrs, "tir_var_upper_bound"), *bounds = written;
+    RXJ_EACH (var, used) {
+        const char *name = rxj_get(&p->names, var);
+        if (written && name && !rxj_is(name, var->name))
+            bounds = rxj_with_attr(p->c, bounds, name, rxj_attr(written, var->name));
+    }
+    return bounds == written ? attrs : rxj_with_attr(p->c, attrs, "tir_var_upper_bound", bounds);
 }
 
 static void print_func(rxj_printer *p, rxj_func *func) {
     func_printer f = {p, {.c = p->c}};
-    rxj_expr *attrs = func->attrs;
     RXJ_EACH (param, func->params) {
         rxj_give_name(p, param, param->name);
         rxj_walk_type(param->type, rxj_collect_var, &f.used);
     }
     rxj_walk_body(func->body, rxj_collect_var, &f.used);
-    RXJ_EACH (var, f.used.vars) {
-        if (!var->type) {
+    RXJ_EACH (var, f.used.vars)
+        if (!var->type)
             rxj_give_name(p, var, var->name);
-            attrs = rename_bounds(p, attrs, var);
-        }
-    }
     print_signature(p, func);
     p->indent++;
     RXJ_EACH (var, f.used.vars)
         if (!var->type)
             rxj_line(p, "%s = T.%s()", (const char *)rxj_get(&p->names, var),
                      rxj_dtype_text(p->c, var->dtype));
-    rxj_print_attrs_line(p, "R.func_attr", attrs);
+    rxj_print_attrs_line(p, "R.func_attr", with_renamed_bounds(p, func->attrs, f.used.vars));
     rxj_line(p, "cls = Module");
     print_bindings(&f, func->body.bindings);
     rxj_line(p, "return ");

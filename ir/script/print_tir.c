@@ -219,19 +219,22 @@ static void print_call_line(rxj_printer *p, const char *callee, rxj_exprs args) 
     rxj_write(p, ")");
 }
 
-static void print_regions(rxj_printer *p, rxj_stmt *block) {
+static void print_header(rxj_printer *p, rxj_stmt *block) {
     for (size_t i = 0; block->target && i < 2; i++)
         if (block->target->args.at[i]->kind != RXJ_NULL)
             print_call_line(p, i ? "T.writes" : "T.reads", block->target->args.at[i]->args);
+    rxj_print_attrs_line(p, "T.sblock_attr", block->attrs);
 }
 
-/* They may be of buffers that the block itself declares. */
-static bool regions_are_named(const rxj_printer *p, rxj_stmt *block) {
-    rxj_exprs regions = rxj_loads_in(p->c, block->target);
-    RXJ_EACH (region, regions)
-        if (!rxj_get(&p->names, region->buffer))
+static bool is_named(const rxj_printer *p, rxj_expr *e) {
+    if (!e)
+        return true;
+    RXJ_EACH (arg, e->args)
+        if (!is_named(p, arg))
             return false;
-    return true;
+    if (e->kind == RXJ_LOAD)
+        return rxj_get(&p->names, e->buffer) != NULL;
+    return e->kind != RXJ_VAR || rxj_get(&p->names, e->var);
 }
 
 static void print_block(kernel_printer *k, rxj_stmt *block) {
@@ -244,14 +247,14 @@ static void print_block(kernel_printer *k, rxj_stmt *block) {
         i += print_axes(k, block->other.at + i, block->other.count - i);
     if (block->value)
         print_call_line(p, "T.where", RXJ_EXPRS(block->value));
-    bool regions_first = regions_are_named(p, block);
-    if (regions_first)
-        print_regions(p, block);
-    rxj_print_attrs_line(p, "T.sblock_attr", block->attrs);
+    /* The header may name buffers that the block itself declares. */
+    bool header_first = is_named(p, block->target) && is_named(p, block->attrs);
+    if (header_first)
+        print_header(p, block);
     RXJ_EACH (stmt, block->body)
         print_stmt(k, stmt);
-    if (!regions_first)
-        print_regions(p, block);
+    if (!header_first)
+        print_header(p, block);
     if (!block->body.count)
         rxj_line(p, "T.evaluate(0)");
     p->indent--;

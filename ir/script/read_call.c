@@ -1,4 +1,5 @@
 /* Reads Relax's calls, and the forms that look like calls. */
+#include "ir/arith.h"
 #include "ir/constant.h"
 #include "ir/infer.h"
 #include "ir/script/reader.h"
@@ -171,7 +172,7 @@ static void read_output_types(call_reader *k) {
     rxj_syntaxes items = rxj_items_of(r, node);
     rxj_types types = {0};
     RXJ_EACH (item, items)
-        RXJ_PUSH(r->c, types, rxj_read_type(r, item));
+        RXJ_PUSH(r->c, types, rxj_read_exact_type(r, item));
     RXJ_PUSH(r->c, k->info->type_args,
              types.count == 1 ? types.at[0] : rxj_tuple_type(r->c, types));
 }
@@ -229,6 +230,37 @@ static void read_keywords(call_reader *k) {
     }
 }
 
+/* A name in a string is a prim func's if the module has one, and else a packed function's, which
+ * R.call_tir took until R.call_dps_packed was added. */
+static void resolve_named_callee(call_reader *k) {
+    rxj_expr *callee = k->args.at[0];
+    if (callee->kind != RXJ_STRING)
+        return;
+    bool is_kernel = rxj_find(&k->r->file->program->kernels_by_name, callee->text) != NULL;
+    if (is_kernel)
+        k->args.at[0] =
+            rxj_at(k->r->c, callee->loc, rxj_text_node(k->r->c, RXJ_GLOBAL, callee->text));
+    k->info->op = is_kernel ? RXJ_OP_CALL_TIR : RXJ_OP_CALL_DPS_PACKED;
+    k->info->name = rxj_op_info_of(k->info->op)->name;
+}
+
+/* In a reshape, -1 stands for the size that is left over. */
+static void resolve_leftover_dim(call_reader *k) {
+    rxj_context *c = k->r->c;
+    rxj_type *source = rxj_type_of(c, NULL, k->args.at[0]);
+    rxj_expr *shape = k->args.at[1];
+    for (size_t d = 0; source->has_dims && shape->kind == RXJ_DIMS && d < shape->args.count; d++) {
+        if (!rxj_is_int(shape->args.at[d], -1))
+            continue;
+        rxj_exprs dims = rxj_copy_exprs(c, shape->args);
+        dims.at[d] = rxj_int(c, 1);
+        dims.at[d] = rxj_simplify_index(
+            c, rxj_binary(c, RXJ_FLOOR_DIV, rxj_product(c, source->dims), rxj_product(c, dims)));
+        k->args.at[1] = rxj_at(c, shape->loc, rxj_shape(c, dims));
+        return;
+    }
+}
+
 /* 2023's `R.vm.call_tir_dyn(f, (args..., R.shape(scalars)))` is a direct call. */
 static void read_call_tir_dyn(call_reader *k) {
     rxj_syntax *args[2];
@@ -259,6 +291,10 @@ rxj_expr *rxj_read_relax_call(rxj_reader *r, rxj_syntax *call, const char *path)
     else if (!is_operator)
         RXJ_PUSH(r->c, k.args, read_operand(r, call->head));
     read_operands(&k);
+    if (k.info->op == RXJ_OP_RESHAPE)
+        resolve_leftover_dim(&k);
+    if (k.info->op == RXJ_OP_CALL_TIR || k.info->op == RXJ_OP_CALL_DPS_PACKED)
+        resolve_named_callee(&k);
     if (k.info->op == RXJ_OP_CALL_TIR || k.info->op == RXJ_OP_CALL_TIR_INPLACE)
         read_call_tir(&k);
     if (k.info->op == RXJ_OP_CALL_DPS_PACKED)

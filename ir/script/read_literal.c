@@ -75,7 +75,9 @@ static rxj_expr *fold_integers(rxj_context *c, const char *op, rxj_expr *a, rxj_
     return result && result->kind == RXJ_INT ? result : NULL;
 }
 
-static rxj_expr *evaluate(rxj_reader *r, rxj_syntax *node) {
+static rxj_expr *evaluate(rxj_reader *r, rxj_syntax *node);
+
+static rxj_expr *evaluate_expanded(rxj_reader *r, rxj_syntax *node) {
     double real = 0;
     if (node->kind == RXJ_PY_NUMBER)
         return parse_number(r, node);
@@ -100,6 +102,13 @@ static rxj_expr *evaluate(rxj_reader *r, rxj_syntax *node) {
     return fold_reals(r->c, node->text, real_of(a), real_of(b));
 }
 
+static rxj_expr *evaluate(rxj_reader *r, rxj_syntax *node) {
+    rxj_descend(r, node->loc);
+    rxj_expr *e = evaluate_expanded(r, rxj_expand(r, node));
+    rxj_ascend(r);
+    return e;
+}
+
 rxj_expr *rxj_read_literal(rxj_reader *r, rxj_syntax *node) {
     rxj_expr *e = evaluate(r, node);
     if (!e || r->integer_dtype.bits == 64)
@@ -121,7 +130,9 @@ rxj_expr *rxj_read_number(rxj_reader *r, rxj_syntax *node, DLDataType dtype) {
         return rxj_float(r->c, dtype, real_of(e));
     bool is_whole = e->kind == RXJ_INT || (fabs(e->real) < 0x1p63 && e->real == trunc(e->real));
     int64_t value = e->kind == RXJ_INT ? e->integer : is_whole ? (int64_t)e->real : 0;
-    if (!is_whole || rxj_number(r->c, rxj_with_lanes(dtype, 1), value)->integer != value)
+    bool keeps_sign = value >= 0 || (e->dtype.code == kDLUInt) == (dtype.code == kDLUInt);
+    if (!is_whole || !keeps_sign ||
+        rxj_number(r->c, rxj_with_lanes(dtype, 1), value)->integer != value)
         rxj_fail(r->c, node->loc, "this number does not fit %s", rxj_dtype_text(r->c, dtype));
     return rxj_number(r->c, dtype, value);
 }

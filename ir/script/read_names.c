@@ -19,7 +19,7 @@ static const struct {
 };
 
 const rxj_meaning *rxj_lookup(const rxj_reader *r, rxj_syntax *name) {
-    return name->kind == RXJ_PY_NAME ? rxj_find(&r->scope, name->text) : NULL;
+    return name->kind == RXJ_PY_NAME && !name->is_outer ? rxj_find(&r->scope, name->text) : NULL;
 }
 
 void rxj_define(rxj_reader *r, const char *name, rxj_meaning meaning) {
@@ -75,10 +75,10 @@ const char *rxj_callee_of(rxj_reader *r, rxj_syntax *node) {
 
 rxj_syntax *rxj_expand(rxj_reader *r, rxj_syntax *node) {
     for (int i = 0; i < RXJ_MAX_NESTING && node->kind == RXJ_PY_NAME && !rxj_lookup(r, node); i++) {
-        rxj_parser parser = {r->scratch, rxj_find(&r->file->constants, node->text), 0};
-        if (!parser.at)
+        rxj_syntax *value = rxj_outer_constant(r, node);
+        if (!value)
             break;
-        node = rxj_parse_expressions(&parser, false);
+        node = value;
     }
     return node;
 }
@@ -131,9 +131,13 @@ bool rxj_decorator_says(rxj_syntax *def, const char *keyword, const char *value)
     return false;
 }
 
-/* T.int64(), T.int64(is_size_var=True), T.var("int64") or T.Var("n", "int64") */
-static bool is_symbol(rxj_reader *r, rxj_syntax *value, DLDataType *dtype) {
+/* T.int64(), T.int64(is_size_var=True), T.var("int64"), T.Var("n", "int64") or TypeVar("n") */
+bool rxj_is_symbol(rxj_reader *r, rxj_syntax *value, DLDataType *dtype) {
     const char *callee = rxj_callee_of(r, value);
+    if (rxj_is(callee, "TypeVar")) {
+        *dtype = RXJ_INT64;
+        return true;
+    }
     if (rxj_is_one_of(callee, "T.var T.Var T.SizeVar") && value->items.count) {
         rxj_syntax *last = RXJ_LAST(value->items);
         *dtype = rxj_read_dtype(r, last->kind == RXJ_PY_KEYWORD ? last->head : last);
@@ -151,9 +155,9 @@ bool rxj_read_symbols(rxj_reader *r, rxj_syntax *stmt) {
     DLDataType dtype = RXJ_INT64;
     bool all = names.count == values.count && names.count;
     for (size_t i = 0; all && i < values.count; i++)
-        all = is_symbol(r, values.at[i], &dtype);
+        all = rxj_is_symbol(r, values.at[i], &dtype);
     for (size_t i = 0; all && i < values.count; i++) {
-        is_symbol(r, values.at[i], &dtype);
+        rxj_is_symbol(r, values.at[i], &dtype);
         if (!rxj_lookup(r, names.at[i]))
             rxj_define_new(r, names.at[i],
                            r->in_relax && rxj_is_integer(dtype) ? RXJ_INT64 : dtype);

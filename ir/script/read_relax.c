@@ -4,9 +4,6 @@
 #include "ir/script/script.h"
 #include "ir/walk.h"
 
-/* A callee is read when it is first named, so a chain of calls takes this reader's stack. */
-enum { MAX_CALL_DEPTH = 48 };
-
 /* The function that is being read. */
 typedef struct rxj_relax_frame {
     struct rxj_func *func;
@@ -52,7 +49,7 @@ static rxj_expr *add_binding(rxj_reader *r, struct rxj_binding binding, const ch
 }
 
 static rxj_type *type_of(rxj_reader *r, rxj_expr *e) {
-    return rxj_type_of(r->c, r->file->program, e);
+    return rxj_limit_type(r, e->loc, rxj_type_of(r->c, r->file->program, e));
 }
 
 static bool is_match_cast(rxj_expr *e) {
@@ -84,9 +81,24 @@ static rxj_expr *read_match_cast(rxj_reader *r, rxj_syntax *call, const char *na
     rxj_sort_arguments(r, call, "value struct_info|ty", args);
     struct rxj_binding binding = {RXJ_MATCH_CAST, call->loc,
                                   .value = rxj_as_operand(r, rxj_read_value(r, args[0]))};
-    rxj_type *type = rxj_read_type(r, args[1]);
+    rxj_type *type = rxj_read_exact_type(r, args[1]);
     define_symbols(r, type);
     return add_binding(r, binding, name, type);
+}
+
+rxj_type *rxj_name_dims(rxj_reader *r, rxj_syntax *name, rxj_expr *shape) {
+    rxj_exprs dims = {0};
+    for (int64_t d = 0; d < type_of(r, shape)->rank; d++) {
+        struct rxj_var *symbol =
+            rxj_new_var(r->c, rxj_format(r->c, "%s_%lld", name->text, (long long)d), RXJ_INT64);
+        symbol->is_size = true;
+        RXJ_PUSH(r->scratch, dims, rxj_use(r->c, symbol));
+    }
+    rxj_type *type = type_of(r, rxj_shape(r->c, dims));
+    define_symbols(r, type);
+    add_binding(r, (struct rxj_binding){RXJ_MATCH_CAST, name->loc, .value = shape},
+                rxj_name_of(r, name), type);
+    return type;
 }
 
 /* Binds the value of an assignment or an expression statement. If it ends an arm, and is fit to be
@@ -212,7 +224,8 @@ static void read_dataflow(rxj_reader *r, rxj_syntax *stmt) {
 static struct rxj_func *read_signature(rxj_reader *r, rxj_syntax *def, const char *name);
 static void read_body(rxj_reader *r, rxj_syntax *def);
 
-/* Gives `func` a parameter for each outer name that it uses, and returns their values. */
+/* Gives `func` a parameter for each outer name that it uses, and returns their values. A symbol
+ * travels in a shape. */
 static rxj_exprs capture(rxj_reader *r, struct rxj_func *func, uint32_t first_own_var) {
     rxj_var_set used = {.c = r->scratch};
     RXJ_EACH (param, func->params)
@@ -223,7 +236,8 @@ static rxj_exprs capture(rxj_reader *r, struct rxj_func *func, uint32_t first_ow
         rxj_var *var = used.vars.at[i];
         if (var->id >= first_own_var || (!var->type && !rxj_get(&r->frame->symbols, var)))
             continue;
-        RXJ_PUSH(r->c, captured, rxj_use(r->c, var));
+        rxj_expr *value = rxj_use(r->c, var);
+        RXJ_PUSH(r->c, captured, var->type ? value : rxj_shape(r->c, RXJ_EXPRS(value)));
         if (var->type)
             rxj_walk_type(var->type, rxj_collect_var, &used);
         else
@@ -241,8 +255,7 @@ static void read_local_function(rxj_reader *r, rxj_syntax *def) {
     const char *name = rxj_format(c, "%s_%s", outer->func->name, def->text);
     while (rxj_find(&r->file->globals, name))
         name = rxj_format(c, "%s_", name);
-    rxj_enter(r->scratch, &r->file->globals, name,
-              RXJ_NEW(r->scratch, rxj_global, def, .is_started = true));
+    rxj_enter(r->scratch, &r->file->globals, name, RXJ_NEW(r->scratch, rxj_global, def));
     size_t mark = r->shadowed.count;
     uint32_t first_own_var = c->var_count;
     r->frame = &inner;
@@ -297,30 +310,39 @@ static rxj_type *read_pattern(rxj_reader *r, rxj_syntax *note) {
     return type;
 }
 
+static bool is_scalar_parameter(rxj_reader *r, rxj_syntax *param) {
+    DLDataType dtype;
+    return param->note && rxj_path_is_dtype(rxj_path_of(r, param->note), &dtype);
+}
+
+/* Later types may name a scalar or a shape. A tensor is not defined yet: a symbol may share its
+ * name. */
+static rxj_var *read_parameter(rxj_reader *r, rxj_syntax *param) {
+    rxj_type *type = read_pattern(r, param->note);
+    rxj_var *var = rxj_new_value(r->c, rxj_name_of(r, param), type, param->loc);
+    if (is_scalar_parameter(r, param) ||
+        (type->kind == RXJ_SHAPE_TYPE && !rxj_find(&r->scope, var->name)))
+        rxj_define_var(r, var);
+    return var;
+}
+
+/* Scalars come first, since one can be a dimension of a parameter before it. */
+static void read_parameters(rxj_reader *r, rxj_syntax *def, struct rxj_func *func) {
+    RXJ_EACH (param, def->items)
+        RXJ_PUSH(r->c, func->params,
+                 is_scalar_parameter(r, param) ? read_parameter(r, param) : NULL);
+    rxj_declare_symbols(r, def);
+    for (size_t i = 0; i < def->items.count; i++)
+        if (!func->params.at[i])
+            func->params.at[i] = read_parameter(r, def->items.at[i]);
+}
+
 static struct rxj_func *read_signature(rxj_reader *r, rxj_syntax *def, const char *name) {
     struct rxj_func *func =
         RXJ_NEW(r->c, struct rxj_func, name, def->loc, rxj_decorator_says(def, "private", "True"),
                 rxj_decorator_says(def, "pure", "False"));
     r->frame->func = func;
-    /* A scalar parameter can be a dimension of one that comes before it. */
-    DLDataType dtype;
-    rxj_var **scalars = (rxj_var **)rxj_alloc(r->scratch, def->items.count, sizeof(rxj_var *));
-    for (size_t i = 0; i < def->items.count; i++) {
-        rxj_syntax *param = def->items.at[i];
-        if (!param->note || !rxj_path_is_dtype(rxj_path_of(r, param->note), &dtype))
-            continue;
-        scalars[i] =
-            rxj_new_value(r->c, rxj_name_of(r, param), read_pattern(r, param->note), param->loc);
-        rxj_define_var(r, scalars[i]);
-    }
-    rxj_declare_symbols(r, def);
-    for (size_t i = 0; i < def->items.count; i++) {
-        rxj_syntax *param = def->items.at[i];
-        RXJ_PUSH(r->c, func->params,
-                 scalars[i] ? scalars[i]
-                            : rxj_new_value(r->c, rxj_name_of(r, param),
-                                            read_pattern(r, param->note), param->loc));
-    }
+    read_parameters(r, def, func);
     RXJ_EACH (param, func->params) {
         define_symbols(r, param->type);
         if (param->type->kind == RXJ_SCALAR_TYPE)
@@ -353,18 +375,13 @@ static void read_body(rxj_reader *r, rxj_syntax *def) {
                   rxj_resolve_type(r->c, type_of(r, f->func->body.result), &f->symbols));
 }
 
-void rxj_require_func(rxj_reader *r, rxj_global *global) {
-    if (global->is_started || r->file->depth >= MAX_CALL_DEPTH)
-        return;
-    global->is_started = true;
-    r->file->depth++;
-    rxj_reader inner = {r->c,
-                        r->scratch,
-                        r->file,
-                        .integer_dtype = RXJ_INT64,
-                        .in_relax = true,
-                        .frame = &(frame){0}};
-    read_signature(&inner, global->def, rxj_name_of(r, global->def));
-    read_body(&inner, global->def);
-    r->file->depth--;
+void rxj_begin_func(rxj_reader *r, rxj_global *global) {
+    global->reader =
+        RXJ_NEW(r->scratch, rxj_reader, r->c, r->scratch, r->file, .integer_dtype = RXJ_INT64,
+                .in_relax = true, .frame = rxj_alloc(r->scratch, 1, sizeof(frame)));
+    read_signature(global->reader, global->def, rxj_name_of(r, global->def));
+}
+
+void rxj_finish_func(rxj_global *global) {
+    read_body(global->reader, global->def);
 }

@@ -21,6 +21,12 @@ static const rxj_intrinsic *intrinsic_spelled(const char *spelling) {
     return rxj_find_intrinsic(spelling);
 }
 
+rxj_expr *rxj_foreign(rxj_context *c, const char *name, DLDataType dtype, rxj_exprs args) {
+    struct rxj_expr *e = rxj_node(c, RXJ_INTRINSIC, dtype, args);
+    e->intrinsic = RXJ_NEW(c, rxj_intrinsic, name, RXJ_FOREIGN);
+    return e;
+}
+
 static bool is_tensor(rxj_expr *e) {
     return !rxj_is_number(e->dtype) &&
            (e->kind == RXJ_CONSTANT || (e->kind == RXJ_VAR && e->var->type));
@@ -63,6 +69,15 @@ rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node) {
         return rxj_binary(r->c, kind, a, b);
     }
     return rxj_apply(r->c, intrinsic_spelled(node->text), RXJ_EXPRS(a, b));
+}
+
+rxj_expr *rxj_read_astype(rxj_reader *r, rxj_syntax *call) {
+    rxj_syntax *name = NULL;
+    rxj_sort_arguments(r, call, "dtype", &name);
+    rxj_expr *value = rxj_as_operand(r, rxj_read_value(r, call->head->head));
+    if (is_tensor(value))
+        return tensor_operator(r, "R.astype", RXJ_EXPRS(value, rxj_read_value(r, name)));
+    return rxj_cast(r->c, rxj_read_dtype(r, name), value);
 }
 
 /* The positional arguments of an intrinsic, and the `dtype=` of the 2023 spelling. */
@@ -183,7 +198,43 @@ static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *pat
         rxj_float(c, rxj_is_float(a[0]->dtype) ? a[0]->dtype : RXJ_FLOAT32, (double)INFINITY));
 }
 
+/* `T.Let(body, where={name: value})`, with the value put in its place. */
+static rxj_expr *read_let(rxj_reader *r, rxj_syntax *call) {
+    rxj_syntax *args[2];
+    rxj_sort_arguments(r, call, "expr where", args);
+    if (args[1]->kind != RXJ_PY_DICT || args[1]->items.count != 2)
+        rxj_fail(r->c, args[1]->loc, "expected a dict of one name and its value");
+    size_t mark = r->shadowed.count;
+    rxj_expr *value = rxj_read_value(r, args[1]->items.at[1]);
+    rxj_define(r, rxj_name_of(r, args[1]->items.at[0]), (rxj_meaning){.value = value});
+    rxj_expr *body = rxj_read_value(r, args[0]);
+    rxj_leave_scope(r, mark);
+    return rxj_limit_expr(r, call->loc, body);
+}
+
+/* TVM prints a uint64 of 2^63 or more as its halves. */
+static rxj_expr *read_large_uint(rxj_reader *r, rxj_syntax *call) {
+    rxj_syntax *args[2];
+    rxj_sort_arguments(r, call, "low high", args);
+    uint64_t low = (uint32_t)rxj_read_integer(r, args[0]);
+    uint64_t high = (uint32_t)rxj_read_integer(r, args[1]);
+    return rxj_number(r->c, (DLDataType){kDLUInt, 64, 1}, (int64_t)(high << 32 | low));
+}
+
+static rxj_expr *apply_known(rxj_reader *r, rxj_syntax *call, const rxj_intrinsic *known,
+                             rxj_exprs args) {
+    rxj_expr *const *a = require_arity(r, call, args, known->arity);
+    if (known->id == RXJ_CHECKED_INDEX && a[2]->kind != RXJ_STRING)
+        rxj_fail(r->c, call->loc, "the last argument must be a string");
+    bool rounds = rxj_is_one_of(known->c_name, "floor ceil trunc nearbyint");
+    return rounds && rxj_is_integer(a[0]->dtype) ? a[0] : rxj_apply(r->c, known, args);
+}
+
 rxj_expr *rxj_read_tir_call(rxj_reader *r, rxj_syntax *call, const char *path) {
+    if (rxj_is(path, "T.Let"))
+        return read_let(r, call);
+    if (rxj_is(path, "T.large_uint_imm"))
+        return read_large_uint(r, call);
     rxj_expr *e = read_typed_call(r, call, path);
     if (e)
         return e;
@@ -192,15 +243,9 @@ rxj_expr *rxj_read_tir_call(rxj_reader *r, rxj_syntax *call, const char *path) {
     if (e)
         return e;
     const rxj_intrinsic *known = intrinsic_spelled(path);
-    if (known) {
-        require_arity(r, call, args.values, known->arity);
-        if (known->id == RXJ_CHECKED_INDEX && args.values.at[2]->kind != RXJ_STRING)
-            rxj_fail(r->c, call->loc, "the last argument must be a string");
-        return rxj_apply(r->c, known, args.values);
-    }
-    struct rxj_expr *foreign = rxj_node(r->c, RXJ_INTRINSIC, args.dtype, args.values);
-    foreign->intrinsic = RXJ_NEW(r->c, rxj_intrinsic, rxj_format(r->c, "%s", path), RXJ_FOREIGN);
-    return foreign;
+    if (known)
+        return apply_known(r, call, known, args.values);
+    return rxj_foreign(r->c, rxj_format(r->c, "%s", path), args.dtype, args.values);
 }
 
 static rxj_expr *read_slice(rxj_reader *r, rxj_syntax *slice, rxj_expr *dim) {

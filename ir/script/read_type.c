@@ -9,6 +9,8 @@ static void read_dims(rxj_reader *r, rxj_syntax *node, struct rxj_type *type) {
         rxj_type *shape = rxj_type_of(r->c, NULL, named->value);
         if (shape->kind != RXJ_SHAPE_TYPE)
             rxj_fail(r->c, node->loc, "expected a shape");
+        if (r->needs_dims && !shape->has_dims && shape->rank >= 0)
+            shape = rxj_name_dims(r, node, named->value);
         type->rank = shape->rank;
         type->has_dims = shape->has_dims;
         type->dims = shape->dims;
@@ -35,7 +37,8 @@ static void read_shaped(rxj_reader *r, rxj_syntax *dims, rxj_syntax *rank, struc
 static void read_tensor(rxj_reader *r, rxj_syntax *call, struct rxj_type *type) {
     rxj_syntax *args[4];
     rxj_sort_arguments(r, call, "shape= dtype= vdevice= ndim=", args);
-    if (args[0] && args[0]->kind == RXJ_PY_STRING && !args[1]) { /* R.Tensor("float32") */
+    if (args[0] && rxj_expand(r, args[0])->kind == RXJ_PY_STRING &&
+        !args[1]) { /* R.Tensor("float32") */
         args[1] = args[0];
         args[0] = NULL;
     }
@@ -81,10 +84,9 @@ static void read_callable(rxj_reader *r, rxj_syntax *call, struct rxj_type *type
     type->is_impure = args[2] ? !rxj_read_integer(r, args[2]) : !type->has_dims;
 }
 
-rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node) {
+static rxj_type *read_expanded(rxj_reader *r, rxj_syntax *node) {
     if (node->kind == RXJ_PY_NAME && rxj_is(node->text, "None"))
         return &rxj_unit_type;
-    node = rxj_expand(r, node);
     bool has_arguments = node->kind == RXJ_PY_CALL || node->kind == RXJ_PY_INDEX;
     const char *path = rxj_path_of(r, has_arguments ? node->head : node);
     rxj_syntax *call = has_arguments ? node : &(rxj_syntax){RXJ_PY_CALL, .loc = node->loc};
@@ -112,4 +114,18 @@ rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node) {
         rxj_fail(r->c, node->loc, "expected a type, such as R.Tensor((2, 3), \"float32\")");
     }
     return type->kind == RXJ_SCALAR_TYPE && !rxj_is_number(type->dtype) ? &rxj_any_type : type;
+}
+
+rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node) {
+    rxj_descend(r, node->loc);
+    rxj_type *type = read_expanded(r, rxj_expand(r, node));
+    rxj_ascend(r);
+    return type;
+}
+
+rxj_type *rxj_read_exact_type(rxj_reader *r, rxj_syntax *node) {
+    r->needs_dims = true;
+    rxj_type *type = rxj_read_type(r, node);
+    r->needs_dims = false;
+    return type;
 }

@@ -1,34 +1,26 @@
 /* Reads expressions of any kind, and hands calls and operators to their own readers. */
 #include "ir/infer.h"
+#include "ir/script/notation.h"
 #include "ir/script/reader.h"
 
-enum { MAX_CONSTANT_DEPTH = 64 };
-
-static const rxj_intrinsic elem_offset = {".elem_offset", RXJ_FOREIGN, 1, NULL};
+#include <stdlib.h>
 
 static rxj_expr *read_global(rxj_reader *r, rxj_syntax *node) {
     rxj_global *global = rxj_find(&r->file->globals, node->text);
     if (!global)
         rxj_fail(r->c, node->loc, "the module has no function %s", node->text);
-    if (r->frame && !global->is_kernel)
-        rxj_require_func(r, global);
     return rxj_text_node(r->c, RXJ_GLOBAL, rxj_name_of(r, global->def));
 }
 
-static rxj_expr *read_outer_constant(rxj_reader *r, rxj_syntax *name, rxj_syntax *value) {
-    if (rxj_is(rxj_callee_of(r, value), "TypeVar")) {
-        rxj_var *symbol = rxj_find(&r->type_vars, name->text);
-        if (!symbol) {
-            symbol = rxj_new_var(r->c, rxj_name_of(r, name), RXJ_INT64);
-            rxj_enter(r->scratch, &r->type_vars, name->text, symbol);
-        }
-        return rxj_use(r->c, symbol);
-    }
-    if (++r->file->depth > MAX_CONSTANT_DEPTH)
-        rxj_fail(r->c, name->loc, "%s is defined through itself", name->text);
-    rxj_expr *e = rxj_read_value(r, value);
-    r->file->depth--;
-    return e;
+static rxj_expr *read_outer_constant(rxj_reader *r, rxj_syntax *name) {
+    rxj_syntax *value = rxj_expand(r, name);
+    DLDataType dtype;
+    if (!rxj_is_symbol(r, value, &dtype))
+        return rxj_read_value(r, value);
+    if (!rxj_get(&r->outer_symbols, value))
+        rxj_put(r->scratch, &r->outer_symbols, value,
+                rxj_new_var(r->c, rxj_name_of(r, name), r->in_relax ? RXJ_INT64 : dtype));
+    return rxj_use(r->c, rxj_get(&r->outer_symbols, value));
 }
 
 static rxj_expr *read_name(rxj_reader *r, rxj_syntax *name) {
@@ -43,8 +35,8 @@ static rxj_expr *read_name(rxj_reader *r, rxj_syntax *name) {
     if (rxj_is(name->text, "None"))
         return rxj_node(r->c, RXJ_NULL, RXJ_VOID, RXJ_NO_EXPRS);
     if (!meaning && rxj_find(&r->file->constants, name->text))
-        return read_outer_constant(r, name, rxj_expand(r, name));
-    if (!meaning && r->in_pattern)
+        return read_outer_constant(r, name);
+    if (!meaning && r->in_pattern && !name->is_outer)
         return rxj_use(r->c, rxj_define_new(r, name, RXJ_INT64));
     if (!meaning && rxj_find(&r->file->globals, name->text))
         return read_global(r, name);
@@ -62,9 +54,8 @@ static rxj_expr *buffer_member(rxj_reader *r, rxj_buffer *buffer, const char *me
                         rxj_is(member, "shape") ? buffer->shape : buffer->strides);
     if (!rxj_is(member, "elem_offset"))
         return NULL;
-    struct rxj_expr *offset = rxj_node(r->c, RXJ_INTRINSIC, RXJ_INT64, RXJ_EXPRS(data));
-    offset->intrinsic = &elem_offset;
-    return buffer->offset ? buffer->offset : offset;
+    return buffer->offset ? buffer->offset
+                          : rxj_foreign(r->c, ".elem_offset", RXJ_INT64, RXJ_EXPRS(data));
 }
 
 static rxj_expr *read_member(rxj_reader *r, rxj_syntax *node) {
@@ -126,11 +117,15 @@ static rxj_expr *read_call(rxj_reader *r, rxj_syntax *call) {
         rxj_sort_arguments(r, call, "begin dtype= predicate=", args);
         return rxj_read_masked(r, owner->buffer, args[0], args[2]);
     }
+    if (call->head->kind == RXJ_PY_MEMBER && rxj_is(call->head->text, "astype") &&
+        (owner || !*path))
+        return rxj_read_astype(r, call);
     bool is_builtin = rxj_is_one_of(path, "min max abs") && !rxj_lookup(r, call->head) &&
                       !rxj_find(&r->file->globals, path);
     if (is_builtin)
         return rxj_read_tir_call(r, call, rxj_format(r->scratch, "T.%s", path));
-    if (r->frame && !rxj_starts_with(path, "T.") && !rxj_starts_with(path, "I."))
+    bool is_attribute = rxj_starts_with(path, "I.") || rxj_is(path, "R.device");
+    if (r->frame && !rxj_starts_with(path, "T.") && !is_attribute)
         return rxj_read_relax_call(r, call, path);
     if (!strchr(path, '.'))
         rxj_fail(r->c, call->loc, "a prim func can call only TIR's intrinsics");
@@ -144,14 +139,60 @@ static rxj_expr *read_sequence(rxj_reader *r, rxj_syntax *node) {
     return rxj_node(r->c, node->kind == RXJ_PY_LIST ? RXJ_LIST : RXJ_FIELDS, RXJ_VOID, items);
 }
 
+typedef struct entry {
+    rxj_expr *key, *value;
+    size_t position;
+} entry;
+
+static int by_key(const void *first, const void *second) {
+    const entry *a = first, *b = second;
+    int order = strcmp(a->key->text, b->key->text);
+    return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+static rxj_expr *read_key(rxj_reader *r, rxj_syntax *node) {
+    const char *key = rxj_read_string(r, node);
+    if (rxj_starts_with(key, "tir."))
+        key = rxj_format(r->c, "tirx.%s", key + strlen("tir."));
+    return rxj_text_node(r->c, RXJ_STRING, key);
+}
+
+/* As rxj_with_attr for each entry in turn, but in one sort. */
 static rxj_expr *read_entries(rxj_reader *r, rxj_expr *dict, rxj_syntax *node) {
+    RXJ_VEC(entry) entries = {0};
+    for (size_t i = 0; dict && i < dict->args.count; i += 2)
+        RXJ_PUSH(r->scratch, entries, {dict->args.at[i], dict->args.at[i + 1], entries.count});
     for (size_t i = 0; i < node->items.count; i += 2) {
-        const char *key = rxj_read_string(r, node->items.at[i]);
-        if (rxj_starts_with(key, "tir."))
-            key = rxj_format(r->c, "tirx.%s", key + strlen("tir."));
-        dict = rxj_with_attr(r->c, dict, key, rxj_read_attr(r, node->items.at[i + 1]));
+        rxj_expr *key = read_key(r, node->items.at[i]);
+        RXJ_PUSH(r->scratch, entries,
+                 {key, rxj_read_attr(r, node->items.at[i + 1]), entries.count});
     }
-    return dict;
+    if (!entries.count)
+        return NULL;
+    qsort(entries.at, entries.count, sizeof(entry), by_key);
+    rxj_exprs items = {0};
+    for (size_t i = 0; i < entries.count; i++) {
+        if (i + 1 < entries.count && rxj_is(entries.at[i].key->text, entries.at[i + 1].key->text))
+            continue;
+        RXJ_PUSH(r->scratch, items, entries.at[i].key);
+        RXJ_PUSH(r->scratch, items, entries.at[i].value);
+    }
+    return rxj_node(r->c, RXJ_DICT, RXJ_VOID, items);
+}
+
+/* An index map is only ever printed. Its parameters are named by position, so that they need no
+ * scope and their written names do not count. */
+static rxj_expr *read_lambda(rxj_reader *r, rxj_syntax *node) {
+    size_t mark = r->shadowed.count;
+    rxj_exprs parts = {0};
+    RXJ_EACH (name, node->items) {
+        const char *position = rxj_format(r->c, RXJ_LAMBDA_PARAMETER "%zu", parts.count);
+        RXJ_PUSH(r->scratch, parts, rxj_foreign(r->c, position, RXJ_INT64, RXJ_NO_EXPRS));
+        rxj_define(r, rxj_name_of(r, name), (rxj_meaning){.value = RXJ_LAST(parts)});
+    }
+    RXJ_PUSH(r->scratch, parts, rxj_read_value(r, node->value));
+    rxj_leave_scope(r, mark);
+    return rxj_foreign(r->c, "lambda", RXJ_VOID, parts);
 }
 
 static rxj_expr *read_unplaced(rxj_reader *r, rxj_syntax *node) {
@@ -172,12 +213,17 @@ static rxj_expr *read_unplaced(rxj_reader *r, rxj_syntax *node) {
     case RXJ_PY_UNARY:
     case RXJ_PY_BINARY:
     case RXJ_PY_CONDITION: return rxj_read_operator(r, node);
+    case RXJ_PY_LAMBDA: return read_lambda(r, node);
     default: rxj_fail(r->c, node->loc, "expected a value");
     }
 }
 
 rxj_expr *rxj_read_value(rxj_reader *r, rxj_syntax *node) {
-    return rxj_at(r->c, node->loc, read_unplaced(r, node));
+    rxj_spend(r, node->loc, 1);
+    rxj_descend(r, node->loc);
+    rxj_expr *e = read_unplaced(r, node);
+    rxj_ascend(r);
+    return rxj_at(r->c, node->loc, e);
 }
 
 rxj_expr *rxj_read_attr(rxj_reader *r, rxj_syntax *node) {
@@ -198,10 +244,8 @@ rxj_expr *rxj_read_more_attrs(rxj_reader *r, rxj_expr *attrs, rxj_syntax *call) 
 }
 
 static rxj_syntax *parse_inside(rxj_reader *r, rxj_syntax *string) {
-    const rxj_token *token = string->token;
-    size_t prefix = strcspn(token->text, "\"'");
-    const char *start = token->text + prefix + 1, *end = token->text + token->size - 1;
-    rxj_parser parser = {r->scratch, rxj_tokenize(r->scratch, start, end), 0};
+    rxj_parser parser = {
+        r->scratch, rxj_tokenize(r->scratch, string->text, strlen(string->text), string->loc + 1)};
     rxj_syntax *inside = rxj_parse_expression(&parser);
     rxj_expect_newline(&parser);
     return inside;
@@ -214,13 +258,14 @@ rxj_expr *rxj_read_dim(rxj_reader *r, rxj_syntax *node) {
     r->in_pattern = outer;
     if (!rxj_is_integer(dim->dtype) || dim->dtype.lanes > 1)
         rxj_fail(r->c, node->loc, "expected an integer");
-    return r->in_relax ? rxj_cast(r->c, RXJ_INT64, dim) : dim;
+    return rxj_limit_expr(r, node->loc, r->in_relax ? rxj_cast(r->c, RXJ_INT64, dim) : dim);
 }
 
 rxj_exprs rxj_read_dims(rxj_reader *r, rxj_syntax *node) {
     rxj_syntax *expanded = rxj_expand(r, node);
-    if (node->kind == RXJ_PY_MEMBER)
-        return rxj_read_value(r, node)->args;
+    rxj_expr *member = node->kind == RXJ_PY_MEMBER ? rxj_read_value(r, node) : NULL;
+    if (member && member->kind == RXJ_LIST) /* another buffer's shape or strides */
+        return member->args;
     rxj_syntaxes items = rxj_items_of(r, expanded->kind == RXJ_PY_CALL ? node : expanded);
     if (items.count > RXJ_MAX_RANK)
         rxj_fail(r->c, node->loc, "%zu dimensions are more than the limit of %d", items.count,

@@ -13,10 +13,11 @@ typedef struct rxj_meaning {
     const char *thread; /* from T.env_thread */
 } rxj_meaning;
 
-/* A function of the module. Relax functions are read on demand, for their result types. */
+/* A function of the module. */
 typedef struct rxj_global {
     rxj_syntax *def;
-    bool is_kernel, is_started;
+    bool is_kernel, is_visited;
+    struct rxj_reader *reader; /* of a Relax function, from its signature on */
     struct rxj_kernel *kernel;
     size_t moved_scalars, moved_past; /* see rxj_move_scalars_first */
 } rxj_global;
@@ -27,13 +28,14 @@ typedef struct rxj_file {
     const char *class_name;
     bool is_modern;      /* it imports tirx */
     rxj_table imports;   /* local name to dotted path */
-    rxj_table constants; /* names assigned outside the module, to the first token of the value */
+    rxj_table constants; /* names assigned outside the module */
     rxj_table globals;
     rxj_table metadata; /* kind to an RXJ_LIST */
     bool has_metadata;
     RXJ_VEC(struct rxj_expr *) direct_calls;
     uint32_t dataflow_count;
-    int32_t depth; /* of constants and functions that are read on demand */
+    int32_t depth; /* see rxj_descend */
+    size_t steps;  /* see rxj_spend */
 } rxj_file;
 
 /* Reads one function. */
@@ -46,13 +48,35 @@ typedef struct rxj_reader {
         const rxj_meaning *meaning;
     })
     shadowed;
-    rxj_table type_vars;      /* this function's symbol for each TypeVar */
+    rxj_map outer_symbols;    /* this function's own for each TypeVar, by its syntax */
     DLDataType integer_dtype; /* of a bare literal */
     bool in_relax;
     bool in_pattern; /* an unknown name is a new symbol */
     bool in_region;  /* a slice is a range of indices, not a vector */
+    bool needs_dims; /* the type is acted on, so its shape must be spelled out */
     struct rxj_relax_frame *frame;
 } rxj_reader;
+
+/* ---- The file (read_file.c) ---- */
+
+/* The statements of the module's class, or else the functions that stand alone. */
+rxj_syntaxes rxj_find_members(rxj_reader *r);
+
+/* What was assigned to `name` outside the module, or NULL. */
+rxj_syntax *rxj_outer_constant(rxj_reader *r, rxj_syntax *name);
+
+/* ---- Limits (read_limits.c). Each refuses the module at `loc`. ---- */
+
+/* One level further in, and out again. */
+void rxj_descend(rxj_reader *r, rxj_loc loc);
+void rxj_ascend(rxj_reader *r);
+
+/* Counts work against a budget that grows with the source. */
+void rxj_spend(rxj_reader *r, rxj_loc loc, size_t steps);
+
+/* For what shares its parts, and so may be far larger than its text. They return their argument. */
+rxj_expr *rxj_limit_expr(rxj_reader *r, rxj_loc loc, rxj_expr *e);
+rxj_type *rxj_limit_type(rxj_reader *r, rxj_loc loc, rxj_type *type);
 
 /* ---- Names (read_names.c) ---- */
 
@@ -88,6 +112,9 @@ rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node);
 
 /* Whether a decorator has the keyword with this value. */
 bool rxj_decorator_says(rxj_syntax *def, const char *keyword, const char *value);
+
+/* Whether `value` makes a symbol, as `T.int64()` does. */
+bool rxj_is_symbol(rxj_reader *r, rxj_syntax *value, DLDataType *dtype);
 
 /* Whether `stmt` only declares symbols, as `n = T.int64()` does. Defines those that are new. */
 bool rxj_read_symbols(rxj_reader *r, rxj_syntax *stmt);
@@ -128,13 +155,17 @@ rxj_expr *rxj_read_number(rxj_reader *r, rxj_syntax *node, DLDataType dtype);
 rxj_expr *rxj_read_literal(rxj_reader *r, rxj_syntax *node);
 
 rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node);
+rxj_expr *rxj_read_astype(rxj_reader *r, rxj_syntax *call);
 rxj_expr *rxj_read_tir_call(rxj_reader *r, rxj_syntax *call, const char *path);
 rxj_expr *rxj_read_access(rxj_reader *r, rxj_buffer *buffer, rxj_syntaxes indices, rxj_loc loc);
+
+/* An intrinsic that is read and printed, but never compiled. It borrows `name`. */
+rxj_expr *rxj_foreign(rxj_context *c, const char *name, DLDataType dtype, rxj_exprs args);
 
 /* `A.vload(indices, predicate=)`, or the target of `A.vstore(indices, value, predicate=)`. */
 rxj_expr *rxj_read_masked(rxj_reader *r, rxj_buffer *buffer, rxj_syntax *indices, rxj_syntax *mask);
 
-/* ---- Prim funcs (read_buffer.c, read_tir.c) ---- */
+/* ---- Prim funcs (read_buffer.c, read_kernel.c) ---- */
 
 /* The buffer of `T.Buffer(...)` or the like, whose shape comes after `skip` other arguments. */
 struct rxj_buffer *rxj_read_buffer(rxj_reader *r, const char *name, rxj_syntax *call, size_t skip);
@@ -144,16 +175,24 @@ rxj_stmt *rxj_read_declaration(rxj_reader *r, rxj_syntax *name, rxj_syntax *valu
 
 struct rxj_kernel *rxj_read_kernel(rxj_reader *r, rxj_syntax *def);
 
-/* ---- Relax (read_type.c, read_call.c, read_relax.c, metadata.c) ---- */
+/* ---- Relax (read_type.c, read_call.c, read_relax.c, read_metadata.c) ---- */
 
 rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node);
+
+/* The type of a match_cast, or of a tensor that a call makes. */
+rxj_type *rxj_read_exact_type(rxj_reader *r, rxj_syntax *node);
+
+/* Matches a shape of known rank with new symbols, and returns the type that has them. */
+rxj_type *rxj_name_dims(rxj_reader *r, rxj_syntax *name, rxj_expr *shape);
+
 rxj_expr *rxj_read_relax_call(rxj_reader *r, rxj_syntax *call, const char *path);
 
 /* Makes `e` fit to be an operand, by binding it to a new variable if need be. */
 rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e);
 
-/* Reads the function, unless that is done or under way. */
-void rxj_require_func(rxj_reader *r, rxj_global *global);
+/* Adds a Relax function to the module with its signature; and later reads its body. */
+void rxj_begin_func(rxj_reader *r, rxj_global *global);
+void rxj_finish_func(rxj_global *global);
 
 /* 2023's `tir_vars` came after the outputs. Moves such parameters of kernels before the outputs,
  * and the arguments of direct calls with them. */

@@ -12,7 +12,7 @@ typedef RXJ_VEC(rxj_syntax *) rxj_syntaxes;
 typedef enum rxj_syntax_kind {
     RXJ_PY_NAME,   /* text */
     RXJ_PY_NUMBER, /* text */
-    RXJ_PY_STRING, /* text; `token` is its first part */
+    RXJ_PY_STRING, /* text */
     RXJ_PY_ELLIPSIS,
     RXJ_PY_MEMBER,    /* head.text */
     RXJ_PY_CALL,      /* head(items) */
@@ -25,6 +25,7 @@ typedef enum rxj_syntax_kind {
     RXJ_PY_UNARY,     /* text head */
     RXJ_PY_BINARY,    /* head text value */
     RXJ_PY_CONDITION, /* head if note else value */
+    RXJ_PY_LAMBDA,    /* lambda items: value */
 
     RXJ_PY_ASSIGN,   /* head: note = value, in which `note` or `value` may be NULL */
     RXJ_PY_EVALUATE, /* value */
@@ -40,10 +41,11 @@ typedef enum rxj_syntax_kind {
 
 struct rxj_syntax {
     rxj_syntax_kind kind;
-    int32_t depth;
+    int16_t depth;
+    bool is_outer; /* written outside the module, so it sees no function's names */
     rxj_loc loc;
     const char *text;
-    const rxj_token *token;
+    const rxj_token *token; /* of a def: its name */
     rxj_syntax *head, *note, *value;
     rxj_syntaxes items, body;
 };
@@ -52,6 +54,7 @@ typedef struct rxj_parser {
     rxj_context *c;
     const rxj_token *at;
     int32_t nesting;
+    bool is_outer;
 } rxj_parser;
 
 bool rxj_sees(const rxj_parser *p, const char *text);
@@ -68,6 +71,12 @@ rxj_syntax *rxj_parse_expression(rxj_parser *p);
 
 /* A tuple, if there is a comma. With `as_targets`, it stops before `in`. */
 rxj_syntax *rxj_parse_expressions(rxj_parser *p, bool as_targets);
+
+/* As += is. */
+bool rxj_is_augmented_assignment(const rxj_token *token);
+
+/* The first token past the line of `header` and the lines that are indented under it. */
+const rxj_token *rxj_end_of_block(const rxj_token *header);
 
 /* A decorated def or class. */
 rxj_syntax *rxj_parse_definition(rxj_parser *p);

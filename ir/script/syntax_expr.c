@@ -12,14 +12,10 @@ static const struct {
     {"|", 5},  {"^", 6},  {"&", 7},  {"<<", 8},  {">>", 8}, {"**", 12},
 };
 
-static rxj_loc here(const rxj_parser *p) {
-    return rxj_loc_of(p->c, p->at->text);
-}
-
 static _Noreturn void unexpected(const rxj_parser *p, const char *wanted) {
     if (p->at->kind >= RXJ_TOKEN_NEWLINE)
-        rxj_fail(p->c, here(p), "expected %s before the end of the line", wanted);
-    rxj_fail(p->c, here(p), "expected %s, found '%.*s'", wanted,
+        rxj_fail(p->c, p->at->loc, "expected %s before the end of the line", wanted);
+    rxj_fail(p->c, p->at->loc, "expected %s, found '%.*s'", wanted,
              (int)rxj_min((int64_t)strcspn(p->at->text, "\r\n"), rxj_min((int64_t)p->at->size, 40)),
              p->at->text);
 }
@@ -58,18 +54,19 @@ void rxj_expect_newline(rxj_parser *p) {
 }
 
 static _Noreturn void too_deep(const rxj_parser *p) {
-    rxj_fail(p->c, here(p), "this is nested more deeply than the limit of %d", RXJ_MAX_NESTING);
+    rxj_fail(p->c, p->at->loc, "this is nested more deeply than the limit of %d", RXJ_MAX_NESTING);
 }
 
 struct rxj_syntax *rxj_begin_syntax(rxj_parser *p, rxj_syntax_kind kind) {
     if (++p->nesting > RXJ_MAX_NESTING)
         too_deep(p);
-    return RXJ_NEW(p->c, struct rxj_syntax, .kind = kind, .loc = here(p), .token = p->at);
+    return RXJ_NEW(p->c, struct rxj_syntax, .kind = kind, .loc = p->at->loc,
+                   .is_outer = p->is_outer);
 }
 
 static void deepen(struct rxj_syntax *node, rxj_syntax *child) {
     if (child && child->depth >= node->depth)
-        node->depth = child->depth + 1;
+        node->depth = (int16_t)(child->depth + 1);
 }
 
 rxj_syntax *rxj_end_syntax(rxj_parser *p, struct rxj_syntax *node) {
@@ -244,8 +241,19 @@ static rxj_syntax *parse_binary(rxj_parser *p, int lowest) {
     return left;
 }
 
-/* expression: binary ["if" binary "else" expression] */
+/* lambda: "lambda" [NAME ("," NAME)*] ":" expression */
+static rxj_syntax *parse_lambda(rxj_parser *p) {
+    struct rxj_syntax *lambda = rxj_begin_syntax(p, RXJ_PY_LAMBDA);
+    p->at++;
+    parse_items(p, parse_atom, ":", lambda);
+    lambda->value = rxj_parse_expression(p);
+    return rxj_end_syntax(p, lambda);
+}
+
+/* expression: lambda | binary ["if" binary "else" expression] */
 rxj_syntax *rxj_parse_expression(rxj_parser *p) {
+    if (rxj_sees(p, "lambda"))
+        return parse_lambda(p);
     rxj_syntax *first = parse_binary(p, OR_LEVEL);
     if (!rxj_accept(p, "if"))
         return first;

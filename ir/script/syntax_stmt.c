@@ -7,9 +7,19 @@ static bool at_statement_end(const rxj_parser *p) {
     return p->at->kind == RXJ_TOKEN_NEWLINE || rxj_sees(p, ";");
 }
 
-static bool sees_augmented_assignment(const rxj_parser *p) {
-    return p->at->kind == RXJ_TOKEN_SYMBOL && p->at->size > 1 &&
-           p->at->text[p->at->size - 1] == '=';
+bool rxj_is_augmented_assignment(const rxj_token *token) {
+    if (token->kind != RXJ_TOKEN_SYMBOL || token->size < 2 || token->text[token->size - 1] != '=')
+        return false;
+    return token->size > 2 || !strchr("<>=!:", token->text[0]);
+}
+
+const rxj_token *rxj_end_of_block(const rxj_token *header) {
+    const rxj_token *at = header;
+    while (at->kind < RXJ_TOKEN_NEWLINE)
+        at++;
+    for (at++; at->indent > header->indent; at++)
+        continue;
+    return at;
 }
 
 /* assignment: expressions [":" expression] [("=" | OPERATOR "=") expressions] */
@@ -19,7 +29,7 @@ static void parse_assignment(rxj_parser *p, struct rxj_syntax *stmt) {
         stmt->note = rxj_parse_expression(p);
     if (rxj_accept(p, "=")) {
         stmt->value = rxj_parse_expressions(p, false);
-    } else if (sees_augmented_assignment(p)) {
+    } else if (rxj_is_augmented_assignment(p->at)) {
         struct rxj_syntax *binary = rxj_begin_syntax(p, RXJ_PY_BINARY);
         binary->text = rxj_copy_text(p->c, p->at->text, p->at->size - 1);
         p->at++;
@@ -79,12 +89,11 @@ static rxj_syntaxes parse_suite(rxj_parser *p) {
     }
     int32_t inner = (++p->at)->indent;
     if (inner <= outer)
-        rxj_fail(p->c, rxj_loc_of(p->c, p->at->text), "expected an indented block");
+        rxj_fail(p->c, p->at->loc, "expected an indented block");
     while (p->at->indent == inner)
         parse_statement(p, &body);
     if (p->at->indent > outer)
-        rxj_fail(p->c, rxj_loc_of(p->c, p->at->text),
-                 "this line's indentation matches no open block");
+        rxj_fail(p->c, p->at->loc, "this line's indentation matches no open block");
     return body;
 }
 
@@ -166,7 +175,8 @@ rxj_syntax *rxj_parse_definition(rxj_parser *p) {
         def->kind = RXJ_PY_DEF;
         rxj_expect(p, "def");
     }
-    def->loc = rxj_loc_of(p->c, p->at->text);
+    def->loc = p->at->loc;
+    def->token = p->at;
     def->text = rxj_expect_name(p);
     if (def->kind == RXJ_PY_DEF)
         parse_signature(p, def);
