@@ -158,7 +158,8 @@ rxj_type *rxj_common_type(rxj_context *c, rxj_type *a, rxj_type *b) {
         (a->kind == RXJ_SCALAR_TYPE && !same_dtype))
         return &rxj_any_type;
     struct rxj_type *common = RXJ_NEW(c, struct rxj_type, a->kind, same_dtype ? a->dtype : RXJ_VOID,
-                                      a->rank == b->rank ? a->rank : -1, .device = a->device);
+                                      a->rank == b->rank ? a->rank : -1);
+    common->device = b->device && rxj_is(a->device, b->device) ? a->device : NULL;
     common->has_dims = dims_equal(c, a, b);
     if (common->has_dims)
         common->dims = a->dims;

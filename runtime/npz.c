@@ -42,6 +42,15 @@ static rxj_status read_exactly(zip_file_t *file, void *into, uint64_t bytes) {
     return (uint64_t)got == bytes ? NULL : rxj_error(RXJ_ERROR_FILE, "it is cut short");
 }
 
+/* libzip compares the checksum only when a read meets the end. */
+static rxj_status expect_end(zip_file_t *file) {
+    char extra = 0;
+    zip_int64_t got = zip_fread(file, &extra, 1);
+    if (got < 0)
+        return zip_failure(zip_file_get_error(file));
+    return got ? rxj_error(RXJ_ERROR_FILE, "it is damaged: it runs past its size") : NULL;
+}
+
 static const char *value_of(const char *dict, const char *key) {
     const char *at = strstr(dict, key);
     at = at ? strchr(at, ':') : NULL;
@@ -135,11 +144,10 @@ static rxj_status read_array(zip_file_t *file, const char *name, uint64_t size,
         status = rxj_tensors_add(tensors, name, &header.tensor, bytes, &tensor);
     if (!status)
         status = read_exactly(file, tensor->data, bytes);
+    if (!status)
+        status = expect_end(file);
     if (status)
         return status;
-    char past_the_end = 0;
-    if (zip_fread(file, &past_the_end, 1) < 0) /* libzip compares the checksum here */
-        return zip_failure(zip_file_get_error(file));
     size_t width = (size_t)rxj_dtype_bytes(tensor->dtype);
     if (header.big_endian)
         swap_bytes(tensor->data, bytes, width);
@@ -221,7 +229,7 @@ rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTen
     zip_t *archive = NULL;
     rxj_status status = open_archive(path, ZIP_CREATE | ZIP_TRUNCATE, &archive);
     for (size_t i = 0; !status && i < count; i++)
-        status = add_member(archive, names[i], &tensors[i], headers[i]);
+        status = rxj_error_in(names[i], add_member(archive, names[i], &tensors[i], headers[i]));
     if (!status && zip_close(archive) != 0)
         status = zip_failure(zip_get_error(archive));
     if (status)

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+static const char metadata_key[] = "__metadata__";
+
 enum { HEADER_CAP = 100000000 }; /* the format's own limit */
 
 typedef struct data_section {
@@ -78,7 +80,7 @@ rxj_status rxj_safetensors_read(const char *path, rxj_tensors *tensors) {
     for (void *at = json_object_iter(header); at && !status;
          at = json_object_iter_next(header, at)) {
         const char *name = json_object_iter_key(at);
-        if (strcmp(name, "__metadata__") != 0)
+        if (strcmp(name, metadata_key) != 0)
             status =
                 rxj_error_in(name, read_tensor(data, name, json_object_iter_value(at), tensors));
     }
@@ -122,8 +124,10 @@ rxj_status rxj_safetensors_write(const char *path, const char *const *names,
     rxj_status status = header ? NULL : rxj_out_of_memory();
     json_int_t offset = 0;
     for (size_t i = 0; !status && i < count; i++) {
-        if (json_object_get(header, names[i]) ||
-            json_object_set_new(header, names[i], describe(&tensors[i], offset)) != 0)
+        if (strcmp(names[i], metadata_key) == 0)
+            status = rxj_error(RXJ_ERROR_ARGUMENT, "the format reserves the name %s", metadata_key);
+        else if (json_object_get(header, names[i]) ||
+                 json_object_set_new(header, names[i], describe(&tensors[i], offset)) != 0)
             status = rxj_error(RXJ_ERROR_ARGUMENT, "%s: a name must be UTF-8 and unique", names[i]);
         offset += rxj_tensor_bytes(&tensors[i]);
     }

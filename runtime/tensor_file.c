@@ -102,6 +102,14 @@ rxj_status rxj_tensors_add(rxj_tensors *tensors, const char *name, const DLTenso
     return added->tensor.data ? NULL : rxj_out_of_memory();
 }
 
+/* Both formats store a bool as any byte, and compiled code counts on 0 or 1. */
+static void normalize_bools(const DLTensor *tensor) {
+    unsigned char *bytes = tensor->data;
+    int64_t count = tensor->dtype.code == RXJ_DL_BOOL ? rxj_tensor_bytes(tensor) : 0;
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = bytes[i] != 0;
+}
+
 static rxj_status put_in_order(rxj_tensors *tensors) {
     tensors->in_order = (named_tensor **)calloc(tensors->count + 1, sizeof *tensors->in_order);
     if (!tensors->in_order)
@@ -120,6 +128,8 @@ rxj_status rxj_tensors_read(const char *path, rxj_tensors **out) {
     if (!tensors)
         return rxj_out_of_memory();
     rxj_status status = rxj_error_in(path, format->read(path, tensors));
+    for (named_tensor *at = tensors->last; at && !status; at = at->previous)
+        normalize_bools(&at->tensor);
     if (!status)
         status = put_in_order(tensors);
     if (status)

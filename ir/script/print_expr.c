@@ -61,6 +61,8 @@ void rxj_print_string(rxj_printer *p, const char *text) {
     for (const char *at = text; *at; at++) {
         if (*at == '"' || *at == '\\')
             rxj_write(p, "\\%c", *at);
+        else if (*at == '\n')
+            rxj_write(p, "\\n");
         else if ((unsigned char)*at < ' ')
             rxj_write(p, "\\x%02x", (unsigned)*at);
         else

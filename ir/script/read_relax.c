@@ -48,8 +48,21 @@ static rxj_expr *add_binding(rxj_reader *r, struct rxj_binding binding, const ch
     return rxj_at(r->c, binding.loc, rxj_use(r->c, binding.var));
 }
 
+/* In today's spelling a scalar's type does not say its value. */
+static rxj_type *without_values(rxj_context *c, rxj_type *type) {
+    if (type->kind == RXJ_SCALAR_TYPE)
+        return RXJ_NEW(c, struct rxj_type, RXJ_SCALAR_TYPE, type->dtype, -1);
+    rxj_types fields = {0};
+    bool changed = false;
+    RXJ_EACH (field, type->fields) {
+        RXJ_PUSH(c, fields, without_values(c, field));
+        changed |= RXJ_LAST(fields) != field;
+    }
+    return changed && type->kind == RXJ_TUPLE_TYPE ? rxj_tuple_type(c, fields) : type;
+}
+
 static rxj_type *type_of(rxj_reader *r, rxj_expr *e) {
-    return rxj_limit_type(r, e->loc, rxj_type_of(r->c, r->file->program, e));
+    return without_values(r->c, rxj_limit_type(r, e->loc, rxj_type_of(r->c, r->file->program, e)));
 }
 
 static bool is_match_cast(rxj_expr *e) {
@@ -248,6 +261,14 @@ static rxj_exprs capture(rxj_reader *r, struct rxj_func *func, uint32_t first_ow
     return captured;
 }
 
+/* A local function starts by making its own closure, which only a recursive one needs. */
+static void drop_unused_closure(rxj_reader *r, rxj_body *body) {
+    rxj_var_set used = {.c = r->scratch};
+    rxj_walk_body(*body, rxj_collect_var, &used);
+    if (!rxj_get(&used.members, body->bindings.at[0]->var))
+        body->bindings = (rxj_bindings){body->bindings.at + 1, body->bindings.count - 1, 0};
+}
+
 /* A function inside a function becomes a private one of the module, and a closure here. */
 static void read_local_function(rxj_reader *r, rxj_syntax *def) {
     rxj_context *c = r->c;
@@ -271,6 +292,7 @@ static void read_local_function(rxj_reader *r, rxj_syntax *def) {
     rxj_leave_scope(r, mark);
     r->frame = outer;
     func->is_private = true;
+    drop_unused_closure(r, &func->body);
     rxj_type *type = type_of(r, global);
     self_binding->value =
         rxj_new_call(c, RXJ_OP_MAKE_CLOSURE,

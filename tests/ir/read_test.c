@@ -1,0 +1,124 @@
+/* What TVMScript means, seen through its print. */
+#include "tests/ir/script.h"
+
+static const char *const files[] = {
+    "tests/ir/data/constants_0_26.py", "tests/ir/data/constants_0_27.py",
+    "tests/ir/data/functions.py",      "tests/ir/data/spelling_2023.py",
+    "tests/ir/data/spelling_today.py", "tests/ir/data/statements.py",
+};
+
+START_TEST(files_round_trip) {
+    rxj_module *module = read_module(files[_i]);
+    ck_assert_str_eq(rxj_module_warnings(module), "");
+    expect_round_trip(module);
+    rxj_module_release(module);
+}
+END_TEST
+
+START_TEST(both_spellings_give_one_module) {
+    rxj_module *old = read_module("tests/ir/data/spelling_2023.py");
+    rxj_module *today = read_module("tests/ir/data/spelling_today.py");
+    expect_equal_modules(old, today);
+    rxj_module_release(old);
+    rxj_module_release(today);
+}
+END_TEST
+
+#define REASSIGNS                                                                                  \
+    "@T.prim_func\ndef f(B: T.Buffer(1, 'int32')):\n s = 1\n if B[0]:\n  s = 2\n B[0] = s"
+
+static const example kernels[] = {
+    {ON_BUFFERS(" B[0] = k - (k - 1) * -k // 2"), "k - (k - 1) * (k * -1) // 2"},
+    {ON_BUFFERS(" B[0] = -7 // 2 * 100 + -7 % 2 + 2 ** 4 + 0x10 + 1_000"), "B[0] = 633"},
+    {ON_BUFFERS(" B[0] = T.Div(-7, 2) * 10 + T.truncmod(-7, 2)"), "B[0] = -31"},
+    {ON_BUFFERS(" B[0] = k & 1 == 0"), "T.Cast(\"int32\", T.bitwise_and(k, 1) == 0)"},
+    {ON_BUFFERS(" B[0] = T.floor(k) + T.round(k)"), "B[0] = k + k"},
+    {ON_BUFFERS(" B[0] = T.Let(t * t, where={t: k + 1})"), "(k + 1) * (k + 1)"},
+    {ON_BUFFERS(" A[0] = (k + 1).astype('float16')"), "T.Cast(\"float16\", k + 1)"},
+    {ON_BUFFERS(" A[0] = T.min_value('float16')"), "T.float16(-65504.0)"},
+    {ON_BUFFERS(" A[0] = T.float32(0.70710678118654757)"), "T.float32(0.7071067811865476)"},
+    {ON_BUFFERS(" A[0] = float('-inf')"), "T.float32(\"-inf\")"},
+    {ON_BUFFERS(" s = T.large_uint_imm(T.uint32(1), T.uint32(2147483648))"),
+     "T.uint64(9223372036854775809)"},
+    {ON_BUFFERS(" for i in range(7, 0, -2):\n  B[i] = 0"), "range(4):\n"},
+    {ON_BUFFERS(" for i in range(7, 0, -2):\n  B[i] = 0"), "= 7 + step * -2"},
+    {ON_BUFFERS(" c = T.allocate_const([15360], 'float16', [1])"), "[1.0], \"float16\""},
+    {ON_BUFFERS(" gone = T.Buffer((9,))\n with T.sblock('b'):\n  T.sblock_attr({'a': [gone]})"),
+     "{\"a\": [None]}"},
+    {ON_BUFFERS(" T.func_attr({'b': 1, 'a': 2})\n T.func_attr({'b': 3})"), "{\"a\": 2, \"b\": 3}"},
+    /* Whether a name can be assigned again depends on the spelling, which the imports tell. */
+    {"from tvm.script import tir as T\n" REASSIGNS, "s_1: T.let[T.int32] = 2"},
+    {"from tvm.script import ir as I, tirx as T\n" REASSIGNS, "    s = 2"},
+    {"# from tvm.script import tirx as T\n" REASSIGNS, "    s = 2"},
+};
+
+START_TEST(reads_prim_funcs) {
+    expect_print_has(kernels[_i].text, kernels[_i].words);
+}
+END_TEST
+
+static const example functions[] = {
+    {ON_TENSOR(" return R.reshape(x, (2, -1))"), "R.shape([2, n * 2])"},
+    {ON_TENSOR(" return R.reshape(R.exp(x), (2, -1))"), "-> R.Tensor(ndim=2)"},
+    {ON_TENSOR(" return (x, R.shape_of(x))[-1]"), "-> R.Shape([\"n\", 4])"},
+    {ON_TENSOR(" return x.astype('int8') * x"), "R.astype(x, \"int8\")"},
+    {ON_TENSOR(" y = R.prim_value(n + 1)\n return y"), "y: T.int64 = n + 1"},
+    {COPY ON_TENSOR(" return R.call_dps_packed('copy', x, R.Tensor((n, 4), 'float32'))"),
+     "R.call_tir(cls.copy, (x,)"},
+    {FUNC("f(s: R.Shape(['a', 3]), x: R.Tensor(s, 'int8'))", " return x"),
+     "x: R.Tensor((\"a\", 3), dtype=\"int8\")"},
+    {FUNC("f(s: R.Shape(ndim=3), x: R.Tensor(s))", " return x"), "x: R.Tensor(ndim=3)"},
+    {FUNC("f(s: R.Shape(ndim=2), x)", " y = R.match_cast(x, R.Tensor(s))\n return y"),
+     "R.match_cast(x, R.Tensor((s_0, s_1)))"},
+    {FUNC("f(x: R.Tensor((k,)), k: T.int64)", " return x"), "R.Tensor((\"k\",)), k: T.int64"},
+    {FUNC("f[M](x: R.Tensor((M, M + 1)))", " return x"), "R.Tensor((\"M\", \"M + 1\"))"},
+    {FUNC("f(x: R.Tensor(('T',)))", " R.func_attr({'tir_var_upper_bound': {'T': 9}})\n return x"),
+     "\"T_1\": 9"},
+    {FUNC("f(c: T.bool, x: R.Tensor((2,), 'int8', 'cuda:0'), y: R.Tensor((3,), 'int8', 'llvm:0'))",
+          " if c:\n  z = x\n else:\n  z = y\n return z"),
+     "-> R.Tensor(dtype=\"int8\", ndim=1):"},
+};
+
+START_TEST(reads_relax_functions) {
+    expect_print_has(functions[_i].text, functions[_i].words);
+}
+END_TEST
+
+START_TEST(warns_of_a_wrong_annotation) {
+    rxj_module *module = parse_module(FUNC("f(x: R.Tensor((3,))) -> R.Tensor((4,))", " return x"));
+    ck_assert_ptr_nonnull(
+        strstr(rxj_module_warnings(module),
+               "module.py:2:29: warning: this annotation is ignored: the value is R.Tensor((3,))"));
+    rxj_module_release(module);
+}
+END_TEST
+
+#define PING FUNC("ping(x: R.Tensor((3,)))", " y = pong(x)\n return x")
+#define PONG FUNC("pong(x: R.Tensor((3,)))", " y = ping(x)\n return x")
+
+START_TEST(types_do_not_depend_on_the_written_order) {
+    expect_same(PING PONG, PONG PING);
+}
+END_TEST
+
+START_TEST(a_result_type_comes_through_a_long_chain_of_calls) {
+    enum { LENGTH = 3000 };
+    rxj_context c = {0};
+    rxj_string text = {0};
+    for (int i = 0; i < LENGTH; i++)
+        rxj_appendf(&c, &text, FUNC("f%d(x)", " return f%d(x)"), i, i + 1);
+    rxj_appendf(&c, &text, FUNC("f%d(x)", " return R.shape([7])"), LENGTH);
+    expect_print_has(text.at, "def f0(x: R.Any) -> R.Shape([7])");
+    rxj_context_clear(&c);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, files_round_trip, 0, RXJ_COUNT(files));
+    tcase_add_test(tests, both_spellings_give_one_module);
+    tcase_add_loop_test(tests, reads_prim_funcs, 0, RXJ_COUNT(kernels));
+    tcase_add_loop_test(tests, reads_relax_functions, 0, RXJ_COUNT(functions));
+    tcase_add_test(tests, warns_of_a_wrong_annotation);
+    tcase_add_test(tests, types_do_not_depend_on_the_written_order);
+    tcase_add_test(tests, a_result_type_comes_through_a_long_chain_of_calls);
+}
