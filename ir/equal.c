@@ -88,8 +88,7 @@ static bool vars_equal(comparer *q, rxj_var *a, rxj_var *b) {
     if (!a || !b || rxj_get(&q->a_to_b, a) == b)
         return !a == !b;
     return pair(q, a, b) && types_equal(q, a->type, b->type) &&
-           rxj_dtype_equal(a->dtype, b->dtype) &&
-           ((a->type && !rxj_is_number(a->dtype)) || bounds_equal(q, a, b));
+           rxj_dtype_equal(a->dtype, b->dtype) && (a->type || bounds_equal(q, a, b));
 }
 
 static bool buffers_equal(comparer *q, rxj_buffer *a, rxj_buffer *b) {
@@ -212,7 +211,9 @@ static bool bodies_equal(comparer *q, rxj_body a, rxj_body b) {
 static bool funcs_equal(comparer *q, rxj_func *a, rxj_func *b) {
     bool equal = a->params.count == b->params.count;
     for (size_t i = 0; equal && i < a->params.count; i++)
-        equal = vars_equal(q, a->params.at[i], b->params.at[i]);
+        equal = vars_equal(q, a->params.at[i], b->params.at[i]) &&
+                (!rxj_is_number(a->params.at[i]->dtype) ||
+                 bounds_equal(q, a->params.at[i], b->params.at[i]));
     return require(q, equal, "the parameters differ") &&
            require(q, a->is_private == b->is_private, "only one is private") &&
            require(q, a->is_impure == b->is_impure, "only one is pure") &&

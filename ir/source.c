@@ -12,7 +12,7 @@ static const char byte_order_mark[] = "\xEF\xBB\xBF";
 void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size) {
     RXJ_VEC(size_t) starts = {0};
     RXJ_PUSH(c, starts, rxj_starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; i < size && (i += strcspn(text + i, "\r\n")) < size; i++)
         if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n'))
             RXJ_PUSH(c, starts, i + 1);
     c->source =

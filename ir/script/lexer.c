@@ -65,10 +65,12 @@ static void measure_indent(lexer *l) {
 static void lex_string(lexer *l, const char *start) {
     const char *opening = l->at;
     size_t size = quote_size(opening);
-    for (l->at += size; l->at < l->end && (size == 3 || !is_line_end(*l->at)); l->at++) {
-        if (*l->at == '\\') {
+    const char stops[] = {*opening, '\\', size == 3 ? '\0' : '\r', '\n', '\0'};
+    for (l->at += size; (l->at += strcspn(l->at, stops)) < l->end && !is_line_end(*l->at);
+         l->at++) {
+        if (*l->at == '\\' && l->at[1]) {
             l->at += rxj_starts_with(l->at + 1, "\r\n") ? 2 : 1;
-        } else if (*l->at == *opening && strncmp(l->at, opening, size) == 0) {
+        } else if (strncmp(l->at, opening, size) == 0) {
             l->at += size;
             add(l, RXJ_TOKEN_STRING, start);
             return;
@@ -102,6 +104,10 @@ static void lex_name(lexer *l) {
 
 static void lex_symbol(lexer *l) {
     const char *start = l->at++;
+    if (*start == '\x1B')
+        rxj_fail(l->c, loc_of(l, start),
+                 "this is a terminal's colour code\nnote: save what mod.script() returns, not what "
+                 "mod.show() prints");
     for (size_t i = 0; l->at == start + 1 && i < RXJ_COUNT(long_symbols); i++)
         if (*start == long_symbols[i][0] && rxj_starts_with(start, long_symbols[i]))
             l->at = start + strlen(long_symbols[i]);

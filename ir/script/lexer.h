@@ -20,7 +20,7 @@ typedef struct rxj_token {
     size_t size;
 } rxj_token;
 
-/* The tokens of `text`, which stands at `loc` and is followed by a NUL or a line break. The last
+/* The tokens of `text`, which stands at `loc` and is followed by a NUL. The last
  * two are a newline, unless there is no other, and the end. */
 const rxj_token *rxj_tokenize(rxj_context *c, const char *text, size_t size, rxj_loc loc);
 

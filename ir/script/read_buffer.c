@@ -6,7 +6,8 @@
 enum { OLD_PRINTER_CUT = 201 };
 
 static rxj_expr *with_hint(rxj_reader *r, rxj_expr *hints, const char *key, rxj_syntax *value) {
-    return value ? rxj_with_attr(r->c, hints, key, rxj_read_attr(r, value)) : hints;
+    return value ? rxj_with_attr(r->c, hints, key, rxj_int(r->c, rxj_read_integer(r, value)))
+                 : hints;
 }
 
 struct rxj_buffer *rxj_read_buffer(rxj_reader *r, const char *name, rxj_syntax *call, size_t skip) {

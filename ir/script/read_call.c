@@ -103,6 +103,8 @@ static rxj_expr *read_parameter(rxj_reader *r, const char *parameter, rxj_syntax
     rxj_expr *e = read_operand(r, node);
     if (e->kind == RXJ_NULL)
         return rxj_tuple(r->c, RXJ_NO_EXPRS);
+    if (e->kind == RXJ_FIELDS && e->args.count && rxj_parameter_is(parameter, "shape"))
+        return rxj_shape(r->c, e->args);
     if (e->kind == RXJ_LIST)
         return rxj_tuple(r->c, e->args);
     if (e->kind == RXJ_EXTERN && rxj_parameter_is(parameter, "func"))

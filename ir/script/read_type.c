@@ -43,6 +43,8 @@ static void read_tensor(rxj_reader *r, rxj_syntax *call, struct rxj_type *type) 
         args[0] = NULL;
     }
     type->dtype = args[1] ? rxj_read_dtype(r, args[1]) : RXJ_VOID;
+    if (args[1] && rxj_dtype_equal(type->dtype, RXJ_HANDLE))
+        rxj_fail(r->c, args[1]->loc, "a tensor cannot hold handles");
     type->device = args[2] ? rxj_read_string(r, args[2]) : NULL;
     read_shaped(r, args[0], args[3], type);
 }

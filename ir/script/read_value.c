@@ -152,6 +152,8 @@ static int by_key(const void *first, const void *second) {
 
 static rxj_expr *read_key(rxj_reader *r, rxj_syntax *node) {
     const char *key = rxj_read_string(r, node);
+    if (*key == '=') /* which marks a foreign intrinsic's keyword */
+        rxj_fail(r->c, node->loc, "a key cannot start with =");
     if (rxj_starts_with(key, "tir."))
         key = rxj_format(r->c, "tirx.%s", key + strlen("tir."));
     return rxj_text_node(r->c, RXJ_STRING, key);

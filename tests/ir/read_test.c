@@ -60,6 +60,8 @@ END_TEST
 static const example functions[] = {
     {ON_TENSOR(" return R.reshape(x, (2, -1))"), "R.shape([2, n * 2])"},
     {ON_TENSOR(" return R.reshape(R.exp(x), (2, -1))"), "-> R.Tensor(ndim=2)"},
+    {ON_TENSOR(" return R.reshape(x, R.tuple(4, n))"), "R.shape([4, n])"},
+    {ON_TENSOR(" R.func_attr({'tir_var_upper_bound': {'n': 9}})\n n = 1\n return n"), "return n_1"},
     {ON_TENSOR(" return (x, R.shape_of(x))[-1]"), "-> R.Shape([\"n\", 4])"},
     {ON_TENSOR(" return x.astype('int8') * x"), "R.astype(x, \"int8\")"},
     {ON_TENSOR(" y = R.prim_value(n + 1)\n return y"), "y: T.int64 = n + 1"},
