@@ -12,6 +12,7 @@ typedef struct comparer {
     rxj_difference found;
     rxj_expr *expr_a, *expr_b; /* the innermost that differ */
     rxj_func *func_a, *func_b; /* whose upper bounds apply, or NULL */
+    bool in_function_type;
 } comparer;
 
 static bool differ(comparer *q, const char *what) {
@@ -52,7 +53,8 @@ static bool types_equal(comparer *q, rxj_type *a, rxj_type *b) {
     if (!a || !b)
         return a == b;
     /* A function type's symbols are its own. */
-    comparer *in = a->kind == RXJ_FUNCTION_TYPE ? &(comparer){.c = q->c} : q;
+    comparer *in =
+        a->kind == RXJ_FUNCTION_TYPE ? &(comparer){.c = q->c, .in_function_type = true} : q;
     bool equal = a->kind == b->kind && rxj_dtype_equal(a->dtype, b->dtype) && a->rank == b->rank &&
                  a->has_dims == b->has_dims && a->is_impure == b->is_impure &&
                  same_text(a->device, b->device) && lists_equal(in, a->dims, b->dims) &&
@@ -87,6 +89,8 @@ static bool bounds_equal(comparer *q, rxj_var *a, rxj_var *b) {
 static bool vars_equal(comparer *q, rxj_var *a, rxj_var *b) {
     if (!a || !b || rxj_get(&q->a_to_b, a) == b)
         return !a == !b;
+    if (q->in_function_type)
+        return pair(q, a, b);
     return pair(q, a, b) && types_equal(q, a->type, b->type) &&
            rxj_dtype_equal(a->dtype, b->dtype) && (a->type || bounds_equal(q, a, b));
 }

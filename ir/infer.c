@@ -113,7 +113,7 @@ static rxj_type *type_of_call(rxj_context *c, const rxj_program *program, rxj_ex
 
 static rxj_type *type_of_item(rxj_context *c, const rxj_program *program, rxj_expr *item) {
     rxj_type *tuple = rxj_type_of(c, program, item->args.at[0]);
-    if (tuple->kind == RXJ_ANY_TYPE)
+    if (tuple->kind == RXJ_ANY_TYPE && item->args.at[0]->kind != RXJ_INTRINSIC)
         return tuple;
     if (tuple->kind != RXJ_TUPLE_TYPE)
         rxj_fail(c, item->loc, "only a tuple has fields");

@@ -9,6 +9,7 @@ typedef struct rxj_kernel_reader {
     bool is_modern;
     struct rxj_stmt *block; /* whose header is being read */
     rxj_map loops;          /* a loop's variable to the loop */
+    rxj_map lets;           /* the variables that assignments bind */
     rxj_table reassigned;   /* the names that more than one statement assigns */
 } rxj_kernel_reader;
 

@@ -40,7 +40,7 @@ static void read_remap(rxj_kernel_reader *k, rxj_syntax *names_node, rxj_syntax 
         rxj_expr *value = values.at[i];
         rxj_stmt *loop = value->kind == RXJ_VAR ? rxj_get(&k->loops, value->var) : NULL;
         if (!loop)
-            rxj_fail(k->r->c, value->loc, "T.axis.remap takes loop variables");
+            rxj_fail(k->r->c, args[1]->loc, "T.axis.remap takes loop variables");
         rxj_flavor flavor = flavor_named(k, (char[]){kinds[i], 0}, args[0]->loc);
         add_axis(k,
                  (struct rxj_stmt){RXJ_AXIS, flavor, call->loc, .value = value, .min = loop->min,
@@ -81,6 +81,9 @@ static void read_regions(rxj_kernel_reader *k, rxj_syntax *call, size_t which) {
             RXJ_PUSH(c, regions, rxj_read_value(k->r, item));
     }
     k->r->in_region = false;
+    RXJ_EACH (region, regions)
+        if (region->kind != RXJ_LOAD)
+            rxj_fail(c, region->loc, "expected a region of a buffer");
     rxj_expr *none = rxj_node(c, RXJ_NULL, RXJ_VOID, RXJ_NO_EXPRS);
     rxj_exprs both = rxj_copy_exprs(c, block->target ? block->target->args : RXJ_EXPRS(none, none));
     both.at[which] = rxj_tuple(c, regions);

@@ -1,5 +1,17 @@
 /* Reads a prim func, starting with its parameters. */
 #include "ir/script/kernel_reader.h"
+#include "ir/walk.h"
+
+/* A parameter's shape is known on entry, before any statement has run. */
+static bool refuse_local(rxj_expr *e, void *data) {
+    const rxj_kernel_reader *k = data;
+    if (e->kind == RXJ_VAR && (rxj_get(&k->lets, e->var) || rxj_get(&k->loops, e->var)))
+        rxj_fail(k->r->c, e->loc,
+                 "a parameter's shape cannot use %s, which the body assigns\nnote: write its value "
+                 "here, or assign it outside the module",
+                 e->var->name);
+    return true;
+}
 
 bool rxj_match_parameter(rxj_kernel_reader *k, rxj_syntax *name, rxj_syntax *call) {
     const rxj_meaning *handle = call->items.count ? rxj_lookup(k->r, call->items.at[0]) : NULL;
@@ -9,6 +21,7 @@ bool rxj_match_parameter(rxj_kernel_reader *k, rxj_syntax *name, rxj_syntax *cal
             rxj_is_number(param->scalar->dtype))
             continue;
         *param = (rxj_kernel_param){rxj_read_buffer(k->r, rxj_name_of(k->r, name), call, 1), NULL};
+        rxj_walk_operands(&(rxj_stmt){.buffer = param->buffer}, refuse_local, k);
         rxj_define(k->r, param->buffer->name, (rxj_meaning){.buffer = param->buffer});
         return true;
     }

@@ -77,6 +77,20 @@ rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e) {
     return add_binding(r, (struct rxj_binding){RXJ_BIND, e->loc, .value = e}, "gv", type_of(r, e));
 }
 
+/* Where Relax has a value, a list is a tuple. */
+static rxj_expr *as_tuples(rxj_context *c, rxj_expr *e) {
+    if (e->kind != RXJ_LIST && e->kind != RXJ_FIELDS)
+        return e;
+    rxj_exprs fields = {0};
+    RXJ_EACH (field, e->args)
+        RXJ_PUSH(c, fields, as_tuples(c, field));
+    return rxj_at(c, e->loc, rxj_tuple(c, fields));
+}
+
+static rxj_expr *read_result(rxj_reader *r, rxj_syntax *node) {
+    return as_tuples(r->c, rxj_read_value(r, node));
+}
+
 /* The annotation, unless the value cannot have it. */
 static rxj_type *annotated(rxj_reader *r, rxj_syntax *note, rxj_type *written, rxj_type *inferred) {
     if (!written)
@@ -121,9 +135,7 @@ static rxj_expr *read_bound(rxj_reader *r, rxj_syntax *stmt, const char *name, r
         rxj_fail(r->c, stmt->loc, "expected a value");
     if (rxj_is(rxj_callee_of(r, stmt->value), "R.match_cast"))
         return read_match_cast(r, stmt->value, name);
-    rxj_expr *value = rxj_read_value(r, stmt->value);
-    if (value->kind == RXJ_LIST)
-        value = rxj_tuple(r->c, value->args);
+    rxj_expr *value = read_result(r, stmt->value);
     rxj_type *chosen = annotated(r, stmt->note, stmt->note ? rxj_read_type(r, stmt->note) : NULL,
                                  type_of(r, value));
     if (type && value->kind != RXJ_CALL && value->kind != RXJ_ITEM) {
@@ -138,7 +150,7 @@ static void name_value(rxj_reader *r, const char *name, rxj_expr *value) {
 }
 
 static void read_unpacking(rxj_reader *r, rxj_syntax *stmt) {
-    rxj_expr *tuple = rxj_as_operand(r, rxj_read_value(r, stmt->value));
+    rxj_expr *tuple = rxj_as_operand(r, read_result(r, stmt->value));
     rxj_type *type = type_of(r, tuple);
     rxj_syntaxes names = stmt->head->items;
     if (type->kind == RXJ_TUPLE_TYPE && type->fields.count != names.count)
@@ -387,10 +399,9 @@ static void read_body(rxj_reader *r, rxj_syntax *def) {
         rxj_fail(r->c, last->loc, "%s must end with `return`", def->text);
     }
     read_statements(r, suite);
-    rxj_expr *result = last->value ? rxj_as_operand(r, rxj_read_value(r, last->value))
+    rxj_expr *result = last->value ? rxj_as_operand(r, read_result(r, last->value))
                                    : rxj_tuple(r->c, RXJ_NO_EXPRS);
-    f->func->body =
-        (rxj_body){f->bindings, result->kind == RXJ_LIST ? rxj_tuple(r->c, result->args) : result};
+    f->func->body = (rxj_body){f->bindings, result};
     forget_symbols(r, symbol_mark);
     f->func->result_type =
         annotated(r, def->note, def->note ? f->func->result_type : NULL,

@@ -79,6 +79,13 @@ static bool assigns(rxj_syntaxes suite, const char *name) {
     return false;
 }
 
+static rxj_stmt *bind_once(rxj_kernel_reader *k, rxj_syntax *name, DLDataType dtype,
+                           rxj_expr *value) {
+    rxj_var *var = rxj_define_new(k->r, name, dtype);
+    rxj_put(k->r->scratch, &k->lets, var, var);
+    return rxj_let(k->r->c, var, value);
+}
+
 /* A name that is never assigned again is bound once, in either spelling. */
 static rxj_stmt *read_scalar(rxj_kernel_reader *k, rxj_syntax *node, rxj_syntaxes rest) {
     rxj_reader *r = k->r;
@@ -95,7 +102,7 @@ static rxj_stmt *read_scalar(rxj_kernel_reader *k, rxj_syntax *node, rxj_syntaxe
     const char *name = rxj_name_of(r, node->head);
     if (value &&
         (is_let || !k->is_modern || !rxj_find(&k->reassigned, name) || !assigns(rest, name)))
-        return rxj_let(r->c, rxj_define_new(r, node->head, dtype), value);
+        return bind_once(k, node->head, dtype, value);
     rxj_buffer *scalar = rxj_new_buffer(r->c, name, dtype, RXJ_NO_EXPRS);
     rxj_define(r, name, (rxj_meaning){.buffer = scalar, .is_scalar = true});
     return RXJ_STMT(r->c, RXJ_DECLARE, RXJ_SCALAR, node->loc, .buffer = scalar,
