@@ -41,9 +41,11 @@ static rxj_expr *read_const(rxj_reader *r, rxj_syntax *call) {
     rxj_syntax *value = rxj_expand(r, args[0]);
     int64_t dims[RXJ_MAX_RANK];
     size_t rank = 0;
-    for (rxj_syntax *row = value; row && is_nested(row) && rank < RXJ_MAX_RANK;
-         row = row->items.count ? row->items.at[0] : NULL)
+    for (rxj_syntax *row = value; is_nested(row) && rank < RXJ_MAX_RANK; row = row->items.at[0]) {
         dims[rank++] = (int64_t)row->items.count;
+        if (!row->items.count)
+            break;
+    }
     rxj_syntaxes elements = {0};
     flatten(r, value, dims, rank, &elements);
     DLDataType dtype = args[1] ? rxj_read_dtype(r, args[1]) : default_dtype(r, elements);

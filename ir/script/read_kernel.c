@@ -59,8 +59,9 @@ static void read_parameters(rxj_kernel_reader *k, rxj_syntax *def) {
 
 static void find_reassigned(rxj_kernel_reader *k, rxj_syntaxes suite, rxj_table *assigned) {
     RXJ_EACH (stmt, suite) {
-        if (stmt->kind == RXJ_PY_ASSIGN && stmt->head->kind == RXJ_PY_NAME) {
-            const char *name = stmt->head->text;
+        rxj_syntaxes targets = rxj_targets_of(stmt);
+        RXJ_EACH (target, targets) {
+            const char *name = target->kind == RXJ_PY_NAME ? target->text : "";
             rxj_enter(k->r->scratch, rxj_find(assigned, name) ? &k->reassigned : assigned, name,
                       name);
         }

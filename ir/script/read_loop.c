@@ -59,19 +59,28 @@ static rxj_stmt *read_grid(rxj_kernel_reader *k, rxj_syntax *node) {
     return loops;
 }
 
-/* A loop with a step counts its iterations, and binds the written name inside. */
+/* A loop with a step counts its iterations, and binds the written name inside. A step that is
+ * not a constant is taken to be positive, as in TVM. */
 static void read_stepped_body(rxj_kernel_reader *k, struct rxj_stmt *loop, rxj_syntax *node,
-                              int64_t step) {
+                              rxj_expr *step) {
     rxj_context *c = k->r->c;
     DLDataType dtype = loop->extent->dtype;
-    rxj_expr *start = loop->min, *sign = rxj_number(c, dtype, step < 0 ? -1 : 1);
-    rxj_expr *stride = rxj_number(c, dtype, step);
+    rxj_expr *start = loop->min, *stride = rxj_cast(c, dtype, step);
+    rxj_expr *sign = rxj_number(c, dtype, step->kind == RXJ_INT && step->integer < 0 ? -1 : 1);
     loop->min = rxj_number(c, dtype, 0);
     loop->extent = rxj_ceil_div(c, rxj_mul(c, loop->extent, sign), rxj_mul(c, stride, sign));
     loop->var = rxj_new_var(c, "step", dtype);
     rxj_expr *value = rxj_add(c, start, rxj_mul(c, rxj_use(c, loop->var), stride));
     RXJ_PUSH(c, loop->body, rxj_let(c, rxj_define_new(k->r, node->head, dtype), value));
     rxj_push_all(c, &loop->body, rxj_read_suite(k, node->body, NULL));
+}
+
+/* `unroll=` is short for an annotation. */
+static rxj_expr *with_unroll_hint(rxj_reader *r, rxj_expr *attrs, rxj_syntax *node) {
+    rxj_expr *hint = rxj_read_attr(r, node);
+    if (rxj_is_int(hint, 0))
+        return rxj_with_attr(r->c, attrs, "disable_unroll", rxj_number(r->c, RXJ_BOOL, true));
+    return rxj_with_attr(r->c, attrs, "pragma_unroll", hint);
 }
 
 rxj_stmt *rxj_read_loop(rxj_kernel_reader *k, rxj_syntax *node) {
@@ -81,12 +90,13 @@ rxj_stmt *rxj_read_loop(rxj_kernel_reader *k, rxj_syntax *node) {
         RXJ_NEW(r->c, struct rxj_stmt, RXJ_FOR, flavor_of(r, node->value), node->loc);
     if (rxj_is(callee, "T.grid"))
         return read_grid(k, node);
-    enum { START, STOP, THIRD, ANNOTATIONS, COUNT };
-    rxj_syntax *args[COUNT];
+    enum { START, STOP, THIRD, ANNOTATIONS, UNROLL, COUNT };
+    rxj_syntax *args[COUNT] = {0};
     bool is_thread = loop->flavor == RXJ_THREAD_BINDING;
-    rxj_sort_arguments(
-        r, node->value,
-        is_thread ? "start stop= thread= annotations=" : "start stop= step= annotations=", args);
+    rxj_sort_arguments(r, node->value,
+                       is_thread ? "start stop= thread= annotations="
+                                 : "start stop= step= annotations= unroll=",
+                       args);
     if (is_thread && !args[THIRD]) {
         args[THIRD] = args[STOP] ? args[STOP] : args[START];
         args[STOP] = NULL;
@@ -94,11 +104,13 @@ rxj_stmt *rxj_read_loop(rxj_kernel_reader *k, rxj_syntax *node) {
     rxj_read_domain(k, loop, args[STOP] ? args[START] : NULL,
                     args[STOP] ? args[STOP] : args[START]);
     loop->name = is_thread ? rxj_read_string(r, args[THIRD]) : NULL;
-    loop->attrs = args[ANNOTATIONS] ? rxj_read_attr(r, args[ANNOTATIONS]) : NULL;
-    int64_t step = !is_thread && args[THIRD] ? rxj_read_integer(r, args[THIRD]) : 1;
-    if (step == 0)
+    loop->attrs = args[ANNOTATIONS] ? rxj_read_dict(r, NULL, args[ANNOTATIONS]) : NULL;
+    if (args[UNROLL])
+        loop->attrs = with_unroll_hint(r, loop->attrs, args[UNROLL]);
+    rxj_expr *step = !is_thread && args[THIRD] ? rxj_read_dim(r, args[THIRD]) : rxj_int(r->c, 1);
+    if (rxj_is_int(step, 0))
         rxj_fail(r->c, node->value->loc, "the step must not be 0");
-    if (step != 1) {
+    if (!rxj_is_int(step, 1)) {
         read_stepped_body(k, loop, node, step);
         return loop;
     }

@@ -192,7 +192,7 @@ static void read_outputs(rxj_reader *r, rxj_syntax *call) {
 }
 
 static void read_statements(rxj_reader *r, rxj_syntaxes suite);
-static const char *read_branch(rxj_reader *r, rxj_syntax *stmt);
+static rxj_expr *read_branch(rxj_reader *r, rxj_syntax *stmt);
 
 /* An arm ends by assigning the branch's name. */
 static rxj_body read_arm(rxj_reader *r, rxj_syntax *branch, rxj_syntaxes suite, const char **name,
@@ -207,10 +207,15 @@ static rxj_body read_arm(rxj_reader *r, rxj_syntax *branch, rxj_syntaxes suite, 
     f->bindings = (rxj_bindings){0};
     suite.count--;
     read_statements(r, suite);
-    *name = last->kind == RXJ_PY_IF ? read_branch(r, last) : rxj_name_of(r, last->head);
     *type = NULL;
-    rxj_expr *result = last->kind == RXJ_PY_IF ? rxj_use(r->c, RXJ_LAST(f->bindings)->var)
-                                               : read_bound(r, last, *name, type);
+    rxj_expr *result = NULL;
+    if (last->kind == RXJ_PY_IF) {
+        result = read_branch(r, last);
+        *name = result->var->name;
+    } else {
+        *name = rxj_name_of(r, last->head);
+        result = read_bound(r, last, *name, type);
+    }
     rxj_body arm = {f->bindings, result};
     f->bindings = outer;
     rxj_leave_scope(r, mark);
@@ -219,7 +224,7 @@ static rxj_body read_arm(rxj_reader *r, rxj_syntax *branch, rxj_syntaxes suite, 
     return arm;
 }
 
-static const char *read_branch(rxj_reader *r, rxj_syntax *stmt) {
+static rxj_expr *read_branch(rxj_reader *r, rxj_syntax *stmt) {
     if (r->frame->dataflow)
         rxj_fail(r->c, stmt->loc, "a dataflow block cannot branch");
     struct rxj_binding branch = {RXJ_BRANCH, stmt->loc,
@@ -230,9 +235,9 @@ static const char *read_branch(rxj_reader *r, rxj_syntax *stmt) {
     branch.arms[1] = read_arm(r, stmt, stmt->items, &names[1], &types[1]);
     if (!rxj_is(names[0], names[1]))
         rxj_fail(r->c, stmt->loc, "one arm ends by assigning %s, the other %s", names[0], names[1]);
-    name_value(r, names[0],
-               add_binding(r, branch, names[0], rxj_common_type(r->c, types[0], types[1])));
-    return names[0];
+    rxj_expr *result = add_binding(r, branch, names[0], rxj_common_type(r->c, types[0], types[1]));
+    name_value(r, names[0], result);
+    return result;
 }
 
 static void read_dataflow(rxj_reader *r, rxj_syntax *stmt) {

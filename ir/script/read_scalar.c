@@ -51,6 +51,17 @@ static rxj_expr *read_unary(rxj_reader *r, rxj_syntax *node, rxj_expr *a) {
     }
 }
 
+/* In bit operations and tests of equality, TVM gives a bare literal the other operand's dtype.
+ * Elsewhere it stays an int32 or a float32, and may widen the other. */
+static rxj_expr *adopt_dtype(rxj_reader *r, rxj_syntax *node, rxj_expr *e, rxj_expr *other) {
+    DLDataType dtype = rxj_with_lanes(other->dtype, 1);
+    bool is_alike = e->kind == RXJ_FLOAT ? rxj_is_float(dtype) : rxj_is_integer(dtype);
+    if (!is_alike || other->kind == e->kind || !rxj_read_literal(r, node))
+        return e;
+    rxj_expr *adopted = rxj_cast(r->c, dtype, e);
+    return e->kind == RXJ_FLOAT || rxj_is_int(adopted, e->integer) ? adopted : e;
+}
+
 rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node) {
     rxj_expr *a = rxj_as_operand(r, rxj_read_value(r, node->head));
     if (node->kind == RXJ_PY_UNARY)
@@ -58,6 +69,10 @@ rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node) {
     rxj_expr *b = rxj_as_operand(r, rxj_read_value(r, node->value));
     if (node->kind == RXJ_PY_CONDITION)
         return rxj_choose(r->c, RXJ_IF_THEN_ELSE, rxj_read_value(r, node->note), a, b);
+    if (rxj_is_one_of(node->text, "& | ^ << >> == !=")) {
+        a = adopt_dtype(r, node->head, a, b);
+        b = adopt_dtype(r, node->value, b, a);
+    }
     for (rxj_expr_kind kind = RXJ_ADD; kind <= RXJ_GE; kind++) {
         const rxj_notation *notation = &rxj_notations[kind];
         if (!rxj_is(notation->symbol, node->text))
@@ -117,39 +132,56 @@ static rxj_expr *extreme_value(rxj_context *c, DLDataType dtype, bool is_max) {
     return rxj_number(c, dtype, (int64_t)(is_max ? least - 1 : least));
 }
 
-/* The forms in which an argument is a dtype. NULL for any other. */
-static rxj_expr *read_typed_call(rxj_reader *r, rxj_syntax *call, const char *path) {
-    rxj_syntax *args[2];
-    DLDataType dtype;
-    if (rxj_path_is_dtype(path, &dtype) && rxj_is_number(dtype)) {
-        rxj_sort_arguments(r, call, "value", args);
-        return rxj_read_number(r, args[0], dtype);
-    }
-    if (rxj_is_one_of(path, "T.min_value T.max_value T.infinity")) {
-        rxj_sort_arguments(r, call, "dtype", args);
-        dtype = rxj_read_dtype(r, args[0]);
-        if (!rxj_is_number(dtype) || (rxj_is(path, "T.infinity") && !rxj_is_float(dtype)))
-            rxj_fail(r->c, args[0]->loc, "this dtype has no such value");
-        return rxj_is(path, "T.infinity") ? rxj_float(r->c, dtype, (double)INFINITY)
-                                          : extreme_value(r->c, dtype, rxj_is(path, "T.max_value"));
-    }
-    bool value_first = rxj_is_one_of(path, "T.cast T.const");
-    if (!value_first && !rxj_is_one_of(path, "T.Cast T.IntImm T.FloatImm T.reinterpret"))
-        return NULL;
-    rxj_sort_arguments(r, call, value_first ? "value dtype" : "dtype value", args);
-    dtype = rxj_read_dtype(r, args[value_first]);
-    if (rxj_is_one_of(path, "T.const T.IntImm T.FloatImm"))
-        return rxj_read_number(r, args[!value_first], dtype);
-    rxj_expr *value = rxj_read_value(r, args[!value_first]);
-    if (!rxj_is(path, "T.reinterpret"))
-        return rxj_cast(r->c, dtype, value);
+static rxj_expr *read_extreme(rxj_reader *r, rxj_syntax *call, const char *path) {
+    rxj_syntax *name = NULL;
+    rxj_sort_arguments(r, call, "dtype", &name);
+    DLDataType dtype = rxj_read_dtype(r, name);
+    bool is_infinity = rxj_is(path, "T.infinity");
+    if (!rxj_is_number(dtype) || (is_infinity && !rxj_is_float(dtype)))
+        rxj_fail(r->c, name->loc, "this dtype has no such value");
+    return is_infinity ? rxj_float(r->c, dtype, (double)INFINITY)
+                       : extreme_value(r->c, dtype, rxj_is(path, "T.max_value"));
+}
+
+static rxj_expr *reinterpret(rxj_context *c, rxj_loc loc, DLDataType dtype, rxj_expr *value) {
     if (rxj_is_number(dtype) && rxj_is_number(value->dtype) &&
         (rxj_dtype_bytes(dtype) != rxj_dtype_bytes(value->dtype) || rxj_is_bool(dtype) ||
          rxj_is_bool(value->dtype)))
-        rxj_fail(r->c, call->loc, "T.reinterpret needs two numeric types of one size");
-    struct rxj_expr *e = rxj_node(r->c, RXJ_INTRINSIC, dtype, RXJ_EXPRS(value));
-    e->intrinsic = rxj_find_intrinsic(path);
+        rxj_fail(c, loc, "T.reinterpret needs two numeric types of one size");
+    struct rxj_expr *e = rxj_node(c, RXJ_INTRINSIC, dtype, RXJ_EXPRS(value));
+    e->intrinsic = rxj_find_intrinsic("T.reinterpret");
     return e;
+}
+
+/* The forms that take a value and a dtype, in either order. */
+static rxj_expr *read_conversion(rxj_reader *r, rxj_syntax *call, const char *path) {
+    rxj_syntaxes items = call->items;
+    bool value_first = rxj_is_one_of(path, "T.cast T.const") ||
+                       (items.count && RXJ_LAST(items)->kind == RXJ_PY_KEYWORD &&
+                        rxj_is(RXJ_LAST(items)->text, "dtype"));
+    rxj_syntax *args[2];
+    rxj_sort_arguments(r, call, value_first ? "value dtype" : "dtype value", args);
+    DLDataType dtype = rxj_read_dtype(r, args[value_first]);
+    if (rxj_is_one_of(path, "T.const T.IntImm T.FloatImm"))
+        return rxj_read_number(r, args[!value_first], dtype);
+    rxj_expr *value = rxj_read_value(r, args[!value_first]);
+    return rxj_is(path, "T.reinterpret") ? reinterpret(r->c, call->loc, dtype, value)
+                                         : rxj_cast(r->c, dtype, value);
+}
+
+/* The forms that name a dtype. NULL for any other. */
+static rxj_expr *read_typed_call(rxj_reader *r, rxj_syntax *call, const char *path) {
+    DLDataType dtype;
+    if (rxj_path_is_dtype(path, &dtype) && rxj_is_number(dtype)) {
+        rxj_syntax *value = NULL;
+        rxj_sort_arguments(r, call, "value", &value);
+        return rxj_read_number(r, value, dtype);
+    }
+    if (rxj_is_one_of(path, "T.min_value T.max_value T.infinity"))
+        return read_extreme(r, call, path);
+    if (rxj_is_one_of(path, "T.cast T.const T.Cast T.IntImm T.FloatImm T.reinterpret"))
+        return read_conversion(r, call, path);
+    return NULL;
 }
 
 static int64_t lane_count(rxj_reader *r, rxj_expr *lanes) {
@@ -226,6 +258,11 @@ static rxj_expr *apply_known(rxj_reader *r, rxj_syntax *call, const rxj_intrinsi
     rxj_expr *const *a = require_arity(r, call, args, known->arity);
     if (known->id == RXJ_CHECKED_INDEX && a[2]->kind != RXJ_STRING)
         rxj_fail(r->c, call->loc, "the last argument must be a string");
+    if (known->id >= RXJ_BIT_AND && known->id <= RXJ_SHIFT_RIGHT && args.count == 2)
+        for (size_t i = 0; i < 2; i++)
+            args.at[i] = adopt_dtype(r, call->items.at[i], a[i], a[1 - i]);
+    if (known->id == RXJ_IS_NAN && rxj_is_integer(a[0]->dtype))
+        return rxj_number(r->c, rxj_with_lanes(RXJ_BOOL, a[0]->dtype.lanes), false);
     bool rounds = rxj_is_one_of(known->c_name, "floor ceil trunc nearbyint");
     return rounds && rxj_is_integer(a[0]->dtype) ? a[0] : rxj_apply(r->c, known, args);
 }

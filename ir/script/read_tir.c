@@ -70,9 +70,10 @@ static void read_scope(rxj_kernel_reader *k, rxj_syntax *call, rxj_syntax *name,
 
 static bool assigns(rxj_syntaxes suite, const char *name) {
     RXJ_EACH (stmt, suite) {
-        if (stmt->kind == RXJ_PY_ASSIGN && stmt->head->kind == RXJ_PY_NAME &&
-            rxj_is(stmt->head->text, name))
-            return true;
+        rxj_syntaxes targets = rxj_targets_of(stmt);
+        RXJ_EACH (target, targets)
+            if (target->kind == RXJ_PY_NAME && rxj_is(target->text, name))
+                return true;
         if (assigns(stmt->body, name) || (stmt->kind == RXJ_PY_IF && assigns(stmt->items, name)))
             return true;
     }
@@ -113,6 +114,31 @@ static rxj_stmt *read_store(rxj_kernel_reader *k, rxj_expr *target, rxj_syntax *
     if (target->kind != RXJ_LOAD)
         rxj_fail(k->r->c, target->loc, "only a buffer's element can be assigned");
     return rxj_store(k->r->c, target, rxj_read_value(k->r, value));
+}
+
+static bool is_unpacking(rxj_kernel_reader *k, rxj_syntax *node) {
+    return node->kind == RXJ_PY_ASSIGN && node->head->kind == RXJ_PY_TUPLE && node->value &&
+           node->value->kind == RXJ_PY_TUPLE && !rxj_read_symbols(k->r, node);
+}
+
+/* `a, b = x, y` reads every value before it assigns any name. */
+static void read_unpacking(rxj_kernel_reader *k, rxj_syntax *node, rxj_stmts *out) {
+    rxj_context *c = k->r->c;
+    rxj_syntaxes names = node->head->items;
+    rxj_exprs values = rxj_read_value(k->r, node->value)->args;
+    if (names.count != values.count)
+        rxj_fail(c, node->loc, "%zu names are given %zu values", names.count, values.count);
+    rxj_stmts stores = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        const rxj_meaning *known = rxj_lookup(k->r, names.at[i]);
+        rxj_stmt *let = bind_once(k, names.at[i], values.at[i]->dtype, values.at[i]);
+        RXJ_PUSH(c, *out, let);
+        if (!known || !known->is_scalar)
+            continue;
+        rxj_define(k->r, let->var->name, *known);
+        RXJ_PUSH(c, stores, rxj_store(c, rxj_read_value(k->r, names.at[i]), rxj_use(c, let->var)));
+    }
+    rxj_push_all(c, out, stores);
 }
 
 /* TVM prints such a buffer when an annotation still names one that a schedule has removed. */
@@ -219,6 +245,8 @@ rxj_stmts rxj_read_suite(rxj_kernel_reader *k, rxj_syntaxes suite, struct rxj_st
         rxj_stmt *stmt = NULL;
         if (takes_rest || node->kind == RXJ_PY_WITH)
             read_scope(k, node->value, node->head, takes_rest ? rest : node->body, &out);
+        else if (is_unpacking(k, node))
+            read_unpacking(k, node, &out);
         else
             stmt = read_statement(k, node, rest);
         if (stmt)

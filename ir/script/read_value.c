@@ -236,13 +236,17 @@ rxj_expr *rxj_read_attr(rxj_reader *r, rxj_syntax *node) {
     return e;
 }
 
+rxj_expr *rxj_read_dict(rxj_reader *r, rxj_expr *attrs, rxj_syntax *node) {
+    node = rxj_expand(r, node);
+    if (node->kind != RXJ_PY_DICT)
+        rxj_fail(r->c, node->loc, "expected a dict");
+    return read_entries(r, attrs, node);
+}
+
 rxj_expr *rxj_read_more_attrs(rxj_reader *r, rxj_expr *attrs, rxj_syntax *call) {
     rxj_syntax *dict = NULL;
     rxj_sort_arguments(r, call, "attrs", &dict);
-    dict = rxj_expand(r, dict);
-    if (dict->kind != RXJ_PY_DICT)
-        rxj_fail(r->c, dict->loc, "expected a dict");
-    return read_entries(r, attrs, dict);
+    return rxj_read_dict(r, attrs, dict);
 }
 
 static rxj_syntax *parse_inside(rxj_reader *r, rxj_syntax *string) {

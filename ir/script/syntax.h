@@ -72,6 +72,9 @@ rxj_syntax *rxj_parse_expression(rxj_parser *p);
 /* A tuple, if there is a comma. With `as_targets`, it stops before `in`. */
 rxj_syntax *rxj_parse_expressions(rxj_parser *p, bool as_targets);
 
+/* What an assignment assigns to. None for any other statement. */
+rxj_syntaxes rxj_targets_of(rxj_syntax *stmt);
+
 /* As += is. */
 bool rxj_is_augmented_assignment(const rxj_token *token);
 

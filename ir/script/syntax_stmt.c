@@ -13,6 +13,13 @@ bool rxj_is_augmented_assignment(const rxj_token *token) {
     return token->size > 2 || !strchr("<>=!:", token->text[0]);
 }
 
+rxj_syntaxes rxj_targets_of(rxj_syntax *stmt) {
+    if (stmt->kind != RXJ_PY_ASSIGN)
+        return (rxj_syntaxes){0};
+    return stmt->head->kind == RXJ_PY_TUPLE ? stmt->head->items
+                                            : (rxj_syntaxes){(rxj_syntax **)&stmt->head, 1, 0};
+}
+
 const rxj_token *rxj_end_of_block(const rxj_token *header) {
     const rxj_token *at = header;
     while (at->kind < RXJ_TOKEN_NEWLINE)

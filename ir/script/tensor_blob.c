@@ -75,9 +75,10 @@ static void encode(encoder *e, const void *data, size_t size) {
 
 void rxj_encode_tensor(rxj_context *c, const DLTensor *tensor, rxj_string *out) {
     encoder e = {.c = c, .out = out};
-    header start = {tensor_magic, 0, kDLCPU, 0, tensor->ndim, tensor->dtype};
+    const header *start =
+        RXJ_NEW(c, header, tensor_magic, 0, kDLCPU, 0, tensor->ndim, tensor->dtype);
     int64_t bytes = rxj_tensor_bytes(tensor);
-    encode(&e, &start, sizeof start);
+    encode(&e, start, sizeof *start);
     encode(&e, tensor->shape, (size_t)tensor->ndim * sizeof *tensor->shape);
     encode(&e, &bytes, sizeof bytes);
     encode(&e, tensor->data, (size_t)bytes);

@@ -22,23 +22,24 @@ START_TEST(each_half_converts_exactly_and_ties_go_to_even) {
 }
 END_TEST
 
-START_TEST(halves_have_their_known_bits) {
+START_TEST(floats_have_their_known_bits) {
     ck_assert_uint_eq(rxj_float_to_bits(halves[0], 1), 0x3C00);
     ck_assert_uint_eq(rxj_float_to_bits(halves[0], 0x1p-24), 1);
     ck_assert_uint_eq(rxj_float_to_bits(halves[0], 65519), 0x7BFF);
     ck_assert_uint_eq(rxj_float_to_bits(halves[0], 65520), 0x7C00);
     ck_assert_uint_eq(rxj_float_to_bits(halves[1], -1.5), 0xBFC0);
+    ck_assert_uint_eq(rxj_float_to_bits(RXJ_FLOAT32, -0.0), 0x80000000);
+    ck_assert_uint_eq(rxj_float_to_bits(RXJ_FLOAT64, 0.1), 0x3FB999999999999A);
 }
 END_TEST
 
 START_TEST(wider_floats_round_as_c_does) {
-    const double values[] = {0.1, -1.0 / 3, 1e-40, 1e-46, 5e-324, 3.4e38, -0.0, INFINITY};
+    const double values[] = {0.1, -1.0 / 3, 1e-40, 1e-46, 5e-324, 3.4e38, INFINITY};
     for (size_t i = 0; i < RXJ_COUNT(values); i++) {
-        uint32_t narrow = (uint32_t)rxj_float_to_bits(RXJ_FLOAT32, values[i]);
+        uint64_t narrow = rxj_float_to_bits(RXJ_FLOAT32, values[i]);
         uint64_t wide = rxj_float_to_bits(RXJ_FLOAT64, values[i]);
-        float rounded = (float)values[i];
-        ck_assert_mem_eq(&narrow, &rounded, sizeof narrow);
-        ck_assert_mem_eq(&wide, &values[i], sizeof wide);
+        ck_assert(rxj_float_from_bits(RXJ_FLOAT32, narrow) == (float)values[i]);
+        ck_assert(rxj_float_from_bits(RXJ_FLOAT64, wide) == values[i]);
     }
 }
 END_TEST
@@ -117,7 +118,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, each_half_converts_exactly_and_ties_go_to_even, 0, 2);
-    tcase_add_test(tests, halves_have_their_known_bits);
+    tcase_add_test(tests, floats_have_their_known_bits);
     tcase_add_test(tests, wider_floats_round_as_c_does);
     tcase_add_loop_test(tests, reads_a_constant, 0, RXJ_COUNT(constants));
     tcase_add_loop_test(tests, reads_what_tvm_printed, 0, 2);

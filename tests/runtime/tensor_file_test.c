@@ -104,6 +104,7 @@ static contents load_sample(const char *name) {
 /* Reads `bytes` from a file with the extension of `like`. */
 static rxj_status read_bytes(const char *like, const char *bytes, size_t size, rxj_tensors **out) {
     path to = path_in(folder, outputs[strstr(like, ".npz") == NULL]);
+    unlink(to.text); /* writing over a file makes some file systems wait for the disk */
     FILE *file = fopen(to.text, "wb");
     ck_assert_ptr_nonnull(file);
     ck_assert_uint_eq(fwrite(bytes, 1, size, file), size);
