@@ -1,63 +1,9 @@
 /* Reads Relax's calls, and the forms that look like calls. */
 #include "ir/arith.h"
-#include "ir/constant.h"
 #include "ir/infer.h"
 #include "ir/script/reader.h"
 
 static const char type_keywords[] = "out_ty out_sinfo ty_args sinfo_args type_args";
-
-/* ---- R.const ---- */
-
-static bool is_nested(rxj_syntax *node) {
-    return node->kind == RXJ_PY_LIST || node->kind == RXJ_PY_TUPLE;
-}
-
-static void flatten(rxj_reader *r, rxj_syntax *node, const int64_t *dims, size_t rank,
-                    rxj_syntaxes *elements) {
-    if (is_nested(node) != (rank > 0) || (rank && (int64_t)node->items.count != dims[0]))
-        rxj_fail(r->c, node->loc, "the rows of a constant must have one length");
-    if (!rank)
-        RXJ_PUSH(r->scratch, *elements, node);
-    else
-        RXJ_EACH (item, node->items)
-            flatten(r, item, dims + 1, rank - 1, elements);
-}
-
-static DLDataType default_dtype(rxj_reader *r, rxj_syntaxes elements) {
-    DLDataType dtype = elements.count ? RXJ_BOOL : RXJ_FLOAT32;
-    RXJ_EACH (element, elements) {
-        rxj_expr *e = rxj_read_value(r, element);
-        if (e->kind != RXJ_INT)
-            return RXJ_FLOAT32;
-        if (!rxj_is_bool(e->dtype))
-            dtype = RXJ_INT32;
-    }
-    return dtype;
-}
-
-static rxj_expr *read_const(rxj_reader *r, rxj_syntax *call) {
-    rxj_syntax *args[2];
-    rxj_sort_arguments(r, call, "value dtype=", args);
-    rxj_syntax *value = rxj_expand(r, args[0]);
-    int64_t dims[RXJ_MAX_RANK];
-    size_t rank = 0;
-    for (rxj_syntax *row = value; is_nested(row) && rank < RXJ_MAX_RANK; row = row->items.at[0]) {
-        dims[rank++] = (int64_t)row->items.count;
-        if (!row->items.count)
-            break;
-    }
-    rxj_syntaxes elements = {0};
-    flatten(r, value, dims, rank, &elements);
-    DLDataType dtype = args[1] ? rxj_read_dtype(r, args[1]) : default_dtype(r, elements);
-    DLTensor *tensor = rxj_new_tensor(r->c, call->loc, dtype, dims, rank);
-    for (size_t i = 0; i < elements.count; i++) {
-        rxj_expr *number = rxj_read_number(r, elements.at[i], dtype);
-        if (number->kind != RXJ_INT && number->kind != RXJ_FLOAT)
-            rxj_fail(r->c, elements.at[i]->loc, "expected a number");
-        rxj_set_element(tensor, i, number);
-    }
-    return rxj_constant(r->c, tensor);
-}
 
 /* ---- Operands ---- */
 
@@ -73,7 +19,7 @@ static rxj_expr *read_dtype_operand(rxj_reader *r, rxj_syntax *node) {
 static rxj_expr *read_leaf(rxj_reader *r, rxj_syntax *call, const char *path) {
     rxj_syntax *args[2];
     if (rxj_is(path, "R.const"))
-        return read_const(r, call);
+        return rxj_read_const(r, call);
     if (rxj_is(path, "R.tuple"))
         return rxj_read_value(r,
                               &(rxj_syntax){RXJ_PY_TUPLE, .loc = call->loc, .items = call->items});
@@ -98,7 +44,7 @@ static rxj_expr *read_leaf(rxj_reader *r, rxj_syntax *call, const char *path) {
  */
 static rxj_expr *read_parameter(rxj_reader *r, const char *parameter, rxj_syntax *node) {
     rxj_syntax *expanded = rxj_expand(r, node);
-    if (rxj_parameter_is(parameter, "shape") && is_nested(expanded))
+    if (rxj_parameter_is(parameter, "shape") && rxj_is_sequence(expanded))
         return rxj_at(r->c, node->loc, rxj_shape(r->c, rxj_read_dims(r, expanded)));
     if (rxj_parameter_is(parameter, "dtype") && expanded->kind == RXJ_PY_STRING)
         return read_dtype_operand(r, node);
@@ -248,6 +194,13 @@ static void resolve_named_callee(call_reader *k) {
     k->info->name = rxj_op_info_of(k->info->op)->name;
 }
 
+/* What a view leaves as it is, TVM prints as an empty tuple or as a null value. */
+static void resolve_omitted_operands(call_reader *k) {
+    for (size_t i = 1; i < k->args.count; i++)
+        if (rxj_is_null_value(k->r, k->args.at[i]))
+            k->args.at[i] = rxj_tuple(k->r->c, RXJ_NO_EXPRS);
+}
+
 /* In a reshape, -1 stands for the size that is left over. */
 static void resolve_leftover_dim(call_reader *k) {
     rxj_context *c = k->r->c;
@@ -262,6 +215,16 @@ static void resolve_leftover_dim(call_reader *k) {
             c, rxj_binary(c, RXJ_FLOOR_DIV, rxj_product(c, source->dims), rxj_product(c, dims)));
         k->args.at[1] = rxj_at(c, shape->loc, rxj_shape(c, dims));
         return;
+    }
+}
+
+static void resolve_shorthand(call_reader *k) {
+    switch (k->info->op) {
+    case RXJ_OP_VIEW: resolve_omitted_operands(k); break;
+    case RXJ_OP_RESHAPE: resolve_leftover_dim(k); break;
+    case RXJ_OP_CALL_TIR:
+    case RXJ_OP_CALL_DPS_PACKED: resolve_named_callee(k); break;
+    default: break;
     }
 }
 
@@ -295,10 +258,7 @@ rxj_expr *rxj_read_relax_call(rxj_reader *r, rxj_syntax *call, const char *path)
     else if (!is_operator)
         RXJ_PUSH(r->c, k.args, read_operand(r, call->head));
     read_operands(&k);
-    if (k.info->op == RXJ_OP_RESHAPE)
-        resolve_leftover_dim(&k);
-    if (k.info->op == RXJ_OP_CALL_TIR || k.info->op == RXJ_OP_CALL_DPS_PACKED)
-        resolve_named_callee(&k);
+    resolve_shorthand(&k);
     if (k.info->op == RXJ_OP_CALL_TIR || k.info->op == RXJ_OP_CALL_TIR_INPLACE)
         read_call_tir(&k);
     if (k.info->op == RXJ_OP_CALL_DPS_PACKED)

@@ -117,7 +117,7 @@ void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters,
 }
 
 rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node) {
-    if (node->kind == RXJ_PY_TUPLE || node->kind == RXJ_PY_LIST)
+    if (rxj_is_sequence(node))
         return node->items;
     rxj_syntaxes alone = {0};
     RXJ_PUSH(r->scratch, alone, node);

@@ -77,6 +77,11 @@ rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e) {
     return add_binding(r, (struct rxj_binding){RXJ_BIND, e->loc, .value = e}, "gv", type_of(r, e));
 }
 
+bool rxj_is_null_value(const rxj_reader *r, rxj_expr *e) {
+    rxj_binding *binding = e->kind == RXJ_VAR ? rxj_get(&r->frame->by_var, e->var) : NULL;
+    return binding && binding->kind == RXJ_BIND && rxj_is_op(binding->value, RXJ_OP_NULL);
+}
+
 /* Where Relax has a value, a list is a tuple. */
 static rxj_expr *as_tuples(rxj_context *c, rxj_expr *e) {
     if (e->kind != RXJ_LIST && e->kind != RXJ_FIELDS)

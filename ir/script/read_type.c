@@ -63,7 +63,7 @@ static void read_scalar(rxj_reader *r, rxj_syntax *call, struct rxj_type *type) 
 }
 
 static void read_fields(rxj_reader *r, rxj_syntaxes items, struct rxj_type *type) {
-    if (items.count == 1 && (items.at[0]->kind == RXJ_PY_LIST || items.at[0]->kind == RXJ_PY_TUPLE))
+    if (items.count == 1 && rxj_is_sequence(items.at[0]))
         items = items.at[0]->items;
     RXJ_EACH (item, items)
         RXJ_PUSH(r->c, type->fields, rxj_read_type(r, item));

@@ -176,7 +176,7 @@ rxj_stmt *rxj_read_declaration(rxj_reader *r, rxj_syntax *name, rxj_syntax *valu
 
 struct rxj_kernel *rxj_read_kernel(rxj_reader *r, rxj_syntax *def);
 
-/* ---- Relax (read_type.c, read_call.c, read_relax.c, read_metadata.c) ---- */
+/* ---- Relax (read_type.c, read_const.c, read_call.c, read_relax.c, read_metadata.c) ---- */
 
 rxj_type *rxj_read_type(rxj_reader *r, rxj_syntax *node);
 
@@ -186,10 +186,14 @@ rxj_type *rxj_read_exact_type(rxj_reader *r, rxj_syntax *node);
 /* Matches a shape of known rank with new symbols, and returns the type that has them. */
 rxj_type *rxj_name_dims(rxj_reader *r, rxj_syntax *name, rxj_expr *shape);
 
+rxj_expr *rxj_read_const(rxj_reader *r, rxj_syntax *call);
 rxj_expr *rxj_read_relax_call(rxj_reader *r, rxj_syntax *call, const char *path);
 
 /* Makes `e` fit to be an operand, by binding it to a new variable if need be. */
 rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e);
+
+/* Whether `e` names an R.null_value(). */
+bool rxj_is_null_value(const rxj_reader *r, rxj_expr *e);
 
 /* Adds a Relax function to the module with its signature; and later reads its body. */
 void rxj_begin_func(rxj_reader *r, rxj_global *global);

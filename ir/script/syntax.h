@@ -50,6 +50,10 @@ struct rxj_syntax {
     rxj_syntaxes items, body;
 };
 
+static inline bool rxj_is_sequence(rxj_syntax *node) {
+    return node->kind == RXJ_PY_LIST || node->kind == RXJ_PY_TUPLE;
+}
+
 typedef struct rxj_parser {
     rxj_context *c;
     const rxj_token *at;

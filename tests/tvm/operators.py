@@ -244,6 +244,7 @@ def layouts():
     yield case("transpose", op.permute_dims, tensor(37, 19))
     yield case("permute", op.permute_dims, tensor(3, 5, 7, 9, dtype="int16"), axes=[2, 0, 3, 1])
     yield case("reshape", op.reshape, x, shape=(7, -1))
+    yield case("view", lambda x: op.exp(op.memory.view(op.abs(x), [4, 7])), x)
     yield case("flatten", op.flatten, wide)
     yield case("batch_flatten", nn.batch_flatten, x)
     yield case("squeeze", lambda x: op.squeeze(op.expand_dims(x, [0, 2]), 0), x)
