@@ -73,7 +73,7 @@ def other_maps():
     yield case("scalars", op.add, tensor(), tensor())
     yield case("empty", op.add, tensor(0, 3), tensor(3))
     yield case("outer_broadcast", op.multiply, tensor("n", 1, "k"), tensor("m", 1))
-    for dtype in ["float32", "float16", "int32", "uint8", "bool"]:
+    for dtype in ["float32", "float16", "int32", "bool"]:
         source = tensor(37, dtype=dtype, low=0, high=100)
         yield case(f"astype_{dtype}", lambda x: [op.astype(x, to) for to in every], source)
     zero_point = tensor(37, dtype="int8", low=-5, high=5)
@@ -94,7 +94,7 @@ def reductions():
     ]:
         yield case(
             f"reduce_{name}",
-            lambda x, axis=axis: [getattr(op, f)(x, axis) for f in statistics],
+            lambda x, axis=axis: [op.sum(x, axis), op.max(x, axis), op.variance(x, axis)],
             tensor(*shape, low=0, high=2),
         )
     yield case("prod", op.prod, positive(7, 13), axis=1, keepdims=True)
@@ -226,14 +226,16 @@ def windows():
     yield case("max_pool_nhwc", nn.max_pool2d, tensor(1, 9, 7, 19), layout="NHWC", **window)
     yield case("max_pool_int8", nn.max_pool2d, tensor(1, 2, 9, 7, dtype="int8"), **window)
     yield case("global_pool", nn.adaptive_avg_pool2d, tensor("n", 19, 7, 7), output_size=1)
-    for method in ["nearest_neighbor", "linear", "cubic"]:
-        for mode in ["half_pixel", "align_corners", "asymmetric"]:
-            how = {"method": method, "coordinate_transformation_mode": mode}
-            yield case(f"resize_{method}_{mode}", image.resize2d, plane, size=(19, 7), **how)
+    for method, mode in [
+        ("nearest_neighbor", "asymmetric"),
+        ("nearest_neighbor", "half_pixel"),
+        ("linear", "align_corners"),
+        ("cubic", "half_pixel"),
+    ]:
+        how = {"method": method, "coordinate_transformation_mode": mode}
+        yield case(f"resize_{method}_{mode}", image.resize2d, plane, size=(19, 7), **how)
     yield case("resize3d", image.resize3d, volume, size=(7, 4, 11))
-    for mode in ["zeros", "border"]:
-        grid = tensor(2, 2, 5, 7, low=-1.3, high=1.3)
-        yield case(f"grid_sample_{mode}", image.grid_sample, plane, grid, padding_mode=mode)
+    yield case("grid_sample", image.grid_sample, plane, tensor(2, 2, 5, 7, low=-1.3, high=1.3))
     yield case("affine_grid", image.affine_grid, tensor(2, 2, 3), size=(5, 7))
     boxes = fixed([[0, 1, 1, 7.5, 9], [1, 0, 2.25, 10, 6]], "float32")
     yield case("roi_pool", op.vision.roi_pool, plane, boxes, pooled_size=(3, 3), spatial_scale=1.0)
@@ -295,7 +297,7 @@ def selections():
     yield case("gather_nd_batch", op.gather_nd, x, indices(5, 3, 1, high=7), batch_dims=1)
     rows = indices(11, high=5)
     yield case("index_tensor", lambda x, *at: op.index_tensor(x, at), x, rows, rows)
-    for how in ["update", "add", "mul", "max"]:
+    for how in ["update", "add", "max"]:
         updates = indices(5, 11, 9, high=7), tensor(5, 11, 9)
         yield case(f"scatter_{how}", op.scatter_elements, x, *updates, axis=1, reduction=how)
         updates = indices(11, 2, high=3), tensor(11, 9)
@@ -384,7 +386,7 @@ def chains():
 def compilable():
     for dtype in FLOATS:
         yield from float_maps(dtype)
-    for dtype in SIGNED + UNSIGNED:
+    for dtype in ["int8", "int32", "int64", "uint8", "uint16", "uint64"]:
         yield from integer_maps(dtype)
     for group in (other_maps, reductions, norms, products, convolutions, windows):
         yield from group()

@@ -12,6 +12,8 @@ from tvm import relax
 # steps: TVM may round after every operation, or keep float32 between them.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-9, "bfloat16": 2**-6}
 
+REFUSED = {"slice_scatter": "TVM's kernel gathers out of range, and then discards those elements"}
+
 
 def flatten(result):
     if isinstance(result, tvm.runtime.Tensor):
@@ -42,14 +44,21 @@ def assert_close(actual, expected, label):
     np.testing.assert_allclose(actual.astype("float64"), wide, 0, allowed, err_msg=label)
 
 
-@pytest.mark.parametrize("case", COMPILABLE, ids=lambda case: case.name)
+def as_parameter(case):
+    reason = REFUSED.get(case.name)
+    marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
+    return pytest.param(case, id=case.name, marks=marks)
+
+
+@pytest.mark.parametrize("case", [as_parameter(case) for case in COMPILABLE])
 def test_agrees_with_tvm(case, relaxjit, save, tmp_path):
     legal, arrays = legalize(case.module()), case.arrays()
     inputs, outputs = tmp_path / "in.npz", tmp_path / "out.npz"
     np.savez(inputs, **arrays)
     expected = run_in_tvm(legal, arrays)
-    fused = fuse(legal)
-    forms = {"legal": legal} | ({} if fused.script() == legal.script() else {"fused": fused})
+    forms = {"legal": legal}
+    if len(legal.functions) > 2:  # one kernel has nothing to fuse with
+        forms["fused"] = fuse(legal)
     for form, module in forms.items():
         relaxjit("run", save(module, form), "--inputs", inputs, "--output", outputs)
         actual = load_results(outputs)
