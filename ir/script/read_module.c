@@ -1,6 +1,7 @@
 /* Reads a module's functions, each after those that it calls. */
 #include "ir/script/reader.h"
 #include "ir/script/script.h"
+#include "ir/walk.h"
 
 #include <stdlib.h>
 
@@ -11,15 +12,22 @@ static const char *decorator_of(rxj_reader *r, rxj_syntax *def) {
     return !head ? "" : rxj_path_of(r, head->kind == RXJ_PY_CALL ? head->head : head);
 }
 
+static rxj_expr *read_module_attrs(rxj_reader *r, rxj_expr *attrs, rxj_syntax *call) {
+    attrs = rxj_read_more_attrs(r, attrs, call);
+    if (attrs && rxj_contains(attrs, RXJ_VAR))
+        rxj_fail(r->c, call->loc, "a symbol has no value outside a function");
+    return attrs;
+}
+
 /* NULL unless `stmt` is a function. */
 static rxj_global *declare_member(rxj_reader *r, rxj_syntax *stmt) {
     rxj_program *program = r->file->program;
     const char *callee = stmt->kind == RXJ_PY_EVALUATE ? rxj_callee_of(r, stmt->value) : "";
     const char *decorator = stmt->kind == RXJ_PY_DEF ? decorator_of(r, stmt) : "";
     if (rxj_is(callee, "I.module_attrs")) {
-        program->attrs = rxj_read_more_attrs(r, program->attrs, stmt->value);
+        program->attrs = read_module_attrs(r, program->attrs, stmt->value);
     } else if (rxj_is(callee, "I.module_global_infos")) {
-        program->infos = rxj_read_more_attrs(r, program->infos, stmt->value);
+        program->infos = read_module_attrs(r, program->infos, stmt->value);
     } else if (rxj_is_one_of(decorator, "R.function T.prim_func")) {
         if (rxj_find(&r->file->globals, stmt->text))
             rxj_fail(r->c, stmt->loc, "the module has two functions named %s", stmt->text);

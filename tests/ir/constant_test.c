@@ -56,7 +56,7 @@ static void expect_tensor(rxj_expr *e, tensor wanted) {
     ck_assert_str_eq(rxj_dtype_name(e->constant->dtype), wanted.dtype);
     ck_assert_int_eq(e->constant->ndim, wanted.rank);
     ck_assert_int_eq(rxj_tensor_bytes(e->constant), wanted.bytes);
-    ck_assert_mem_eq(e->constant->data, wanted.data, wanted.bytes);
+    ck_assert_int_eq(memcmp(e->constant->data, wanted.data, wanted.bytes), 0);
 }
 
 #define RETURNS(value) FUNC("f()", " return " value)

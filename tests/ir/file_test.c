@@ -50,6 +50,8 @@ static const example refusals[] = {
     {"if big:\n N = 8\nelse:\n N = 4\n" SIZED("N"), "N is assigned more than once"},
     {"N = 4\nN *= 2\n" SIZED("N"), "the last time is at module.py:2:1"},
     {"\x1B[38;5;129m" SIZED("8"), "1:1: error: this is a terminal's colour code"},
+    {"n = TypeVar('n')\n@I.ir_module\nclass A: I.module_attrs({'a': n})",
+     "3:10: error: a symbol has no value"},
     {"M, N = sizes\n" SIZED("N"), "1:8: error: expected 2 values"},
     {"N = 8 @ w\n" SIZED("N"), "1:7: error: expected the end of the line"},
     {"N = size + 1\n" SIZED("N"), "1:5: error: size is not defined"},
