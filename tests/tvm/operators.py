@@ -82,7 +82,7 @@ def other_maps():
 
 
 def reductions():
-    statistics = ["sum", "mean", "max", "min", "variance", "std"]
+    yield case("statistics", each("mean min std"), positive(7, 19))
     for name, shape, axis in [
         ("all", (5, 7, 11), None),
         ("first", (37, 5, 19), [0]),
