@@ -57,6 +57,7 @@ static const struct builtin {
     {"vm.builtin.null_value", RXJ_OP_NULL, 0, EXACTLY},
     {"runtime.TVMTensorCreateView", RXJ_OP_VIEW, 4, EXACTLY},
     {"runtime.TVMArrayCreateView", RXJ_OP_VIEW, 4, EXACTLY},
+    {"relax.run.assert_op", RXJ_OP_ASSERT, 1, OR_MORE},
     {"vm.builtin.make_closure", RXJ_OP_MAKE_CLOSURE, 1, OR_MORE},
     {"vm.builtin.invoke_closure", RXJ_OP_CALL, 1, OR_MORE},
     {"vm.builtin.cuda_graph.get_cached_alloc", RXJ_OP_CALL, 1, IGNORE_REST},

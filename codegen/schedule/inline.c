@@ -171,8 +171,7 @@ static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,
     if (rxj_node_count(merged.value) + (merged.term ? rxj_node_count(merged.term) : 0) >
         MAX_STAGE_NODES)
         return;
-    /* A gather that has moved into an arm of a T.Select is checked only where it is chosen. */
-    merged.value = rxj_guard_checks(c, merged.value);
+
     if (producer->term) {
         merged.term = instantiate(c, producer, producer->term, in_value);
         merged.reduce_axes = producer->reduce_axes;
@@ -220,4 +219,10 @@ void rxj_inline_stages(rxj_graph *graph) {
     rxj_connect(graph);
     join_only_readers(graph, joins_as_equal);
     join_only_readers(graph, joins_without_repeats);
+    /* A gather that has moved into an arm of a T.Select is checked only where it is chosen. */
+    RXJ_EACH (node, graph->nodes) {
+        rxj_stage *stage = &node->stage;
+        stage->value = rxj_guard_checks(graph->c, stage->value);
+        stage->term = stage->term ? rxj_guard_checks(graph->c, stage->term) : NULL;
+    }
 }

@@ -104,6 +104,7 @@ START_TEST(assertions_report_their_message) {
     ck_assert_int_eq(call(&r, "positive", ARGS(INTEGER(3)))->integer, 9);
     EXPECT_ERROR(try_call(&r, "positive", ARGS(INTEGER(-2))),
                  "an assertion failed: -2 is not positive");
+    EXPECT_ERROR(try_call(&r, "positive", ARGS(INTEGER(100))), "failed: it is too large");
     stop(&r);
 }
 END_TEST

@@ -12,8 +12,6 @@ from tvm import relax
 # steps: TVM may round after every operation, or keep float32 between them.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-9, "bfloat16": 2**-6}
 
-REFUSED = {"slice_scatter": "TVM's kernel gathers out of range, and then discards those elements"}
-
 
 def flatten(result):
     if isinstance(result, tvm.runtime.Tensor):
@@ -44,13 +42,7 @@ def assert_close(actual, expected, label):
     np.testing.assert_allclose(actual.astype("float64"), wide, 0, allowed, err_msg=label)
 
 
-def as_parameter(case):
-    reason = REFUSED.get(case.name)
-    marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
-    return pytest.param(case, id=case.name, marks=marks)
-
-
-@pytest.mark.parametrize("case", [as_parameter(case) for case in COMPILABLE])
+@pytest.mark.parametrize("case", COMPILABLE, ids=lambda case: case.name)
 def test_agrees_with_tvm(case, relaxjit, save, tmp_path):
     legal, arrays = legalize(case.module()), case.arrays()
     inputs, outputs = tmp_path / "in.npz", tmp_path / "out.npz"

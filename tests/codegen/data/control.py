@@ -125,6 +125,7 @@ class Module:
     @R.function(pure=False)
     def positive(count: T.int64):
         R.assert_op(count > 0, count, format="{} is not positive")
+        R.call_packed("relax.run.assert_op", count < 100, "it is too large")  # as it is legalised
         return count * count
 
     @R.function(pure=False)
