@@ -151,7 +151,7 @@ const rxj_compiled_kernel *rxj_compile_kernel(rxj_unit *unit, rxj_kernel *kernel
     if (unit->profiles)
         RXJ_PUSH(c, unit->timed_kernels, kernel->name);
     LLVMBasicBlockRef caller = LLVMGetInsertBlock(unit->builder);
-    rxj_emitter e = rxj_new_emitter(unit, unit->host, kernel->name);
+    rxj_emitter e = rxj_new_emitter(unit, unit->host, rxj_title_of(kernel));
     e.can_fault = &compiled->can_fault;
     rxj_begin_kernel_function(&e, rxj_format(c, "kernel.%s", kernel->name),
                               unit->device ? e.i32 : e.none, &e.ptr, 1, compiled->inputs,

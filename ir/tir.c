@@ -30,6 +30,12 @@ struct rxj_stmt *rxj_loop_over(rxj_context *c, rxj_var *axis, rxj_stmts body) {
                    .min = rxj_int(c, 0), .extent = axis->extent, .body = body);
 }
 
+rxj_stmts rxj_serial_nest(rxj_context *c, rxj_vars axes, rxj_stmts body) {
+    for (size_t i = axes.count; i-- > 0;)
+        body = rxj_one_stmt(c, rxj_loop_over(c, axes.at[i], body));
+    return body;
+}
+
 rxj_stmts rxj_branch(rxj_context *c, rxj_expr *condition, rxj_stmts then, rxj_stmts otherwise) {
     if (condition->kind == RXJ_INT)
         return condition->integer ? then : otherwise;

@@ -70,7 +70,12 @@ typedef const struct rxj_kernel {
     RXJ_VEC(rxj_kernel_param) params;
     rxj_expr *attrs;
     rxj_stmts body;
+    const char *title; /* for messages, if a pass had to give it another name */
 } rxj_kernel;
+
+static inline const char *rxj_title_of(rxj_kernel *kernel) {
+    return kernel->title ? kernel->title : kernel->name;
+}
 
 rxj_stmts rxj_one_stmt(rxj_context *c, rxj_stmt *stmt);
 void rxj_push_all(rxj_context *c, rxj_stmts *onto, rxj_stmts stmts);
@@ -80,6 +85,7 @@ rxj_stmt *rxj_declare(rxj_context *c, rxj_flavor flavor, rxj_buffer *buffer);
 
 /* A loop over the extent of `axis`. */
 struct rxj_stmt *rxj_loop_over(rxj_context *c, rxj_var *axis, rxj_stmts body);
+rxj_stmts rxj_serial_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);
 
 /* Just one of the arms, if the condition is constant. */
 rxj_stmts rxj_branch(rxj_context *c, rxj_expr *condition, rxj_stmts then, rxj_stmts otherwise);

@@ -26,6 +26,7 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) 
 }
 
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program) {
+    program = rxj_run_passes(p, program, "CopyWrittenConstants", NULL);
     program = rxj_run_passes(p, program,
                              p->config.fuse ? "ToNonDataflow,RemoveDeadBindings,FuseKernels"
                                             : "RewriteDataflowReshape,ToNonDataflow",

@@ -197,6 +197,8 @@ static alias *analyse_binding(analyser *a, rxj_binding *binding) {
         return analyse_branch(a, binding);
     if (value->kind == RXJ_CALL)
         return analyse_call(a, binding);
+    if (value->kind == RXJ_CONSTANT)
+        return new_root(a, binding->var, binding);
     return binding->kind == RXJ_MATCH_CAST || value->kind == RXJ_ITEM ? borrow(a, value)
                                                                       : alias_of(a, value);
 }

@@ -19,6 +19,7 @@ static const rxj_pass passes[] = {
     {"LowerRuntimeBuiltin", rxj_vm_builtin_lower},
     {"VMShapeLower", rxj_vm_shape_lower},
     {"AttachGlobalSymbol", rxj_attach_global_symbol},
+    {"CopyWrittenConstants", rxj_copy_written_constants},
     {"RemoveDeadBindings", rxj_remove_dead_bindings},
     {"HoistWeights", rxj_hoist_weights},
     {"LiftScratch", rxj_lift_scratch},

@@ -26,7 +26,8 @@ const rxj_program *rxj_run_passes(rxj_pass_context *p, const rxj_program *progra
 rxj_pass_function rxj_rewrite_dataflow_reshape, rxj_to_non_dataflow, rxj_remove_purity_checking,
     rxj_call_tir_rewrite, rxj_static_plan_block_memory, rxj_lower_alloc_tensor,
     rxj_kill_after_last_use, rxj_vm_builtin_lower, rxj_vm_shape_lower, rxj_attach_global_symbol,
-    rxj_remove_dead_bindings, rxj_hoist_weights, rxj_lift_scratch, rxj_remove_unused_kernels;
+    rxj_copy_written_constants, rxj_remove_dead_bindings, rxj_hoist_weights, rxj_lift_scratch,
+    rxj_remove_unused_kernels;
 
 /* The attribute by which an entry point names its bind step, and the one that marks that step. */
 #define RXJ_BIND_ATTR "relaxjit.bind"

@@ -71,7 +71,8 @@ rxj_expr *rxj_intern_kernel(rxj_rewriter *w, struct rxj_kernel *kernel) {
         if (link->kernel->is_disjoint == kernel->is_disjoint &&
             rxj_kernels_equal(w->c, link->kernel, kernel))
             return rxj_text_node(w->c, RXJ_GLOBAL, link->kernel->name);
-    kernel->name = rxj_fresh_global(w, kernel->name);
+    kernel->title = rxj_title_of(kernel);
+    kernel->name = rxj_fresh_global(w, kernel->title);
     rxj_put(w->c, &w->kernels_by_hash, key, RXJ_NEW(w->c, chain, kernel, alike));
     rxj_add_kernel(w->c, w->to, kernel);
     return rxj_text_node(w->c, RXJ_GLOBAL, kernel->name);

@@ -36,7 +36,7 @@ static void pass_arguments(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_
             rxj_require_equal(
                 h, types.at[i]->dims.at[d], rxj_substitute(c, buffer->shape.at[d], symbols),
                 rxj_here(h),
-                rxj_format(c, "dimension %zu of %s in %s", d, buffer->name, kernel->name));
+                rxj_format(c, "dimension %zu of %s in %s", d, buffer->name, rxj_title_of(kernel)));
     }
 }
 

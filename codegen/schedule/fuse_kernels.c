@@ -13,6 +13,7 @@
 #include "ir/arith.h"
 #include "ir/constant.h"
 #include "ir/infer.h"
+#include "ir/nest.h"
 #include "ir/walk.h"
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
@@ -38,10 +39,12 @@ typedef struct fuser {
 static bool is_weight(const fuser *f, rxj_expr *e) {
     rxj_roots roots = rxj_roots_of(f->liveness, e);
     rxj_func *func = f->liveness->func;
-    bool is_param = roots.count == 1 && !roots.at[0]->binding && rxj_is_stable(f->liveness, e);
-    for (size_t i = 0; is_param && i < rxj_input_count(func); i++)
-        is_param = func->params.at[i] != roots.at[0]->var;
-    return is_param || e->kind == RXJ_CONSTANT;
+    if (roots.count != 1 || !rxj_is_stable(f->liveness, e))
+        return e->kind == RXJ_CONSTANT;
+    const rxj_root *root = roots.at[0];
+    if (root->binding)
+        return root->binding->kind == RXJ_BIND && root->binding->value->kind == RXJ_CONSTANT;
+    return rxj_index_of(func->params, root->var) >= rxj_input_count(func);
 }
 
 static struct rxj_buffer *buffer_for(rxj_context *c, const char *name, rxj_type *type,

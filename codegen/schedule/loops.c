@@ -11,12 +11,6 @@ enum {
     WARP_THREADS = 32,
 };
 
-rxj_stmts rxj_serial_nest(rxj_context *c, rxj_vars axes, rxj_stmts body) {
-    for (size_t i = axes.count; i-- > 0;)
-        body = rxj_one_stmt(c, rxj_loop_over(c, axes.at[i], body));
-    return body;
-}
-
 /* Defines `axes` as the digits of `index`. */
 static rxj_stmts with_digits(rxj_context *c, rxj_vars axes, rxj_expr *index, rxj_stmts body) {
     rxj_exprs digits = rxj_delinearize(c, index, rxj_extents(c, axes));

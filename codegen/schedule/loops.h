@@ -3,8 +3,6 @@
 
 #include "codegen/schedule/schedule.h"
 
-rxj_stmts rxj_serial_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);
-
 /* The outer loops become one T.parallel, unless the whole is too little work to share.
  * `cycles` is the cost of one run of `body`. */
 rxj_stmts rxj_parallel_nest(rxj_context *c, rxj_vars axes, rxj_stmts body, rxj_expr *cycles);

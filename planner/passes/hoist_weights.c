@@ -39,7 +39,7 @@ static bool can_hoist(rxj_context *c, const rxj_liveness *liveness, const rxj_ma
     rxj_expr *value = binding->value;
     bool computes = rxj_is_op(value, RXJ_OP_CALL_TIR);
     bool selects = value->kind == RXJ_ITEM || value->kind == RXJ_VAR || value->kind == RXJ_FIELDS ||
-                   rxj_is_op(value, RXJ_OP_RESHAPE);
+                   value->kind == RXJ_CONSTANT || rxj_is_op(value, RXJ_OP_RESHAPE);
     int64_t bytes = bytes_of(c, binding->var->type);
     if (binding->kind != RXJ_BIND || (!computes && !selects) || bytes < 0 ||
         binding->var->type->kind == RXJ_SCALAR_TYPE ||

@@ -99,6 +99,16 @@ START_TEST(nothing_moves_past_an_update_in_place) {
 }
 END_TEST
 
+START_TEST(an_update_in_place_leaves_constants_as_they_are) {
+    runner r = start_control(_i);
+    for (int round = 0; round < 2; round++) {
+        EXPECT_FLOATS(call(&r, "from_constants", ARGS(INTEGER(1))), 13, 24);
+        EXPECT_FLOATS(call(&r, "from_constants", ARGS(INTEGER(0))), 17, 28);
+    }
+    stop(&r);
+}
+END_TEST
+
 START_TEST(assertions_report_their_message) {
     runner r = start_control(_i);
     ck_assert_int_eq(call(&r, "positive", ARGS(INTEGER(3)))->integer, 9);
@@ -139,6 +149,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, shapes_can_come_from_data, 0, 2);
     tcase_add_loop_test(tests, views_keep_their_tensor_alive_and_stay_inside_it, 0, 2);
     tcase_add_loop_test(tests, nothing_moves_past_an_update_in_place, 0, 2);
+    tcase_add_loop_test(tests, an_update_in_place_leaves_constants_as_they_are, 0, 2);
     tcase_add_loop_test(tests, assertions_report_their_message, 0, 2);
     tcase_add_loop_test(tests, what_has_no_kernel_is_refused_by_name, 0,
                         sizeof refusals / sizeof *refusals);

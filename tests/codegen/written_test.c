@@ -112,7 +112,7 @@ static const struct {
     int32_t bad;
 } faults[] = {
     {"for i in range(n): out[i] = a[i] // b[i]",
-     "module.py:5:37: in kernel_1: an integer is divided by zero", 0},
+     "module.py:5:37: in kernel: an integer is divided by zero", 0},
     {"for i in range(n): out[i] = a[b[i]]", "an index of x is out of range", 1 << 30},
     {"for i in range(n): out[i] = a[b[i]]", "an index of x is out of range", -1},
     {"for i in range(n): out[i] = 1" LINE "for i in range(n): out[b[i]] = 1",

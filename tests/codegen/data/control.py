@@ -114,6 +114,16 @@ class Module:
             R.output(total)
         return total
 
+    @R.function
+    def from_constants(flag: T.int64):
+        if flag > 0:
+            start = R.const([1, 2], "float32")
+        else:
+            start = R.const([5, 6], "float32")
+        first = R.call_tir_inplace(Module.bump, (start,), [0], R.Tensor((2,), "float32"))
+        second = R.call_tir_inplace(Module.bump, (R.const([10, 20], "float32"),), [0], R.Tensor((2,), "float32"))
+        return R.call_tir(Module.add, (first, second), R.Tensor((2,), "float32"))
+
     # The kernel's `noalias` is untrue of this call, so its loop must keep its order.
     @R.function(pure=False)
     def overlapping(x: R.Tensor(("n",), "float32")):
