@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -24,17 +25,6 @@ def conv_bn(cin: int, cout: int, k: int, stride: int = 1, groups: int = 1) -> nn
     norm.running_mean = torch.linspace(-0.1, 0.1, cout)
     norm.running_var = torch.linspace(1.2, 0.8, cout)
     return nn.Sequential(conv, norm)
-
-
-class Mlp(nn.Module):
-    def __init__(self, *widths: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in zip(widths, widths[1:]))
-
-    def forward(self, x: Tensor) -> Tensor:
-        for layer in self.layers[:-1]:
-            x = F.relu(layer(x))
-        return F.softmax(self.layers[-1](x), -1)
 
 
 class Residual(nn.Module):
@@ -106,9 +96,9 @@ class UNet(nn.Module):
             first, second = nn.Conv2d(cin, cout, 3, 1, 1), nn.Conv2d(cout, cout, 3, 1, 1)
             return nn.Sequential(first, nn.ReLU(), second, nn.ReLU())
 
-        self.down = nn.ModuleList(pair(a, b) for a, b in zip((3, *widths), widths))
+        self.down = nn.ModuleList(pair(a, b) for a, b in pairwise((3, *widths)))
         back = widths[::-1]
-        self.up = nn.ModuleList(pair(a + b, b) for a, b in zip(back, back[1:]))
+        self.up = nn.ModuleList(pair(a + b, b) for a, b in pairwise(back))
         self.head = nn.Conv2d(widths[0], 1, 1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -177,7 +167,9 @@ class DecoderLayer(nn.Module):
         self.down = nn.Linear(hidden, width, False)
         self.norm1, self.norm2, self.heads = RmsNorm(width), RmsNorm(width), heads
 
-    def forward(self, x: Tensor, past: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, x: Tensor, past: tuple[Tensor, Tensor] | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         h = self.norm1(x)
         q, k, v = (split_heads(p(h), self.heads) for p in (self.q, self.k, self.v))
         x = x + self.o(attend(q, *past) if past else attend(q, k, v, causal=True))

@@ -72,7 +72,6 @@ typedef struct rxj_op_info {
     const char *name;
     /* Positional parameters. "a|b" has two spellings; "a=0" a default; "*" takes any number. */
     const char *parameters;
-    bool is_impure;
 } rxj_op_info;
 
 const rxj_op_info *rxj_op_info_of(rxj_op op);
