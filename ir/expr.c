@@ -93,6 +93,11 @@ rxj_expr *rxj_int(rxj_context *c, int64_t value) {
     return rxj_number(c, RXJ_INT64, value);
 }
 
+rxj_expr *rxj_extreme_int(rxj_context *c, DLDataType dtype, bool is_max) {
+    uint64_t least = dtype.code == kDLInt ? UINT64_C(1) << (dtype.bits - 1) : 0;
+    return rxj_number(c, dtype, (int64_t)(is_max ? least - 1 : least));
+}
+
 rxj_expr *rxj_float(rxj_context *c, DLDataType dtype, double value) {
     struct rxj_expr *e = rxj_node(c, RXJ_FLOAT, rxj_with_lanes(dtype, 1), RXJ_NO_EXPRS);
     e->real = value;

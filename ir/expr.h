@@ -185,6 +185,7 @@ rxj_expr *rxj_at(rxj_context *c, rxj_loc loc, rxj_expr *e);
 /* Wraps `value` into the range of `dtype`, which may also be a float's. */
 rxj_expr *rxj_number(rxj_context *c, DLDataType dtype, int64_t value);
 rxj_expr *rxj_int(rxj_context *c, int64_t value);
+rxj_expr *rxj_extreme_int(rxj_context *c, DLDataType dtype, bool is_max);
 rxj_expr *rxj_float(rxj_context *c, DLDataType dtype, double value);
 rxj_expr *rxj_text_node(rxj_context *c, rxj_expr_kind kind, const char *text);
 rxj_expr *rxj_use(rxj_context *c, rxj_var *var);
@@ -223,6 +224,12 @@ static inline bool rxj_is_comparison(rxj_expr_kind kind) {
 
 static inline bool rxj_is_intrinsic(rxj_expr *e, rxj_intrinsic_id id) {
     return e->kind == RXJ_INTRINSIC && e->intrinsic->id == id;
+}
+
+static inline rxj_expr *rxj_without_casts(rxj_expr *e) {
+    while (e->kind == RXJ_CAST)
+        e = e->args.at[0];
+    return e;
 }
 
 static inline rxj_expr *rxj_mask_of(rxj_expr *load) {

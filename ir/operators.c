@@ -105,9 +105,11 @@ static rxj_action packed_action(rxj_context *c, rxj_exprs operands) {
     return (rxj_action){RXJ_OP_CALL_PACKED, operands};
 }
 
-rxj_action rxj_action_of(rxj_context *c, rxj_expr *call) {
-    rxj_op op = call->call->op;
-    rxj_exprs args = call->args;
+rxj_action rxj_action_of(rxj_context *c, rxj_expr *e) {
+    if (e->kind != RXJ_CALL)
+        return (rxj_action){RXJ_OP_UNKNOWN};
+    rxj_op op = e->call->op;
+    rxj_exprs args = e->args;
     switch (op) {
     case RXJ_OP_CALL:
     case RXJ_OP_CALL_PACKED:

@@ -93,6 +93,10 @@ static inline bool rxj_is_op(rxj_expr *e, rxj_op op) {
     return e->kind == RXJ_CALL && e->call->op == op;
 }
 
+static inline bool rxj_is_kill(rxj_expr *e) {
+    return e->kind == RXJ_CALL && e->call->op >= RXJ_OP_KILL_TENSOR;
+}
+
 /* What a call does, however it is spelled: `vm.builtin.reshape` is RXJ_OP_RESHAPE, the R.vm
  * operators are the R.memory ones, and a closure or a captured region is invoked by RXJ_OP_CALL.
  * Tuples of arguments are spread. A packed function that is not built in is RXJ_OP_CALL_PACKED. */
@@ -101,10 +105,15 @@ typedef struct rxj_action {
     rxj_exprs operands;
 } rxj_action;
 
-rxj_action rxj_action_of(rxj_context *c, rxj_expr *call);
+/* RXJ_OP_UNKNOWN, with no operands, if `e` is not a call. */
+rxj_action rxj_action_of(rxj_context *c, rxj_expr *e);
 
 /* The scope of the storage that stands for the instance's arena. */
 #define RXJ_ARENA_SCOPE "relaxjit.arena"
+
+static inline bool rxj_is_arena_scope(rxj_expr *scope) {
+    return scope->kind == RXJ_STRING && rxj_is(scope->text, RXJ_ARENA_SCOPE);
+}
 
 typedef const struct rxj_binding rxj_binding;
 typedef RXJ_VEC(rxj_binding *) rxj_bindings;

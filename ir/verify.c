@@ -241,8 +241,7 @@ static void verify_binding(verifier *v, rxj_binding *binding) {
     rxj_expr *value = binding->value;
     v->loc = binding->loc ? binding->loc : v->loc;
     v->dataflow = binding->dataflow;
-    v->is_rebinding = (binding->kind == RXJ_BIND && value->kind == RXJ_VAR) ||
-                      (value->kind == RXJ_CALL && value->call->op >= RXJ_OP_KILL_TENSOR);
+    v->is_rebinding = (binding->kind == RXJ_BIND && value->kind == RXJ_VAR) || rxj_is_kill(value);
     rxj_walk(value, verify_use, v);
     v->is_rebinding = false;
     if (binding->kind == RXJ_BRANCH) {

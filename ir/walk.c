@@ -48,16 +48,19 @@ void rxj_walk_type(rxj_type *type, rxj_expr_visitor *visit, void *data) {
         rxj_walk_type(field, visit, data);
 }
 
+void rxj_walk_binding(rxj_binding *binding, rxj_expr_visitor *visit, void *data) {
+    rxj_walk(binding->value, visit, data);
+    if (binding->value->kind == RXJ_CALL)
+        RXJ_EACH (type, binding->value->call->type_args)
+            rxj_walk_type(type, visit, data);
+    rxj_walk_body(binding->arms[0], visit, data);
+    rxj_walk_body(binding->arms[1], visit, data);
+    rxj_walk_type(binding->var->type, visit, data);
+}
+
 void rxj_walk_body(rxj_body body, rxj_expr_visitor *visit, void *data) {
-    RXJ_EACH (binding, body.bindings) {
-        rxj_walk(binding->value, visit, data);
-        if (binding->value->kind == RXJ_CALL)
-            RXJ_EACH (type, binding->value->call->type_args)
-                rxj_walk_type(type, visit, data);
-        rxj_walk_body(binding->arms[0], visit, data);
-        rxj_walk_body(binding->arms[1], visit, data);
-        rxj_walk_type(binding->var->type, visit, data);
-    }
+    RXJ_EACH (binding, body.bindings)
+        rxj_walk_binding(binding, visit, data);
     rxj_walk(body.result, visit, data);
 }
 
@@ -211,4 +214,17 @@ rxj_expr *rxj_replace(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *value
     rxj_map values = {0};
     rxj_put(c, &values, var, value);
     return rxj_substitute(c, e, &values);
+}
+
+typedef struct swap {
+    rxj_expr *from, *to;
+} swap;
+
+static rxj_expr *exchange(rxj_context *c, rxj_expr *e, void *data) {
+    const swap *s = data;
+    return e == s->from ? s->to : rxj_rewrite_args(c, e, exchange, data);
+}
+
+rxj_expr *rxj_exchange(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to) {
+    return exchange(c, e, &(swap){from, to});
 }

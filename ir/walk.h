@@ -19,7 +19,8 @@ void rxj_walk_all(rxj_stmts stmts, rxj_expr_visitor *visit, void *data);
 
 void rxj_walk_type(rxj_type *type, rxj_expr_visitor *visit, void *data);
 
-/* Walks every expression in `body`, those in types and in branches included. */
+/* These walk every expression, those in types and in branches included. */
+void rxj_walk_binding(rxj_binding *binding, rxj_expr_visitor *visit, void *data);
 void rxj_walk_body(rxj_body body, rxj_expr_visitor *visit, void *data);
 
 /* Distinct variables, in the order in which they were found. */
@@ -64,3 +65,6 @@ struct rxj_stmt *rxj_rewrite_operands(rxj_context *c, rxj_stmt *stmt, rxj_expr_r
 rxj_expr *rxj_substitute(rxj_context *c, rxj_expr *e, const rxj_map *values);
 rxj_exprs rxj_substitute_all(rxj_context *c, rxj_exprs exprs, const rxj_map *values);
 rxj_expr *rxj_replace(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *value);
+
+/* `e` with `to` wherever the very node `from` stands. Nodes that only equal it stay. */
+rxj_expr *rxj_exchange(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to);

@@ -139,11 +139,10 @@ static alias *call_func(analyser *a, rxj_binding *binding, rxj_exprs operands) {
 
 static bool is_arena(alias *storage, rxj_context *c) {
     rxj_binding *binding = storage->roots.count == 1 ? storage->roots.at[0]->binding : NULL;
-    if (!binding || binding->value->kind != RXJ_CALL)
+    if (!binding)
         return false;
     rxj_action action = rxj_action_of(c, binding->value);
-    return action.op == RXJ_OP_STORAGE && action.operands.at[2]->kind == RXJ_STRING &&
-           rxj_is(action.operands.at[2]->text, RXJ_ARENA_SCOPE);
+    return action.op == RXJ_OP_STORAGE && rxj_is_arena_scope(action.operands.at[2]);
 }
 
 static alias *analyse_call(analyser *a, rxj_binding *binding) {
@@ -243,7 +242,7 @@ const rxj_liveness *rxj_liveness_of(rxj_analysis *analysis, rxj_func *func) {
 static bool note_reference(rxj_expr *e, void *data) {
     rxj_analysis *analysis = data;
     rxj_context *c = analysis->c;
-    rxj_action action = e->kind == RXJ_CALL ? rxj_action_of(c, e) : (rxj_action){0};
+    rxj_action action = rxj_action_of(c, e);
     bool is_direct = action.op == RXJ_OP_CALL && action.operands.at[0]->kind == RXJ_GLOBAL;
     rxj_func *func = rxj_func_of(analysis->program, is_direct ? action.operands.at[0] : e);
     if (func)

@@ -110,15 +110,13 @@ static void list_buffers(planner *p, frame *f) {
     for (size_t i = rxj_input_count(func); i < liveness->roots.count; i++) {
         const rxj_root *root = liveness->roots.at[i];
         rxj_planned buffer = {root->var, RXJ_WEIGHT, .first = root->first, .last = root->last};
-        rxj_action action = root->binding && root->binding->value->kind == RXJ_CALL
-                                ? rxj_action_of(p->c, root->binding->value)
-                                : (rxj_action){0};
+        rxj_action action =
+            root->binding ? rxj_action_of(p->c, root->binding->value) : (rxj_action){0};
         if (!root->binding) {
             measure(p->c, func, root->var->type, &buffer);
         } else if (action.op == RXJ_OP_ALLOC) {
             buffer = classify(p->c, liveness, root, in_recursion);
-        } else if (action.op == RXJ_OP_STORAGE &&
-                   !is_literal(action.operands.at[2], RXJ_ARENA_SCOPE)) {
+        } else if (action.op == RXJ_OP_STORAGE && !rxj_is_arena_scope(action.operands.at[2])) {
             measure(p->c, func, rxj_tensor_type(p->c, RXJ_UINT8, action.operands.at[0]->args),
                     &buffer);
             buffer.placement = root->is_returned ? RXJ_RESULT : RXJ_DYNAMIC;
@@ -215,8 +213,8 @@ typedef struct arena_finder {
 
 static bool find_arena(rxj_expr *e, void *data) {
     arena_finder *f = data;
-    rxj_action action = e->kind == RXJ_CALL ? rxj_action_of(f->c, e) : (rxj_action){0};
-    if (action.op != RXJ_OP_STORAGE || !is_literal(action.operands.at[2], RXJ_ARENA_SCOPE))
+    rxj_action action = rxj_action_of(f->c, e);
+    if (action.op != RXJ_OP_STORAGE || !rxj_is_arena_scope(action.operands.at[2]))
         return false;
     rxj_expr *shape = action.operands.at[0];
     rxj_expr *bytes = shape->kind == RXJ_DIMS ? rxj_product(f->c, shape->args) : shape;

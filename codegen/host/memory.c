@@ -36,14 +36,19 @@ static rxj_expr *bytes_of(rxj_host *h, DLDataType dtype, rxj_exprs dims) {
     return rxj_type_bytes(h->c, rxj_tensor_type(h->c, dtype, dims));
 }
 
+static rxj_held *storage_in(rxj_host *h, LLVMValueRef box, rxj_expr *bytes) {
+    rxj_emitter *e = &h->e;
+    return rxj_new_held(
+        h, (rxj_held){RXJ_STORAGE, RXJ_VOID, RXJ_EXPRS(bytes),
+                      rxj_load_member(e, e->ptr, box, offsetof(rxj_value, tensor.data)),
+                      rxj_load_member(e, e->ptr, box, offsetof(rxj_value, owner))});
+}
+
 static rxj_held *allocate(rxj_host *h, rxj_expr *bytes) {
     rxj_emitter *e = &h->e;
     LLVMValueRef size = rxj_emit_int64(e, bytes), slot = rxj_slot(h);
     rxj_try(e, rxj_call_extern(e, "rxj_rt_storage", e->i32, RXJ_VALUES(e->env, size, slot)));
-    return rxj_new_held(
-        h, (rxj_held){RXJ_STORAGE, RXJ_VOID, RXJ_EXPRS(bytes),
-                      rxj_load_member(e, e->ptr, slot, offsetof(rxj_value, tensor.data)),
-                      rxj_load_member(e, e->ptr, slot, offsetof(rxj_value, owner))});
+    return storage_in(h, slot, bytes);
 }
 
 rxj_held *rxj_emit_storage(rxj_host *h, rxj_exprs operands) {
@@ -51,7 +56,7 @@ rxj_held *rxj_emit_storage(rxj_host *h, rxj_exprs operands) {
     rxj_exprs dims = rxj_operand(h, operands.at[0], RXJ_SHAPE_TYPE)->dims;
     rxj_expr *bytes =
         dims.count == 1 ? dims.at[0] : bytes_of(h, dtype_operand(h, operands.at[3]), dims);
-    if (operands.at[2]->kind != RXJ_STRING || !rxj_is(operands.at[2]->text, RXJ_ARENA_SCOPE))
+    if (!rxj_is_arena_scope(operands.at[2]))
         return allocate(h, bytes);
     return rxj_new_held(h,
                         (rxj_held){RXJ_STORAGE, RXJ_VOID, RXJ_EXPRS(bytes),
@@ -68,11 +73,7 @@ static rxj_held *storage_operand(rxj_host *h, rxj_expr *operand) {
     rxj_expect_kind(h, value->box, RXJ_STORAGE);
     LLVMValueRef bytes =
         rxj_load_member(e, e->i64, value->box, offsetof(rxj_value, tensor.byte_offset));
-    return rxj_new_held(
-        h, (rxj_held){RXJ_STORAGE, RXJ_VOID,
-                      RXJ_EXPRS(rxj_name_value(h, "bytes", RXJ_INT64, bytes, true)),
-                      rxj_load_member(e, e->ptr, value->box, offsetof(rxj_value, tensor.data)),
-                      rxj_load_member(e, e->ptr, value->box, offsetof(rxj_value, owner))});
+    return storage_in(h, value->box, rxj_name_value(h, "bytes", RXJ_INT64, bytes, true));
 }
 
 /* A tensor `offset` bytes into `whole`, which has `room` bytes. */

@@ -22,8 +22,7 @@ typedef struct panel {
 } panel;
 
 static rxj_expr *load_under_casts(rxj_expr *e) {
-    while (e->kind == RXJ_CAST)
-        e = e->args.at[0];
+    e = rxj_without_casts(e);
     return e->kind == RXJ_LOAD && !rxj_contains(&(rxj_expr){.args = e->args}, RXJ_LOAD) ? e : NULL;
 }
 
@@ -72,15 +71,6 @@ static panel choose_panel(rxj_graph *graph, const rxj_stage *stage) {
     return best;
 }
 
-typedef struct exchange {
-    rxj_expr *from, *to;
-} exchange;
-
-static rxj_expr *exchange_load(rxj_context *c, rxj_expr *e, void *data) {
-    const exchange *x = data;
-    return e == x->from ? x->to : rxj_rewrite_args(c, e, exchange_load, data);
-}
-
 static void pack(rxj_graph *graph, rxj_graph_node *node, const panel *p) {
     rxj_context *c = graph->c;
     rxj_stage *stage = &node->stage;
@@ -122,8 +112,7 @@ static void pack(rxj_graph *graph, rxj_graph_node *node, const panel *p) {
     rxj_graph_node *packer = rxj_add_node(graph, copy, node->position);
     packer->is_anchored = node->is_anchored && !p->is_fixed;
     rxj_mark_fixed(graph, packer);
-    stage->term =
-        exchange_load(c, stage->term, &(exchange){p->load, rxj_load(c, copy.out, indices)});
+    stage->term = rxj_exchange(c, stage->term, p->load, rxj_load(c, copy.out, indices));
 }
 
 static void use_panel(rxj_graph *graph, rxj_graph_node *node, panel p) {

@@ -281,7 +281,7 @@ static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
     for (size_t i = 0; i < body.bindings.count; i++) {
         rxj_binding *binding = body.bindings.at[i];
         if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i))
-            rxj_walk_body((rxj_body){{&binding, 1, 0}, NULL}, pin, &f);
+            rxj_walk_binding(binding, pin, &f);
     }
     rxj_walk(body.result, pin, &f);
     rxj_optimise(&f.graph);

@@ -36,12 +36,8 @@ static bool is_affine(rxj_context *c, rxj_expr *index, rxj_vars axes) {
 
 /* ---- Views ---- */
 
-static rxj_expr *without_casts(rxj_expr *e) {
-    return e->kind == RXJ_CAST ? without_casts(e->args.at[0]) : e;
-}
-
 static bool is_view(rxj_context *c, const rxj_graph_node *node) {
-    rxj_expr *value = without_casts(node->stage.value);
+    rxj_expr *value = rxj_without_casts(node->stage.value);
     if (node->stage.term || node->is_anchored || rxj_node_count(value) > MAX_VIEW_NODES)
         return false;
     if (value->kind == RXJ_LOAD)
@@ -56,7 +52,7 @@ typedef struct view_inliner {
 
 /* An inner loop must step through memory evenly, and never read more bytes than it would have. */
 static bool suits_inner_loop(rxj_context *c, rxj_expr *view, rxj_vars axes) {
-    rxj_expr *load = without_casts(view);
+    rxj_expr *load = rxj_without_casts(view);
     return load->kind != RXJ_LOAD ||
            (load->dtype.bits <= view->dtype.bits && is_affine(c, rxj_flat_index(c, load), axes));
 }

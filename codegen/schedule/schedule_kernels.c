@@ -187,8 +187,7 @@ static bool has_disjoint_args(rxj_rewriter *w, rxj_kernel *kernel, rxj_exprs arg
 
 static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
     state *pass = w->data;
-    rxj_action action =
-        binding->value->kind == RXJ_CALL ? rxj_action_of(w->c, binding->value) : (rxj_action){0};
+    rxj_action action = rxj_action_of(w->c, binding->value);
     rxj_kernel *kernel =
         action.op == RXJ_OP_CALL ? rxj_kernel_of(w->from, action.operands.at[0]) : NULL;
     if (!kernel || kernel->is_disjoint) {

@@ -85,6 +85,5 @@ rxj_expr *rxj_identity(rxj_context *c, rxj_expr_kind combiner, DLDataType dtype)
         return rxj_number(c, dtype, combiner == RXJ_MUL || combiner == RXJ_AND);
     if (rxj_is_float(dtype))
         return rxj_float(c, dtype, combiner == RXJ_MIN ? (double)INFINITY : -(double)INFINITY);
-    uint64_t least = dtype.code == kDLInt ? UINT64_C(1) << (dtype.bits - 1) : 0;
-    return rxj_number(c, dtype, (int64_t)(combiner == RXJ_MIN ? least - 1 : least));
+    return rxj_extreme_int(c, dtype, combiner == RXJ_MIN);
 }

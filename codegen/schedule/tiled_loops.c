@@ -61,16 +61,6 @@ static rxj_expr *uniform_choice(const tiler *t, rxj_expr *e) {
     return found;
 }
 
-typedef struct decision {
-    rxj_expr *choice;
-    size_t arm;
-} decision;
-
-static rxj_expr *decide(rxj_context *c, rxj_expr *e, void *data) {
-    const decision *d = data;
-    return e == d->choice ? e->args.at[d->arm] : rxj_rewrite_args(c, e, decide, data);
-}
-
 static rxj_stmts update_sums(const tiler *t, rxj_expr *term) {
     rxj_stmts updates = {0};
     for (int64_t row = 0; row < t->tile.rows; row++) {
@@ -90,8 +80,8 @@ static rxj_stmts step(const tiler *t, rxj_expr *term) {
     if (!choice)
         return update_sums(t, term);
     return rxj_branch(t->c, choice->args.at[0],
-                      update_sums(t, decide(t->c, term, &(decision){choice, 1})),
-                      update_sums(t, decide(t->c, term, &(decision){choice, 2})));
+                      update_sums(t, rxj_exchange(t->c, term, choice, choice->args.at[1])),
+                      update_sums(t, rxj_exchange(t->c, term, choice, choice->args.at[2])));
 }
 
 /* A short innermost loop is written out, since its own overhead would show. */

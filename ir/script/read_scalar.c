@@ -128,8 +128,7 @@ static rxj_expr *extreme_value(rxj_context *c, DLDataType dtype, bool is_max) {
         double most = rxj_float_from_bits(dtype, rxj_float_to_bits(dtype, (double)INFINITY) - 1);
         return rxj_float(c, dtype, is_max ? most : -most);
     }
-    uint64_t least = dtype.code == kDLInt ? UINT64_C(1) << (dtype.bits - 1) : 0;
-    return rxj_number(c, dtype, (int64_t)(is_max ? least - 1 : least));
+    return rxj_extreme_int(c, dtype, is_max);
 }
 
 static rxj_expr *read_extreme(rxj_reader *r, rxj_syntax *call, const char *path) {

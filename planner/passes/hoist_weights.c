@@ -46,7 +46,7 @@ static bool can_hoist(rxj_context *c, const rxj_liveness *liveness, const rxj_ma
         !rxj_is_stable(liveness, rxj_use(c, binding->var)))
         return false;
     rxj_var_set used = {.c = c};
-    rxj_walk_body((rxj_body){{&binding, 1, 0}, NULL}, rxj_collect_var, &used);
+    rxj_walk_binding(binding, rxj_collect_var, &used);
     RXJ_EACH (var, used.vars)
         if (!rxj_get(fixed, var))
             return false;

@@ -17,7 +17,7 @@ typedef struct killer {
 } killer;
 
 static bool find_kills(rxj_expr *e, void *killed) {
-    if (e->kind == RXJ_CALL && e->call->op >= RXJ_OP_KILL_TENSOR)
+    if (rxj_is_kill(e))
         rxj_walk(e, rxj_collect_var, killed);
     return false;
 }
@@ -72,7 +72,7 @@ static rxj_body insert_kills(rxj_rewriter *w, rxj_body body) {
     rxj_walk(body.result, rxj_collect_var, &met);
     met_after[count] = met.vars.count;
     for (size_t i = count; i-- > 0;) {
-        rxj_walk_body((rxj_body){{body.bindings.at + i, 1, 0}, NULL}, rxj_collect_var, &met);
+        rxj_walk_binding(body.bindings.at[i], rxj_collect_var, &met);
         rxj_include(&met, body.bindings.at[i]->var);
         rxj_put(c, &defined, body.bindings.at[i]->var, body.bindings.at[i]);
         met_after[i] = met.vars.count;

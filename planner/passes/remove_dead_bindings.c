@@ -22,7 +22,7 @@ static void forward(rxj_rewriter *w, rxj_binding *binding) {
                 value->kind == RXJ_FIELDS ? value
                 : value->kind == RXJ_VAR  ? rxj_get(tuples, value->var)
                                           : NULL);
-    if (value->kind == RXJ_CALL && value->call->op >= RXJ_OP_KILL_TENSOR)
+    if (rxj_is_kill(value))
         *tuples = (rxj_map){0};
     rxj_rebind(w, binding, value);
 }
@@ -40,7 +40,7 @@ static rxj_body drop_unused(rxj_rewriter *w, rxj_body body) {
         rxj_binding *binding = body.bindings.at[i];
         if (is_pure(binding) && !rxj_get(&used.members, binding->var))
             continue;
-        rxj_walk_body((rxj_body){{&binding, 1, 0}, NULL}, rxj_collect_var, &used);
+        rxj_walk_binding(binding, rxj_collect_var, &used);
         rxj_include(&used, binding->var);
     }
     RXJ_EACH (binding, body.bindings)

@@ -1,8 +1,10 @@
 /* VMBuiltinLower, or LowerRuntimeBuiltin: spells the remaining operators as TVM's runtime has them.
  *
- *   R.memory.alloc_storage, alloc_tensor, kill_*    become    R.vm.alloc_storage, alloc_tensor,
- * kill_object R.reshape, R.shape_of, R.make_closure, ...      become
- * R.call_packed("vm.builtin.reshape", ...), ...
+ *   R.memory.alloc_storage, R.memory.alloc_tensor, R.memory.kill_*
+ *   R.reshape, R.shape_of, R.make_closure, ...
+ * become
+ *   R.vm.alloc_storage, R.vm.alloc_tensor, R.vm.kill_object
+ *   R.call_packed("vm.builtin.reshape", ...), ...
  */
 #include "ir/infer.h"
 #include "planner/rewriter.h"
