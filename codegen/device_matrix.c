@@ -3,9 +3,9 @@
  * A fragment is a run of a local buffer. It is loaded and stored as the words that LLVM's intrinsic
  * takes and gives, so that it ends up in registers once its indices are constants. */
 #include "codegen/device.h"
-#include "codegen/schedule/gpu/matrices.h"
 #include "ir/arith.h"
 #include "ir/walk.h"
+#include "schedule/lower/matrices.h"
 
 typedef struct instruction {
     LLVMValueRef function;

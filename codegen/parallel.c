@@ -2,7 +2,7 @@
  * a task unpacks those from a closure on the kernel's stack. They are two functions so that the
  * pointers can be `noalias` parameters. */
 #include "codegen/emitter.h"
-#include "codegen/schedule/schedule.h"
+#include "schedule/schedule.h"
 
 static LLVMValueRef emit_range(const rxj_emitter *outer, rxj_kernel *kernel, rxj_stmt *loop,
                                rxj_vars captured) {

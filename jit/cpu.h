@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/codegen.h"
-#include "codegen/schedule/schedule.h"
+#include "schedule/schedule.h"
 
 typedef struct rxj_cpu {
     const char *triple, *name, *features, *tuning; /* as LLVM takes them */

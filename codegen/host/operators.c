@@ -1,11 +1,11 @@
 /* Calls of kernels, functions and closures; the small operators; and the refusal of all others. */
 #include "codegen/host/host.h"
-#include "codegen/schedule/work.h"
 #include "ir/arith.h"
 #include "ir/infer.h"
 #include "ir/script/script.h"
 #include "ir/walk.h"
 #include "runtime/packed/packed.h"
+#include "schedule/stage/work.h"
 
 static rxj_held *unit(rxj_host *h) {
     return rxj_new_held(h, (rxj_held){RXJ_TUPLE, RXJ_VOID});

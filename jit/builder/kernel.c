@@ -5,9 +5,9 @@
  *   def y(x: Buffer(n), s, y: Buffer(n)):  for i in range(n): y[i] = x[i] * s
  *   y = R.call_tir(cls.y, (x, s))
  */
-#include "codegen/schedule/stage.h"
 #include "ir/walk.h"
 #include "jit/builder/builder.h"
+#include "schedule/stage/stage.h"
 
 typedef struct maker {
     rxj_context *c;

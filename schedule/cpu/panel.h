@@ -1,0 +1,34 @@
+/* A contraction's panel is the factor along which its lanes run. Each vector of it is reused for
+ * several rows of the other factor. */
+#pragma once
+
+#include "schedule/stage/graph.h"
+
+typedef struct rxj_panel {
+    rxj_graph *graph;
+    rxj_graph_node *node;
+    size_t side;    /* which operand of the term it is */
+    rxj_expr *load; /* the largest in it */
+    bool is_fixed;
+} rxj_panel;
+
+static inline rxj_expr *rxj_panel_operand(const rxj_panel *p) {
+    return p->node->stage.term->args.at[p->side];
+}
+
+static inline rxj_expr *rxj_other_operand(const rxj_panel *p) {
+    return p->node->stage.term->args.at[1 - p->side];
+}
+
+/* Adds a stage that the contraction is to read, and returns its element at `indices`. */
+rxj_expr *rxj_add_feeder(const rxj_panel *p, rxj_stage stage, rxj_exprs indices);
+
+/* `e` as a load from a table of its values, whose dimensions are the axes that it mentions. */
+rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e);
+
+/* Takes a scale for each column out of the epilogue, and returns it for the panel to be multiplied
+ * by. NULL if there is none. */
+rxj_expr *rxj_fold_epilogue(const rxj_panel *p);
+
+/* Has the term read copies in the tile's order. `scale` may be NULL. */
+void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale);

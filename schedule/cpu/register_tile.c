@@ -1,0 +1,280 @@
+#include "schedule/cpu/register_tile.h"
+
+#include "ir/arith.h"
+#include "ir/walk.h"
+#include "schedule/lower/loops.h"
+
+enum { MAX_UNROLLED_STEPS = 8, MAX_UNROLLED_TERMS = 96, MIN_STEPS_PER_SCALE = 8 };
+
+rxj_expr *rxj_row_count(rxj_context *c, const rxj_tile *tile) {
+    return rxj_product(c, rxj_extents(c, tile->row_axes));
+}
+
+static rxj_expr *place(const rxj_placed_tile *t, rxj_expr *e, rxj_expr *row, rxj_expr *column) {
+    rxj_context *c = t->f->c;
+    rxj_map values = {0};
+    rxj_exprs digits = rxj_delinearize(c, row, rxj_extents(c, t->tile.row_axes));
+    for (size_t i = 0; i < digits.count; i++)
+        rxj_put(c, &values, t->tile.row_axes.at[i], digits.at[i]);
+    rxj_put(c, &values, t->tile.lane_axis, column);
+    return rxj_simplify(c, rxj_substitute(c, e, &values));
+}
+
+rxj_expr *rxj_in_vector(const rxj_placed_tile *t, rxj_expr *e, rxj_expr *row, int64_t vector,
+                        rxj_expr *totals) {
+    rxj_context *c = t->f->c;
+    rxj_lanes lanes = {rxj_new_axis(c, "lane", rxj_int(c, t->tile.lanes)), NULL, t->f->stage.total,
+                       totals};
+    rxj_expr *column = rxj_add(
+        c, t->first_column, rxj_add(c, rxj_int(c, vector * t->tile.lanes), rxj_use(c, lanes.lane)));
+    if (t->is_edge)
+        lanes.mask = rxj_simplify(c, rxj_binary(c, RXJ_LT, column, t->tile.lane_axis->extent));
+    return rxj_vectorize(c, place(t, e, row, column), lanes);
+}
+
+static rxj_expr *total_at(const rxj_placed_tile *t, rxj_expr *row, int64_t vector) {
+    rxj_context *c = t->f->c;
+    rxj_expr *offset =
+        rxj_add(c, rxj_mul(c, row, rxj_int(c, t->f->stage.tile.vectors)), rxj_int(c, vector));
+    return rxj_load(c, t->totals->buffer,
+                    RXJ_EXPRS(rxj_simplify_index(c, rxj_add(c, t->totals->args.at[0], offset))));
+}
+
+/* ---- The sums ---- */
+
+typedef struct summer {
+    const rxj_placed_tile *t;
+    rxj_context *c;
+    rxj_exprs rows; /* the index of each */
+    rxj_buffer *sums;
+} summer;
+
+/* A condition in `e` that is the same all over the tile, as that of padding is for one row. */
+static rxj_expr *uniform_choice(const summer *s, rxj_expr *e) {
+    if (e->kind == RXJ_IF_THEN_ELSE) {
+        rxj_expr *condition = e->args.at[0];
+        bool varies = rxj_axes_in(s->c, s->t->tile.row_axes, condition, true).count ||
+                      rxj_mentions(condition, s->t->tile.lane_axis);
+        return varies ? NULL : e;
+    }
+    rxj_expr *found = NULL;
+    for (size_t i = 0; !found && i < e->args.count; i++)
+        found = uniform_choice(s, e->args.at[i]);
+    return found;
+}
+
+static rxj_stmts update_sums(const summer *s, rxj_expr *term) {
+    rxj_stmts updates = {0};
+    RXJ_EACH (row, s->rows) {
+        for (int64_t vector = 0; vector < s->t->tile.vectors; vector++)
+            RXJ_PUSH(s->c, updates,
+                     rxj_accumulate(s->t->f, rxj_element(s->c, s->sums, (int64_t)updates.count),
+                                    rxj_in_vector(s->t, term, row, vector, NULL)));
+    }
+    return updates;
+}
+
+/* One step of the reduction, with a uniform condition tested once for the whole tile. */
+static rxj_stmts step(const summer *s, rxj_expr *term) {
+    rxj_expr *choice = uniform_choice(s, term);
+    if (!choice)
+        return update_sums(s, term);
+    return rxj_branch(s->c, choice->args.at[0],
+                      update_sums(s, rxj_exchange(s->c, term, choice, choice->args.at[1])),
+                      update_sums(s, rxj_exchange(s->c, term, choice, choice->args.at[2])));
+}
+
+/* For one pass of the innermost loop, which is the first step of `unrolled` if that is given. */
+static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
+    rxj_context *c = s->c;
+    rxj_stmts hints = {0};
+    RXJ_EACH (element, s->t->upcoming) {
+        rxj_expr *first = unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0)) : element;
+        RXJ_PUSH(c, hints,
+                 RXJ_STMT(c, RXJ_EVALUATE,
+                          .value = rxj_apply(c, rxj_find_intrinsic("T.will_load"),
+                                             RXJ_EXPRS(rxj_simplify(c, first)))));
+    }
+    return hints;
+}
+
+/* A short one is written out, since its own overhead would show. */
+static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
+    rxj_context *c = s->c;
+    rxj_var *inner = RXJ_LAST(s->t->f->stage.reduce_axes);
+    int64_t steps = inner->extent->kind == RXJ_INT ? inner->extent->integer : INT64_MAX;
+    bool unrolls = steps <= MAX_UNROLLED_STEPS &&
+                   steps * s->t->tile.rows * s->t->tile.vectors <= MAX_UNROLLED_TERMS;
+    rxj_stmts body = prefetch(s, unrolls ? inner : NULL);
+    for (int64_t i = 0; i < (unrolls ? steps : 1); i++)
+        rxj_push_all(
+            c, &body,
+            step(s, unrolls ? rxj_simplify(c, rxj_replace(c, term, inner, rxj_int(c, i))) : term));
+    return unrolls ? body : rxj_one_stmt(c, rxj_loop_over(c, inner, body));
+}
+
+typedef struct scaled {
+    rxj_expr *scale, *term; /* their product is the stage's term */
+    size_t depth;           /* how many reduce axes lie outside the steps that share the scale */
+} scaled;
+
+/* Reads the term as x * (q * scale). Several rows would share that product, and lack registers. */
+static scaled find_scale(const summer *s) {
+    rxj_context *c = s->c;
+    const rxj_stage *stage = &s->t->f->stage;
+    if (!stage->tile.panel || s->t->tile.rows > 1 || !rxj_is_float(stage->term->dtype))
+        return (scaled){0};
+    for (size_t i = 0; i < 4; i++) {
+        rxj_expr *factor = stage->term->args.at[i / 2];
+        if (factor->kind != RXJ_MUL || rxj_may_fail(factor))
+            continue;
+        rxj_expr *scale = factor->args.at[i % 2];
+        size_t depth = stage->reduce_axes.count;
+        while (depth && !rxj_mentions(scale, stage->reduce_axes.at[depth - 1]))
+            depth--;
+        rxj_exprs inner = rxj_exprs_from(rxj_extents(c, stage->reduce_axes), depth);
+        rxj_expr *term = rxj_mul(c, stage->term->args.at[1 - i / 2], factor->args.at[1 - i % 2]);
+        if (rxj_bounds(rxj_product(c, inner), NULL).low >= MIN_STEPS_PER_SCALE)
+            return (scaled){scale, term, depth};
+    }
+    return (scaled){0};
+}
+
+/* The steps that share a scale have sums of their own, which are multiplied once. */
+static rxj_stmts reduce_scaled(const summer *s, scaled by) {
+    rxj_context *c = s->c;
+    rxj_vars axes = s->t->f->stage.reduce_axes;
+    rxj_stmts body = {0}, finish = {0};
+    summer group = *s;
+    group.sums = rxj_local_array(c, "unscaled", s->sums->dtype, s->t->tile.vectors, &body);
+    for (int64_t i = 0; i < s->t->tile.vectors; i++) {
+        rxj_expr *sum = rxj_element(c, group.sums, i),
+                 *scale = rxj_in_vector(s->t, by.scale, s->t->first_row, i, NULL);
+        RXJ_PUSH(c, body, rxj_store(c, sum, rxj_int(c, 0)));
+        RXJ_PUSH(c, finish,
+                 rxj_accumulate(s->t->f, rxj_element(c, s->sums, i), rxj_mul(c, sum, scale)));
+    }
+    rxj_vars middle = {axes.at + by.depth, axes.count - by.depth - 1, 0};
+    rxj_push_all(c, &body, rxj_serial_nest(c, middle, inner_loop(&group, by.term)));
+    rxj_push_all(c, &body, finish);
+    return rxj_serial_nest(c, (rxj_vars){axes.at, by.depth, 0}, body);
+}
+
+static rxj_stmts reduce(const summer *s) {
+    rxj_context *c = s->c;
+    const rxj_stage *stage = &s->t->f->stage;
+    scaled by = find_scale(s);
+    if (by.scale)
+        return reduce_scaled(s, by);
+    rxj_vars outer = {stage->reduce_axes.at, stage->reduce_axes.count - 1, 0};
+    rxj_expr *guard = stage->term->args.count ? stage->term->args.at[0] : NULL;
+    bool skips = stage->skips_zeros && guard && guard->kind == RXJ_IF_THEN_ELSE &&
+                 uniform_choice(s, guard) &&
+                 !rxj_mentions(guard->args.at[0], RXJ_LAST(stage->reduce_axes));
+    if (!skips)
+        return rxj_serial_nest(c, outer, inner_loop(s, stage->term));
+    rxj_stmts body = inner_loop(s, rxj_exchange(c, stage->term, guard, guard->args.at[1]));
+    return rxj_serial_nest(c, outer, rxj_branch(c, guard->args.at[0], body, (rxj_stmts){0}));
+}
+
+static void name_rows(summer *s, rxj_stmts *out) {
+    rxj_context *c = s->c;
+    rxj_expr *count = rxj_row_count(c, &s->t->tile), *last = rxj_sub(c, count, rxj_int(c, 1));
+    for (int64_t i = 0; i < s->t->tile.rows; i++) {
+        rxj_expr *index = rxj_simplify_index(
+            c, rxj_binary(c, RXJ_MIN, rxj_add(c, s->t->first_row, rxj_int(c, i)), last));
+        if (rxj_contains(index, RXJ_MIN)) {
+            rxj_var *row = rxj_new_axis(c, "row", count);
+            RXJ_PUSH(c, *out, rxj_let(c, row, index));
+            index = rxj_use(c, row);
+        }
+        RXJ_PUSH(c, s->rows, index);
+    }
+}
+
+rxj_stmts rxj_sum_tile(const rxj_placed_tile *t) {
+    rxj_context *c = t->f->c;
+    const rxj_stage *stage = &t->f->stage;
+    rxj_stmts out = {0}, clear = {0}, restore = {0}, save = {0};
+    summer s = {t, c};
+    name_rows(&s, &out);
+    int64_t count = t->tile.rows * t->tile.vectors;
+    s.sums = rxj_local_array(c, "sums", t->totals->dtype, count, &out);
+    for (int64_t i = 0; i < count; i++) {
+        rxj_expr *sum = rxj_element(c, s.sums, i),
+                 *total = total_at(t, rxj_int(c, i / t->tile.vectors), i % t->tile.vectors);
+        RXJ_PUSH(c, clear, rxj_store(c, sum, rxj_start_of(c, stage, stage->term->dtype)));
+        RXJ_PUSH(c, restore, rxj_store(c, sum, total));
+        RXJ_PUSH(c, save, rxj_store(c, total, sum));
+    }
+    rxj_push_all(c, &out, t->resumes ? rxj_branch(c, t->resumes, restore, clear) : clear);
+    rxj_push_all(c, &out, reduce(&s));
+    rxj_push_all(c, &out, save);
+    return out;
+}
+
+/* ---- The epilogue ---- */
+
+static void write_row(const rxj_placed_tile *t, rxj_expr *row, rxj_expr *offset, rxj_stmts *out) {
+    for (int64_t vector = 0; vector < t->tile.vectors; vector++) {
+        rxj_expr *totals = t->totals ? total_at(t, offset, vector) : NULL;
+        RXJ_PUSH(t->f->c, *out,
+                 rxj_store(t->f->c, rxj_in_vector(t, t->f->target, row, vector, NULL),
+                           rxj_in_vector(t, t->f->stage.value, row, vector, totals)));
+    }
+}
+
+/* A loop over the rows, so that the code is there once. */
+rxj_stmts rxj_write_tile(const rxj_placed_tile *t) {
+    rxj_context *c = t->f->c;
+    rxj_stmts body = {0};
+    if (t->tile.rows == 1) {
+        write_row(t, t->first_row, rxj_int(c, 0), &body);
+        return body;
+    }
+    rxj_var *offset = rxj_new_axis(c, "offset", rxj_int(c, t->tile.rows)),
+            *row = rxj_new_axis(c, "row", rxj_row_count(c, &t->tile));
+    RXJ_PUSH(c, body, rxj_let(c, row, rxj_add(c, t->first_row, rxj_use(c, offset))));
+    write_row(t, rxj_use(c, row), rxj_use(c, offset), &body);
+    return rxj_one_stmt(c, rxj_loop_within(c, offset, rxj_sub(c, row->extent, t->first_row), body));
+}
+
+/* ---- Edges ---- */
+
+/* The columns from the last whole tile to the end: one narrower tile, if their number is known. */
+static rxj_stmts edge(rxj_placed_tile t, rxj_expr *start, rxj_tile_emitter *emit,
+                      const void *data) {
+    rxj_context *c = t.f->c;
+    rxj_expr *lanes = rxj_int(c, t.tile.lanes), *columns = t.tile.lane_axis->extent;
+    rxj_expr *count =
+        t.tile.vectors == 1
+            ? rxj_int(c, 1)
+            : rxj_simplify_index(c, rxj_ceil_div(c, rxj_sub(c, columns, start), lanes));
+    t.is_edge = true;
+    t.first_column = start;
+    if (count->kind == RXJ_INT) {
+        t.tile.vectors = count->integer;
+        return t.tile.vectors > 0 ? emit(&t, data) : (rxj_stmts){0};
+    }
+    rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, t.tile.vectors));
+    t.tile.vectors = 1;
+    t.first_column = rxj_add(c, start, rxj_mul(c, rxj_use(c, vector), lanes));
+    if (t.totals)
+        t.totals = rxj_load(c, t.totals->buffer,
+                            RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
+    return rxj_one_stmt(c, rxj_loop_within(c, vector, count, emit(&t, data)));
+}
+
+rxj_stmts rxj_across_columns(rxj_placed_tile t, rxj_expr *column_tile, rxj_tile_emitter *emit,
+                             const void *data) {
+    rxj_context *c = t.f->c;
+    rxj_expr *width = rxj_int(c, rxj_tile_width(&t.tile));
+    rxj_expr *whole =
+        rxj_simplify_index(c, rxj_binary(c, RXJ_FLOOR_DIV, t.tile.lane_axis->extent, width));
+    rxj_expr *is_whole = rxj_simplify(c, rxj_binary(c, RXJ_LT, column_tile, whole));
+    t.first_column = rxj_mul(c, column_tile, width);
+    rxj_stmts none = {0};
+    return rxj_branch(c, is_whole, rxj_is_int(is_whole, 0) ? none : emit(&t, data),
+                      rxj_is_int(is_whole, 1) ? none
+                                              : edge(t, rxj_mul(c, whole, width), emit, data));
+}

@@ -1,0 +1,250 @@
+/* The loops of a Winograd convolution. The points stay on the thread's stack, so they take nothing
+ * from the arena:
+ *
+ *   for each other axis, block of columns and block of patches:     shared between cores
+ *       for each chunk of the channels:
+ *           points = transform(patches)
+ *           for each tile of columns, point and tile of patches:
+ *               totals += points times weights                      a register tile
+ *       out = value(transform(totals))
+ */
+#include "ir/arith.h"
+#include "ir/walk.h"
+#include "schedule/cpu/blocking.h"
+#include "schedule/cpu/tile.h"
+#include "schedule/cpu/winograd.h"
+#include "schedule/lower/loops.h"
+
+enum { SIDE = RXJ_WINOGRAD_POINTS, ALL_POINTS = SIDE * SIDE };
+
+typedef struct nest {
+    rxj_context *c;
+    const rxj_flat_stage *f;
+    const rxj_winograd *w;
+    rxj_cut patches, columns, channels; /* `columns` counts tiles */
+    rxj_expr *row_tiles;                /* in this block */
+    rxj_buffer *points, *totals;
+    int64_t points_apart, totals_apart; /* from one point to the next */
+} nest;
+
+/* ---- The transforms ---- */
+
+/* Replaces the first items of a line of SIDE values, which are `step` apart. */
+typedef void transform(rxj_context *c, rxj_expr **line, size_t step);
+
+static void to_points(rxj_context *c, rxj_expr **line, size_t step) {
+    rxj_expr *d0 = line[0], *d1 = line[step], *d2 = line[2 * step], *d3 = line[3 * step];
+    line[0] = rxj_sub(c, d0, d2);
+    line[step] = rxj_add(c, d1, d2);
+    line[2 * step] = rxj_sub(c, d2, d1);
+    line[3 * step] = rxj_sub(c, d1, d3);
+}
+
+static void to_outputs(rxj_context *c, rxj_expr **line, size_t step) {
+    rxj_expr *m0 = line[0], *m1 = line[step], *m2 = line[2 * step], *m3 = line[3 * step];
+    line[0] = rxj_add(c, rxj_add(c, m0, m1), m2);
+    line[step] = rxj_sub(c, rxj_sub(c, m1, m2), m3);
+}
+
+static void name_all(rxj_context *c, rxj_expr **values, size_t count, rxj_stmts *out) {
+    for (size_t i = 0; i < count; i++) {
+        rxj_var *var = rxj_new_var(c, "v", values[i]->dtype);
+        RXJ_PUSH(c, *out, rxj_let(c, var, values[i]));
+        values[i] = rxj_use(c, var);
+    }
+}
+
+/* Along the rows, of which `kept` items are left, and then along those columns. */
+static void both_ways(rxj_context *c, transform *apply, size_t kept, rxj_expr **square,
+                      rxj_stmts *out) {
+    for (size_t row = 0; row < SIDE; row++) {
+        name_all(c, square + row * SIDE, SIDE, out);
+        apply(c, square + row * SIDE, 1);
+        name_all(c, square + row * SIDE, kept, out);
+    }
+    for (size_t column = 0; column < kept; column++)
+        apply(c, square + column, SIDE);
+}
+
+static rxj_expr *at_point(const nest *n, rxj_expr *e, rxj_expr *point) {
+    rxj_context *c = n->c;
+    e = rxj_replace(c, e, n->w->points[0], rxj_binary(c, RXJ_FLOOR_DIV, point, rxj_int(c, SIDE)));
+    return rxj_replace(c, e, n->w->points[1],
+                       rxj_binary(c, RXJ_FLOOR_MOD, point, rxj_int(c, SIDE)));
+}
+
+static rxj_expr *point_at(const nest *n, rxj_expr *point, rxj_expr *patch, rxj_expr *channel) {
+    rxj_context *c = n->c;
+    rxj_expr *row = rxj_add(c, rxj_mul(c, point, rxj_int(c, n->points_apart)),
+                            rxj_mul(c, patch, rxj_int(c, n->w->chunk)));
+    return rxj_load(c, n->points, RXJ_EXPRS(rxj_add(c, row, channel)));
+}
+
+static rxj_expr *total_at(const nest *n, const rxj_placed_tile *t, rxj_expr *point,
+                          rxj_expr *patch) {
+    rxj_context *c = n->c;
+    rxj_expr *offset = rxj_add(c, rxj_mul(c, point, rxj_int(c, n->totals_apart)),
+                               rxj_mul(c, patch, rxj_int(c, n->f->stage.tile.vectors)));
+    return rxj_load(c, n->totals,
+                    RXJ_EXPRS(rxj_simplify_index(c, rxj_add(c, t->totals->args.at[0], offset))));
+}
+
+/* Patches past the last repeat it, to fill the last tile of rows. */
+static rxj_stmt *transform_patches(const nest *n) {
+    rxj_context *c = n->c;
+    const rxj_tile *tile = &n->f->stage.tile;
+    rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, n->w->chunk / tile->lanes));
+    rxj_lanes lanes = {rxj_new_axis(c, "lane", rxj_int(c, tile->lanes))};
+    rxj_expr *channel =
+        rxj_add(c, rxj_mul(c, rxj_use(c, vector), lanes.lane->extent), rxj_use(c, lanes.lane));
+    rxj_expr *input = rxj_replace(c, n->f->stage.term->args.at[0], n->w->channel,
+                                  rxj_add(c, n->channels.first, channel));
+    rxj_expr *square[ALL_POINTS];
+    rxj_stmts body = {0};
+    for (int64_t i = 0; i < ALL_POINTS; i++)
+        square[i] = rxj_vectorize(c, rxj_simplify(c, at_point(n, input, rxj_int(c, i))), lanes);
+    both_ways(c, to_points, SIDE, square, &body);
+    for (int64_t i = 0; i < ALL_POINTS; i++) {
+        rxj_expr *target = point_at(n, rxj_int(c, i), rxj_use(c, n->patches.member), channel);
+        RXJ_PUSH(c, body, rxj_store(c, rxj_vectorize(c, target, lanes), square[i]));
+    }
+    rxj_expr *patch =
+        rxj_binary(c, RXJ_MIN, n->patches.index, rxj_sub(c, n->patches.count, rxj_int(c, 1)));
+    body =
+        rxj_with_digits(c, tile->row_axes, patch, rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
+    return rxj_loop_within(c, n->patches.member, rxj_mul(c, n->row_tiles, rxj_int(c, tile->rows)),
+                           body);
+}
+
+/* For one vector of columns at a time, so that the code is there once. */
+static rxj_stmts write_outputs(const rxj_placed_tile *placed, const void *data) {
+    const nest *n = data;
+    rxj_context *c = n->c;
+    rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, placed->tile.vectors));
+    rxj_flat_stage f = *n->f;
+    rxj_placed_tile t = *placed;
+    t.totals =
+        rxj_load(c, n->totals, RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
+    rxj_expr *square[ALL_POINTS], *side = rxj_int(c, RXJ_WINOGRAD_OUTPUTS);
+    rxj_stmts body = {0};
+    for (int64_t i = 0; i < ALL_POINTS; i++)
+        square[i] = total_at(n, &t, rxj_int(c, i), rxj_use(c, n->patches.member));
+    both_ways(c, to_outputs, RXJ_WINOGRAD_OUTPUTS, square, &body);
+
+    t.f = &f;
+    t.tile = (rxj_tile){t.tile.lane_axis, t.tile.lanes, .rows = 1, .vectors = 1};
+    t.first_column =
+        rxj_add(c, t.first_column, rxj_mul(c, rxj_use(c, vector), rxj_int(c, t.tile.lanes)));
+    for (int64_t i = 0; i < (int64_t)RXJ_WINOGRAD_OUTPUTS * RXJ_WINOGRAD_OUTPUTS; i++) {
+        int64_t offsets[] = {i / RXJ_WINOGRAD_OUTPUTS, i % RXJ_WINOGRAD_OUTPUTS};
+        rxj_expr *is_inside = rxj_number(c, RXJ_BOOL, 1);
+        rxj_map values = {0};
+        for (size_t d = 0; d < 2; d++) {
+            rxj_expr *at =
+                rxj_add(c, rxj_mul(c, rxj_use(c, n->w->patches[d]), side), rxj_int(c, offsets[d]));
+            is_inside = rxj_binary(c, RXJ_AND, is_inside,
+                                   rxj_binary(c, RXJ_LT, at, n->w->outputs[d]->extent));
+            rxj_put(c, &values, n->w->outputs[d], at);
+        }
+        rxj_expr *target =
+            rxj_in_vector(&t, rxj_substitute(c, f.target, &values), t.first_row, 0, NULL);
+        rxj_expr *value = rxj_in_vector(&t, rxj_substitute(c, f.stage.value, &values), t.first_row,
+                                        0, square[offsets[0] * SIDE + offsets[1]]);
+        rxj_push_all(c, &body,
+                     rxj_branch(c, rxj_simplify(c, is_inside),
+                                rxj_one_stmt(c, rxj_store(c, target, value)), (rxj_stmts){0}));
+    }
+    body = rxj_with_digits(c, n->f->stage.tile.row_axes, n->patches.index,
+                           rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
+    return rxj_for_members(c, &n->patches, body);
+}
+
+/* ---- The products ---- */
+
+/* While one point's weights are used, the next one's are fetched. */
+static rxj_stmts multiply(const rxj_placed_tile *placed, const void *data) {
+    const nest *n = data;
+    rxj_context *c = n->c;
+    rxj_var *point = rxj_new_axis(c, "point", rxj_int(c, ALL_POINTS)), *patch = n->patches.member,
+            *row_tile = rxj_new_axis(c, "row_tile", rxj_int(c, n->w->row_tiles)),
+            *channel = n->channels.member;
+    rxj_expr *weight = rxj_simplify(
+        c,
+        at_point(n, rxj_replace(c, n->f->stage.term->args.at[1], n->w->channel, n->channels.index),
+                 rxj_use(c, point)));
+    rxj_flat_stage product = *n->f;
+    product.stage.term =
+        rxj_mul(c, point_at(n, rxj_use(c, point), rxj_use(c, patch), rxj_use(c, channel)), weight);
+    product.stage.reduce_axes = (rxj_vars){&channel, 1, 0};
+    rxj_placed_tile t = *placed;
+    t.f = &product;
+    t.tile.row_axes = (rxj_vars){&patch, 1, 0};
+    t.first_row = rxj_mul(c, rxj_use(c, row_tile), rxj_int(c, t.tile.rows));
+    t.totals = total_at(n, placed, rxj_use(c, point), t.first_row);
+    t.resumes = rxj_simplify(c, rxj_binary(c, RXJ_GT, n->channels.first, rxj_int(c, 0)));
+
+    rxj_expr *next = rxj_replace(c, weight->args.at[0], channel, channel->extent);
+    next = rxj_replace(c, next, t.tile.lane_axis, t.first_column);
+    rxj_stmts body = {0};
+    t.upcoming =
+        rxj_share_of_panel(&t, weight->buffer, next, product.stage.reduce_axes, row_tile, &body);
+    rxj_push_all(c, &body, rxj_sum_tile(&t));
+    body = rxj_one_stmt(c, rxj_loop_within(c, row_tile, n->row_tiles, body));
+    return rxj_one_stmt(c, rxj_loop_over(c, point, body));
+}
+
+/* ---- The nest ---- */
+
+static rxj_stmts for_column_tiles(const nest *n, rxj_tile_emitter *emit) {
+    rxj_context *c = n->c;
+    rxj_expr *first =
+        rxj_mul(c, rxj_use(c, n->columns.member), rxj_int(c, ALL_POINTS * n->totals_apart));
+    rxj_placed_tile t = {n->f, n->f->stage.tile, rxj_int(c, 0),
+                         .totals = rxj_load(c, n->totals, RXJ_EXPRS(first))};
+    return rxj_for_members(c, &n->columns, rxj_across_columns(t, n->columns.index, emit, n));
+}
+
+/* Points lie a cache line further apart than they need, so that they fall into different sets. */
+static rxj_stmts compute_block(nest *n) {
+    rxj_context *c = n->c;
+    const rxj_tile *tile = &n->f->stage.tile;
+    int64_t patches = n->patches.member->extent->integer,
+            line = RXJ_CACHE_LINE / (int64_t)sizeof(float);
+    rxj_stmts out = {0}, chunk = {0};
+    n->points_apart = patches * n->w->chunk + line;
+    n->totals_apart = patches * tile->vectors + rxj_divide_up(line, tile->lanes);
+    n->points = rxj_local_array(c, "points", RXJ_FLOAT32, ALL_POINTS * n->points_apart, &out);
+    n->totals = rxj_local_array(c, "totals", rxj_with_lanes(RXJ_FLOAT32, tile->lanes),
+                                n->w->column_tiles * ALL_POINTS * n->totals_apart, &out);
+    n->row_tiles =
+        rxj_ceil_div(c, rxj_sub(c, n->patches.count, n->patches.first), rxj_int(c, tile->rows));
+    RXJ_PUSH(c, chunk, transform_patches(n));
+    rxj_push_all(c, &chunk, for_column_tiles(n, multiply));
+    RXJ_PUSH(c, out, rxj_loop_over(c, n->channels.block, chunk));
+    rxj_push_all(c, &out, for_column_tiles(n, write_outputs));
+    return out;
+}
+
+rxj_stmts rxj_winograd_loops(const rxj_flat_stage *f) {
+    rxj_context *c = f->c;
+    const rxj_tile *tile = &f->stage.tile;
+    const rxj_winograd *w = f->stage.winograd;
+    rxj_expr *column_tiles =
+        rxj_ceil_div(c, tile->lane_axis->extent, rxj_int(c, rxj_tile_width(tile)));
+    nest n = {
+        c,
+        f,
+        w,
+        rxj_cut_up(c, "patch_block", "patch", rxj_row_count(c, tile), w->row_tiles * tile->rows),
+        rxj_cut_up(c, "column_block", "column_tile", column_tiles, w->column_tiles),
+        rxj_cut_up(c, "chunk", "channel", w->channel->extent, w->chunk)};
+    rxj_vars others = rxj_untiled_axes(c, &f->stage), outer = {0};
+    RXJ_EACH (axis, others)
+        if (axis != w->outputs[0] && axis != w->outputs[1])
+            RXJ_PUSH(c, outer, axis);
+    RXJ_PUSH(c, outer, n.columns.block);
+    RXJ_PUSH(c, outer, n.patches.block);
+    int64_t sums = ALL_POINTS * w->row_tiles * tile->rows * w->column_tiles * tile->vectors;
+    return rxj_parallel_nest(c, outer, compute_block(&n),
+                             rxj_mul(c, w->channel->extent, rxj_int(c, sums / 2)));
+}

@@ -1,0 +1,325 @@
+/* FuseKernels: takes the kernels of a function apart into stages, optimises those as one graph, and
+ * makes a scheduled kernel of each stage that is left.
+ *
+ *   t = R.call_tir(cls.transpose, (w,))
+ *   y = R.call_tir(cls.matmul, (x, t))
+ *   z = R.call_tir(cls.relu, (y,))
+ * becomes
+ *   w_packed = R.call_tir(cls.pack, (w,))
+ *   z = R.call_tir(cls.matmul_relu, (x, w_packed))
+ *
+ * So a module runs the same whether or not TVM has fused it. Any other binding stays as it is. */
+#include "ir/arith.h"
+#include "ir/constant.h"
+#include "ir/infer.h"
+#include "ir/nest.h"
+#include "ir/walk.h"
+#include "planner/liveness.h"
+#include "planner/rewriter.h"
+#include "schedule/stage/graph.h"
+#include "schedule/stage/work.h"
+
+typedef struct state {
+    const rxj_machine *machine;
+    rxj_analysis *analysis;
+    bool profiles;
+} state;
+
+/* Fuses one body. */
+typedef struct fuser {
+    rxj_context *c;
+    rxj_rewriter *w;
+    const rxj_liveness *liveness;
+    rxj_graph graph;
+    rxj_map buffers;  /* variable or constant to its buffer */
+    rxj_map outputs;  /* the variable of a binding that became stages to its rxj_buffers */
+    rxj_map values;   /* buffer to the Relax value that holds it */
+    rxj_map owners;   /* buffer to the variable that must hold it */
+    rxj_table shared; /* a hoisted call's key to its result */
+} fuser;
+
+static bool is_weight(const fuser *f, rxj_expr *e) {
+    rxj_roots roots = rxj_roots_of(f->liveness, e);
+    rxj_func *func = f->liveness->func;
+    if (roots.count != 1 || !rxj_is_stable(f->liveness, e))
+        return e->kind == RXJ_CONSTANT;
+    const rxj_root *root = roots.at[0];
+    if (root->binding)
+        return root->binding->kind == RXJ_BIND && root->binding->value->kind == RXJ_CONSTANT;
+    return root->least >= rxj_input_count(func);
+}
+
+static struct rxj_buffer *buffer_for(rxj_context *c, const char *name, rxj_type *type,
+                                     rxj_loc loc) {
+    struct rxj_buffer *buffer = rxj_new_buffer(c, name, type->dtype, type->dims);
+    buffer->loc = loc;
+    return buffer;
+}
+
+static rxj_buffer *input_buffer(fuser *f, rxj_expr *e, size_t position) {
+    rxj_context *c = f->c;
+    const void *key = e->kind == RXJ_VAR ? (const void *)e->var : e->constant;
+    rxj_buffer *buffer = rxj_get(&f->buffers, key);
+    if (buffer)
+        return buffer;
+    rxj_type *type = rxj_type_of(c, NULL, e);
+    buffer = buffer_for(c, e->kind == RXJ_VAR ? e->var->name : "constant", type, e->loc);
+    rxj_put(c, &f->buffers, key, buffer);
+    rxj_expr *count = rxj_product(c, type->dims);
+    if (e->kind == RXJ_CONSTANT && rxj_is_int(count, 1)) {
+        rxj_stage literal = rxj_new_stage(c, "constant", buffer);
+        literal.value = rxj_get_element(c, e->constant, 0);
+        rxj_add_node(&f->graph, literal, position);
+        return buffer;
+    }
+    rxj_put(c, &f->values, buffer, e);
+    if (f->graph.has_bind_step && count->kind == RXJ_INT && is_weight(f, e))
+        rxj_put(c, &f->graph.weights, buffer, buffer);
+    return buffer;
+}
+
+static void define(fuser *f, rxj_var *var, rxj_buffers outputs) {
+    rxj_put(f->c, &f->outputs, var, rxj_copy(f->c, &outputs, sizeof outputs));
+    if (var->type->kind == RXJ_TENSOR_TYPE)
+        rxj_put(f->c, &f->buffers, var, outputs.at[0]);
+}
+
+/* Whether the stages write each output, and no input. */
+static bool writes_just(rxj_stages stages, rxj_buffers inputs, rxj_buffers outputs) {
+    size_t written = 0;
+    RXJ_EACH (stage, stages) {
+        RXJ_EACH (input, inputs)
+            if (stage.out == input)
+                return false;
+        RXJ_EACH (output, outputs)
+            written += stage.out == output;
+    }
+    return written == outputs.count;
+}
+
+/* Whether the variable's type is just what the call makes, so that its uses can be trusted. */
+static bool is_plain_call(fuser *f, rxj_binding *binding) {
+    rxj_expr *call = binding->value;
+    if (binding->kind != RXJ_BIND || !rxj_is_op(call, RXJ_OP_CALL_TIR) ||
+        call->args.at[1]->kind != RXJ_FIELDS)
+        return false;
+    rxj_type *made = rxj_type_of(f->c, NULL, call),
+             *common = rxj_common_type(f->c, made, binding->var->type);
+    return made->kind == common->kind && made->has_dims == common->has_dims;
+}
+
+static bool absorb_call(fuser *f, rxj_binding *binding, size_t position) {
+    rxj_context *c = f->c;
+    rxj_kernel *kernel = rxj_kernel_of(f->w->from, binding->value->args.at[0]);
+    rxj_exprs args = binding->value->args.at[1]->args;
+    rxj_types types = rxj_kernel_arg_types(c, binding->value);
+    rxj_map values = {0};
+    if (!rxj_match_kernel(c, kernel, types, &values))
+        return false;
+    rxj_buffers inputs = {0}, outputs = {0};
+    bool is_stable = rxj_is_stable(f->liveness, rxj_use(c, binding->var));
+    for (size_t i = 0; i < types.count; i++) {
+        rxj_buffer *param = kernel->params.at[i].buffer;
+        if (param && i < args.count) {
+            RXJ_PUSH(c, inputs, input_buffer(f, args.at[i], position));
+            is_stable &= rxj_is_stable(f->liveness, args.at[i]);
+        } else if (param) {
+            RXJ_PUSH(c, outputs, buffer_for(c, binding->var->name, types.at[i], binding->loc));
+        }
+        if (param)
+            rxj_put(c, &values, param, i < args.count ? RXJ_LAST(inputs) : RXJ_LAST(outputs));
+    }
+    rxj_stages stages = {0};
+    if (!outputs.count || !rxj_read_kernel_stages(c, kernel, &values, &stages) ||
+        !writes_just(stages, inputs, outputs))
+        return false;
+    RXJ_EACH (stage, stages)
+        rxj_add_node(&f->graph, stage, position)->is_anchored = !is_stable;
+    define(f, binding->var, outputs);
+    return true;
+}
+
+/* A new name for a stage's buffer is a stage that copies it, which inlining then removes. */
+static bool absorb_alias(fuser *f, rxj_binding *binding, size_t position) {
+    rxj_context *c = f->c;
+    rxj_expr *value = binding->value, *source = value->kind == RXJ_ITEM ? value->args.at[0] : value;
+    const rxj_buffers *made = source->kind == RXJ_VAR ? rxj_get(&f->outputs, source->var) : NULL;
+    rxj_type *type = binding->var->type;
+    if (binding->kind != RXJ_BIND || !made ||
+        !rxj_is_stable(f->liveness, rxj_use(c, binding->var)) ||
+        !rxj_type_bytes(c, rxj_common_type(c, type, rxj_type_of(c, NULL, value))))
+        return false;
+    rxj_buffer *from = made->at[value->kind == RXJ_ITEM ? value->integer : 0];
+    const rxj_graph_node *producer = rxj_get(&f->graph.producers, from);
+    rxj_buffers outputs = {0};
+    RXJ_PUSH(c, outputs, buffer_for(c, binding->var->name, type, binding->loc));
+    rxj_stage copy = rxj_new_stage(c, producer->stage.name, outputs.at[0]);
+    copy.value = rxj_simplify(c, rxj_load(c, from, rxj_uses(c, copy.axes)));
+    rxj_add_node(&f->graph, copy, position);
+    define(f, binding->var, outputs);
+    return true;
+}
+
+/* Marks what a binding that stays, or the body's result, needs from the graph. */
+static bool pin(rxj_expr *e, void *data) {
+    fuser *f = data;
+    const rxj_buffers *made = e->kind == RXJ_VAR ? rxj_get(&f->outputs, e->var) : NULL;
+    for (size_t i = 0; made && i < made->count; i++) {
+        ((rxj_graph_node *)rxj_get(&f->graph.producers, made->at[i]))->is_pinned = true;
+        rxj_put(f->c, &f->owners, made->at[i], e->var);
+    }
+    return true;
+}
+
+/* The buffer that the stage merely gives another shape, or NULL. */
+static rxj_buffer *reshaped_source(rxj_context *c, const rxj_graph_node *node) {
+    const rxj_stage *stage = &node->stage;
+    rxj_expr *load = stage->value;
+    bool is_reshape =
+        !stage->term && !node->is_anchored && load->kind == RXJ_LOAD &&
+        rxj_prove_equal(c, rxj_product(c, load->buffer->shape),
+                        rxj_product(c, stage->out->shape)) &&
+        rxj_prove_equal(c, rxj_flat_index(c, load), rxj_flat_index(c, rxj_stage_target(c, stage)));
+    return is_reshape ? load->buffer : NULL;
+}
+
+static rxj_vars symbols_of(rxj_context *c, const rxj_stage *stage, rxj_buffers inputs) {
+    rxj_var_set used = {.c = c};
+    rxj_vars symbols = {0};
+    RXJ_EACH (input, inputs)
+        rxj_walk(rxj_tuple(c, input->shape), rxj_collect_var, &used);
+    rxj_walk(rxj_tuple(c, stage->out->shape), rxj_collect_var, &used);
+    rxj_walk(rxj_tuple(c, rxj_uses(c, rxj_stage_symbols(c, stage))), rxj_collect_var, &used);
+    RXJ_EACH (var, used.vars)
+        if (!var->extent)
+            RXJ_PUSH(c, symbols, var);
+    return symbols;
+}
+
+static rxj_buffers inputs_of(rxj_context *c, const rxj_stage *stage) {
+    rxj_exprs loads = rxj_stage_loads(c, stage);
+    rxj_buffers inputs = {0};
+    rxj_map seen = {0};
+    RXJ_EACH (load, loads) {
+        if (!rxj_get(&seen, load->buffer))
+            RXJ_PUSH(c, inputs, load->buffer);
+        rxj_put(c, &seen, load->buffer, load);
+    }
+    return inputs;
+}
+
+/* Layers repeat, and scheduling one leaves much behind, so a duplicate is forgotten at once. */
+static rxj_expr *kernel_for(fuser *f, const rxj_stage *stage, rxj_buffers inputs,
+                            rxj_vars symbols) {
+    rxj_context *c = f->c, before = *c;
+    rxj_scheduler s = {c, f->graph.machine};
+    struct rxj_kernel *kernel =
+        rxj_finish_kernel(&s, stage->name, stage->loc, rxj_schedule_stage(&s, stage));
+    RXJ_EACH (input, inputs)
+        RXJ_PUSH(c, kernel->params, {input, NULL});
+    RXJ_EACH (symbol, symbols)
+        RXJ_PUSH(c, kernel->params, {NULL, symbol});
+    RXJ_PUSH(c, kernel->params, {stage->out, NULL});
+    kernel->is_disjoint = true;
+    kernel->overwritable = s.overwritable;
+    if (((const state *)f->w->data)->profiles)
+        rxj_note_stage_work(c, kernel, stage);
+    rxj_kernel *equal = rxj_find_equal_kernel(f->w, kernel);
+    if (!equal)
+        return rxj_intern_kernel(f->w, kernel);
+    rxj_rewind(c, &before);
+    return rxj_text_node(c, RXJ_GLOBAL, equal->name);
+}
+
+/* A GPU's kernel keeps its constant indices, which prove that 32 bits will do. */
+static rxj_expr *call_stage(fuser *f, const rxj_graph_node *node) {
+    rxj_context *c = f->c;
+    rxj_map positions = {0};
+    rxj_stage stage = f->graph.machine->is_gpu || node->is_fixed
+                          ? node->stage
+                          : rxj_name_slices(c, &node->stage, &positions);
+    rxj_buffers inputs = inputs_of(c, &stage);
+    rxj_vars symbols = symbols_of(c, &stage, inputs);
+    rxj_exprs args = {0};
+    RXJ_EACH (input, inputs)
+        RXJ_PUSH(c, args, rxj_get(&f->values, input));
+    RXJ_EACH (symbol, symbols)
+        RXJ_PUSH(c, args, rxj_substitute(c, rxj_use(c, symbol), &positions));
+    return rxj_new_call(c, RXJ_OP_CALL_TIR,
+                        RXJ_EXPRS(kernel_for(f, &stage, inputs, symbols), rxj_tuple(c, args)),
+                        rxj_tensor_type(c, stage.out->dtype, stage.out->shape));
+}
+
+/* Equal for calls of one kernel on the same tensors. */
+static const char *key_of(rxj_context *c, rxj_expr *call) {
+    rxj_string key = {0};
+    rxj_append(c, &key, call->args.at[0]->text);
+    RXJ_EACH (arg, call->args.at[1]->args)
+        rxj_appendf(c, &key, " %p", arg->kind == RXJ_VAR ? (const void *)arg->var : arg->constant);
+    return key.at;
+}
+
+static void emit_node(fuser *f, const rxj_graph_node *node) {
+    rxj_context *c = f->c;
+    rxj_buffer *out = node->stage.out, *source = reshaped_source(c, node);
+    rxj_expr *value =
+        source
+            ? rxj_new_call(c, RXJ_OP_RESHAPE,
+                           RXJ_EXPRS(rxj_get(&f->values, source), rxj_shape(c, out->shape)), NULL)
+            : call_stage(f, node);
+    /* Weights that several kernels use, as an unrolled loop's are, are prepared once. */
+    const char *key = node->is_fixed && !source ? key_of(c, value) : NULL;
+    rxj_expr *earlier = key ? rxj_find(&f->shared, key) : NULL;
+    rxj_var *owner = rxj_get(&f->owners, out);
+    if (owner && owner->type->kind == RXJ_TENSOR_TYPE) {
+        rxj_keep(f->w, RXJ_NEW(c, struct rxj_binding, RXJ_BIND, f->w->current->loc, owner,
+                               earlier ? earlier : value));
+        value = rxj_use(c, owner);
+    } else {
+        value = earlier ? earlier : rxj_emit(f->w, out->name, value);
+    }
+    if (key)
+        rxj_enter(c, &f->shared, key, value);
+    rxj_put(c, &f->values, out, value);
+}
+
+static rxj_body rebuild(fuser *f, rxj_body body) {
+    rxj_context *c = f->c;
+    size_t next = 0;
+    for (size_t i = 0; i < body.bindings.count; i++) {
+        rxj_binding *binding = f->w->current = body.bindings.at[i];
+        for (; next < f->graph.nodes.count && f->graph.nodes.at[next]->position == i; next++)
+            emit_node(f, f->graph.nodes.at[next]);
+        const rxj_buffers *made = rxj_get(&f->outputs, binding->var);
+        if (!made) {
+            rxj_keep(f->w, binding);
+        } else if (binding->var->type->kind == RXJ_TUPLE_TYPE && rxj_get(&f->owners, made->at[0])) {
+            rxj_exprs fields = {0};
+            RXJ_EACH (buffer, *made)
+                RXJ_PUSH(c, fields, rxj_get(&f->values, buffer));
+            rxj_rebind(f->w, binding, rxj_tuple(c, fields));
+        }
+    }
+    return (rxj_body){f->w->out, body.result};
+}
+
+static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
+    const state *pass = w->data;
+    fuser f = {w->c, w, rxj_liveness_of(pass->analysis, w->old_func), {w->c, pass->machine}};
+    f.graph.has_bind_step =
+        body.result == w->old_func->body.result && !w->func->is_private && !f.liveness->is_called;
+    for (size_t i = 0; i < body.bindings.count; i++) {
+        rxj_binding *binding = body.bindings.at[i];
+        if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i))
+            rxj_walk_binding(binding, pin, &f);
+    }
+    rxj_walk(body.result, pin, &f);
+    rxj_optimise(&f.graph);
+    return rebuild(&f, body);
+}
+
+const rxj_program *rxj_fuse_kernels(rxj_pass_context *p, const rxj_program *program) {
+    program = rxj_to_non_dataflow(p, program);
+    state pass = {p->machine, rxj_analyse(p->c, program), p->config.profile};
+    return rxj_rewrite_program(p->c, program, (rxj_rewrite){.body = fuse}, &pass);
+}

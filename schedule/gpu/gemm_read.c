@@ -1,0 +1,98 @@
+/* Sees a sum of products as a matrix product. The axes that only one factor has become its rows or
+ * columns, the reduce axes the depth, and any others the batch. In a convolution
+ *
+ *   out[n, f, y, x] = sum(weight[f, c, i, j] * image[n, c, y + i, x + j])
+ *
+ * a row is f, a column is (n, y, x), and the depth is (c, i, j). */
+#include "schedule/cpu/tile.h"
+#include "schedule/cpu/tiling.h"
+#include "schedule/gpu/gemm_parts.h"
+#include "schedule/stage/flat.h"
+
+/* With fewer rows or columns most of a tile is empty, and with less depth it is nearly a map. */
+static const double fewest_lines = 8, least_depth = 4;
+
+/* One axis whose digits are `axes`, which `digits` then maps to them. */
+static rxj_var *fuse(rxj_context *c, const char *name, rxj_vars axes, rxj_map *digits) {
+    rxj_exprs counts = {0};
+    RXJ_EACH (axis, axes)
+        RXJ_PUSH(c, counts, rxj_binary(c, RXJ_MAX, axis->extent, rxj_int(c, 0)));
+    rxj_var *fused = rxj_new_axis(c, name, rxj_simplify_index(c, rxj_product(c, counts)));
+    rxj_exprs values = rxj_delinearize(c, rxj_use(c, fused), rxj_extents(c, axes));
+    for (size_t i = 0; i < axes.count; i++)
+        rxj_put(c, digits, axes.at[i], values.at[i]);
+    return fused;
+}
+
+static rxj_expr *over_fused(rxj_context *c, rxj_expr *e, const rxj_map *digits) {
+    return rxj_simplify(c, rxj_substitute(c, e, digits));
+}
+
+/* How often `e` comes to another sector in the first few steps along `axis`, with `other` at 0. */
+static int64_t sectors_along(rxj_context *c, rxj_expr *e, rxj_var *axis, rxj_var *other) {
+    enum { STEPS = 16 };
+    rxj_exprs loads = rxj_loads_in(c, rxj_replace(c, e, other, rxj_int(c, 0)));
+    int64_t sectors = 0;
+    RXJ_EACH (load, loads) {
+        rxj_expr *index = load->args.at[0], *last = rxj_int(c, 0);
+        rxj_expr *moved = rxj_sub(c, index, rxj_replace(c, index, axis, rxj_int(c, 0)));
+        for (int64_t i = 1; i < STEPS; i++) {
+            rxj_expr *sector = rxj_high_digit(c, rxj_replace(c, moved, axis, rxj_int(c, i)),
+                                              RXJ_GEMM_SECTOR_BYTES / (load->dtype.bits / 8));
+            sectors += rxj_compare(sector, last) != 0;
+            last = sector;
+        }
+    }
+    return sectors;
+}
+
+/* The reduce axes in the order of a factor that has no window, and so can be read straight on. */
+static rxj_vars depth_axes(rxj_context *c, const rxj_stage *stage) {
+    rxj_exprs loads = rxj_loads_in(c, stage->term);
+    RXJ_EACH (load, loads)
+        if (!rxj_axes_in(c, stage->reduce_axes, load, false).count &&
+            !rxj_has_window(c, stage, load))
+            return rxj_order_by_stride(c, stage->reduce_axes, load);
+    return stage->reduce_axes;
+}
+
+static bool read_product(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
+    rxj_context *c = s->c;
+    rxj_vars own[RXJ_SIDES] = {0};
+    size_t innermost = 0; /* the factor that gives the columns */
+    *out = (rxj_gemm){.total = stage->total};
+    RXJ_EACH (axis, stage->axes) {
+        bool in_second = rxj_mentions(stage->term->args.at[1], axis);
+        if (rxj_is_int(axis->extent, 1) ||
+            rxj_mentions(stage->term->args.at[0], axis) == in_second) {
+            RXJ_PUSH(c, out->batch, axis);
+        } else {
+            innermost = in_second;
+            RXJ_PUSH(c, own[innermost], axis);
+        }
+    }
+    if (rxj_estimate_count(own[0]) < fewest_lines || rxj_estimate_count(own[1]) < fewest_lines)
+        return false;
+    rxj_flat_stage flat = rxj_flatten_stage(s, stage);
+    rxj_map digits = {0};
+    out->depth = fuse(c, "depth", depth_axes(c, stage), &digits);
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        rxj_gemm_side *side = &out->sides[i == innermost ? RXJ_COLUMNS : RXJ_ROWS];
+        side->index = fuse(c, i == innermost ? "column" : "row", own[i], &digits);
+        side->factor = over_fused(c, flat.stage.term->args.at[i], &digits);
+        side->lies_along_depth = sectors_along(c, side->factor, out->depth, side->index) <
+                                 sectors_along(c, side->factor, side->index, out->depth);
+    }
+    out->target = over_fused(c, flat.target, &digits);
+    out->value = over_fused(c, flat.stage.value, &digits);
+    return true;
+}
+
+bool rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
+    if (!stage->term || stage->combiner != RXJ_ADD || stage->term->kind != RXJ_MUL ||
+        rxj_is_bool(stage->term->dtype) || rxj_estimate_count(stage->reduce_axes) < least_depth)
+        return false;
+    rxj_stage by_group = *stage;
+    rxj_split_groups(s->c, &by_group);
+    return read_product(s, &by_group, out);
+}

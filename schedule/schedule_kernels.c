@@ -1,0 +1,221 @@
+/* ScheduleKernels: schedules each kernel that is called directly and that FuseKernels did not make.
+ *
+ * A kernel made of stages alone is fused within itself. In any other, each top-level statement is
+ * scheduled as a stage if it is one, and else keeps its order. If a call lets the kernel write what
+ * another argument reads, all of it keeps its order. */
+#include "ir/arith.h"
+#include "ir/walk.h"
+#include "planner/liveness.h"
+#include "planner/rewriter.h"
+#include "schedule/bounds/checks.h"
+#include "schedule/lower/loops.h"
+#include "schedule/lower/lower.h"
+#include "schedule/lower/written.h"
+#include "schedule/stage/graph.h"
+#include "schedule/stage/work.h"
+
+typedef struct state {
+    const rxj_machine *machine;
+    rxj_analysis *analysis;
+    bool profiles;
+    rxj_map scheduled[2]; /* kernel to its replacement, by whether its arguments are disjoint */
+} state;
+
+static rxj_stmts schedule_as_graph(rxj_scheduler *s, rxj_kernel *kernel, rxj_stages stages) {
+    rxj_graph graph = {s->c, s->machine};
+    RXJ_EACH (stage, stages) {
+        rxj_graph_node *node = rxj_add_node(&graph, stage, 0);
+        RXJ_EACH (param, kernel->params)
+            node->is_pinned |= param.buffer == stage.out;
+    }
+    rxj_optimise(&graph);
+    rxj_stmts body = {0};
+    RXJ_EACH (node, graph.nodes) {
+        if (!node->is_pinned)
+            RXJ_PUSH(s->c, s->declarations, rxj_declare(s->c, RXJ_ALLOC, node->stage.out));
+        rxj_push_all(s->c, &body, rxj_schedule_stage(s, &node->stage));
+    }
+    return body;
+}
+
+/* Arguments are compact, so strides and offsets that are symbols have known values. */
+static rxj_buffer *compact_param(rxj_unblocker *u, rxj_buffer *buffer) {
+    rxj_context *c = u->c;
+    rxj_exprs written = buffer->strides, actual = {0};
+    for (size_t d = 0; d < written.count; d++)
+        RXJ_PUSH(c, actual, rxj_product(c, rxj_exprs_from(buffer->shape, d + 1)));
+    if (buffer->offset) {
+        written = rxj_copy_exprs(c, written);
+        RXJ_PUSH(c, written, buffer->offset);
+        RXJ_PUSH(c, actual, rxj_int(c, 0));
+    }
+    for (size_t i = 0; i < written.count; i++) {
+        rxj_expr *e = rxj_substitute(c, written.at[i], &u->values);
+        if (e->kind == RXJ_VAR && !rxj_get(&u->symbols, e->var))
+            rxj_put(c, &u->values, e->var, actual.at[i]);
+        else if (!rxj_prove_equal(c, e, actual.at[i]))
+            rxj_fail(c, buffer->loc, "%s has strides or an offset, but tensors are always compact",
+                     buffer->name);
+    }
+    struct rxj_buffer *compact = rxj_copy(c, buffer, sizeof *buffer);
+    compact->strides = RXJ_NO_EXPRS;
+    compact->offset = NULL;
+    compact->hints = NULL;
+    rxj_put(c, &u->values, buffer, compact);
+    return compact;
+}
+
+static void read_params(rxj_unblocker *u, struct rxj_kernel *kernel) {
+    rxj_var_set symbols = {.c = u->c};
+    RXJ_EACH (param, kernel->params) {
+        if (param.scalar)
+            rxj_include(&symbols, param.scalar);
+        else
+            rxj_walk(rxj_tuple(u->c, param.buffer->shape), rxj_collect_var, &symbols);
+    }
+    u->symbols = symbols.members;
+    kernel->params.at =
+        rxj_copy(u->c, kernel->params.at, kernel->params.count * sizeof(rxj_kernel_param));
+    for (size_t i = 0; i < kernel->params.count; i++)
+        if (kernel->params.at[i].buffer)
+            kernel->params.at[i].buffer = compact_param(u, kernel->params.at[i].buffer);
+}
+
+/* Whether what follows `stmt` in its list depends on it having run in the same thread. */
+static bool binds_the_rest(rxj_stmt *stmt) {
+    return stmt->kind == RXJ_LET || stmt->kind == RXJ_ASSERT ||
+           (stmt->kind == RXJ_DECLARE && stmt->flavor == RXJ_ALLOC);
+}
+
+static rxj_stmts schedule_statements(rxj_scheduler *s, rxj_unblocker *u, rxj_kernel *kernel) {
+    rxj_context *c = s->c;
+    rxj_stmts body = {0}, tied = {0}; /* `tied` is the rest, once it has to be one piece */
+    RXJ_EACH (stmt, kernel->body) {
+        rxj_stages stages = {0};
+        if (kernel->is_disjoint && !tied.count && !u->matches.count &&
+            !rxj_attr_is_true(kernel->attrs, RXJ_CHECKED_ATTR) &&
+            rxj_read_stages(c, stmt, kernel->name, &u->values, &stages)) {
+            RXJ_EACH (stage, stages)
+                rxj_push_all(c, &body, rxj_schedule_stage(s, &stage));
+            continue;
+        }
+        rxj_stmts plain = {0};
+        rxj_unblock(u, stmt, &plain);
+        rxj_push_all(c, &s->declarations, u->hoisted);
+        u->hoisted = (rxj_stmts){0};
+        RXJ_EACH (part, plain) {
+            if (tied.count || binds_the_rest(part))
+                RXJ_PUSH(c, tied, part);
+            else if (part->kind == RXJ_DECLARE)
+                RXJ_PUSH(c, s->declarations, part);
+            else
+                rxj_push_all(
+                    c, &body,
+                    rxj_spread_out(c, s->machine, rxj_one_stmt(c, part), kernel->is_disjoint));
+        }
+    }
+    if (tied.count)
+        rxj_push_all(c, &body, rxj_spread_out(c, s->machine, tied, false));
+    return body;
+}
+
+static rxj_stmts schedule_threads(rxj_scheduler *s, rxj_unblocker *u, rxj_kernel *kernel) {
+    rxj_context *c = s->c;
+    rxj_stmts plain = {0}, body = {0};
+    u->keeps_schedule = s->machine->is_gpu;
+    RXJ_EACH (stmt, kernel->body)
+        rxj_unblock(u, stmt, &plain);
+    if (s->machine->is_gpu)
+        return rxj_lower_for_gpu(&(rxj_gpu_kernel){c, s->machine, kernel, u->paddings}, plain);
+    rxj_push_all(c, &u->hoisted, plain);
+    plain = rxj_serialise_threads(c, kernel, u->hoisted);
+    for (size_t i = 0; i < plain.count; i++) {
+        rxj_stmt *stmt = plain.at[i];
+        bool ties = stmt->kind == RXJ_LET || stmt->kind == RXJ_ASSERT;
+        rxj_stmts piece = {plain.at + i, ties ? plain.count - i : 1, 0};
+        bool stays = stmt->kind == RXJ_DECLARE;
+        rxj_push_all(c, &body,
+                     stays ? piece : rxj_spread_out(c, s->machine, piece, kernel->is_disjoint));
+        i += piece.count - 1;
+    }
+    return body;
+}
+
+/* Its errors name it, so the attribute keeps it from being merged with an equal kernel. */
+static void add_checks(rxj_context *c, struct rxj_kernel *kernel) {
+    kernel->body = rxj_check_all_indices(c, kernel->body);
+    kernel->attrs = rxj_with_attr(c, kernel->attrs, "relaxjit.checked_as",
+                                  rxj_text_node(c, RXJ_STRING, kernel->name));
+}
+
+static struct rxj_kernel *schedule(rxj_context *c, const rxj_machine *machine, rxj_kernel *written,
+                                   bool is_disjoint) {
+    rxj_scheduler s = {c, machine};
+    rxj_unblocker u = {.c = c};
+    struct rxj_kernel kernel = *written;
+    kernel.is_disjoint = is_disjoint;
+    rxj_stages stages = {0};
+    rxj_stmts body;
+    if (is_disjoint && rxj_read_kernel_stages(c, written, &(rxj_map){0}, &stages)) {
+        body = schedule_as_graph(&s, written, stages);
+    } else {
+        kernel.body = machine->is_gpu ? rxj_respell_gpu_calls(c, written) : written->body;
+        read_params(&u, &kernel);
+        body = (rxj_needs_threads(kernel.body) ? schedule_threads : schedule_statements)(&s, &u,
+                                                                                         &kernel);
+    }
+    struct rxj_kernel *scheduled = rxj_finish_kernel(&s, kernel.name, kernel.loc, body);
+    if (rxj_attr_is_true(kernel.attrs, RXJ_CHECKED_ATTR))
+        add_checks(c, scheduled);
+    scheduled->params = kernel.params;
+    scheduled->is_disjoint = is_disjoint;
+    return scheduled;
+}
+
+/* Two parameters may be one tensor, unless the kernel says that it is never called so. */
+static bool may_overlap(rxj_roots a, rxj_roots b, bool params_are_apart) {
+    RXJ_EACH (x, a)
+        RXJ_EACH (y, b)
+            if (rxj_roots_meet(x, y) || (!x->binding && !y->binding && !params_are_apart))
+                return true;
+    return false;
+}
+
+static bool has_disjoint_args(rxj_rewriter *w, rxj_kernel *kernel, rxj_exprs args) {
+    const state *pass = w->data;
+    const rxj_liveness *liveness = rxj_liveness_of(pass->analysis, w->old_func);
+    bool params_are_apart = rxj_attr_is_true(kernel->attrs, "tirx.noalias");
+    for (size_t i = 0; i < args.count; i++)
+        for (size_t j = 0; j < args.count && rxj_kernel_writes(pass->analysis, kernel, i); j++)
+            if (i != j && may_overlap(rxj_roots_of(liveness, args.at[i]),
+                                      rxj_roots_of(liveness, args.at[j]), params_are_apart))
+                return false;
+    return true;
+}
+
+static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
+    state *pass = w->data;
+    rxj_action action = rxj_action_of(w->c, binding->value);
+    rxj_kernel *kernel =
+        action.op == RXJ_OP_CALL ? rxj_kernel_of(w->from, action.operands.at[0]) : NULL;
+    if (!kernel || kernel->is_disjoint) {
+        rxj_keep(w, binding);
+        return;
+    }
+    bool is_disjoint = has_disjoint_args(w, kernel, rxj_exprs_from(action.operands, 1));
+    rxj_map *scheduled = &pass->scheduled[is_disjoint];
+    if (!rxj_get(scheduled, kernel)) {
+        struct rxj_kernel *made = schedule(w->c, pass->machine, kernel, is_disjoint);
+        if (pass->profiles)
+            rxj_note_written_work(w->c, made, kernel);
+        rxj_put(w->c, scheduled, kernel, rxj_intern_kernel(w, made));
+    }
+    rxj_exprs operands = rxj_emit_operands(w, binding->value);
+    operands.at[0] = rxj_get(scheduled, kernel);
+    rxj_rebind(w, binding, rxj_new_call(w->c, RXJ_OP_CALL, operands, NULL));
+}
+
+const rxj_program *rxj_schedule_kernels(rxj_pass_context *p, const rxj_program *program) {
+    state pass = {p->machine, rxj_analyse(p->c, program), p->config.profile};
+    return rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = rewrite}, &pass);
+}
