@@ -59,3 +59,20 @@ rxj_stmts rxj_thread_loop(rxj_context *c, size_t dim, rxj_var *axis, rxj_stmts b
     loop->name = rxj_launch_dim_names[dim];
     return rxj_one_stmt(c, loop);
 }
+
+static rxj_expr *start_of(rxj_expr *range) {
+    return range->kind == RXJ_SLICE ? range->args.at[0] : range;
+}
+
+/* A matched buffer's dimensions are the last ones of its region. */
+rxj_expr *rxj_matched_element(rxj_context *c, rxj_stmt *match, rxj_expr *e) {
+    rxj_exprs region = match->target->args, indices = {0};
+    size_t skipped = region.count - e->buffer->shape.count;
+    for (size_t d = 0; d < region.count; d++)
+        RXJ_PUSH(c, indices,
+                 d < skipped ? start_of(region.at[d])
+                             : rxj_add(c, start_of(region.at[d]), e->args.at[d - skipped]));
+    if (rxj_mask_of(e))
+        RXJ_PUSH(c, indices, rxj_mask_of(e));
+    return rxj_at(c, e->loc, rxj_load(c, match->target->buffer, indices));
+}

@@ -106,6 +106,10 @@ size_t rxj_launch_dim(rxj_stmt *stmt);
 /* A loop over the extent of `axis`, bound to a launch's dimension. */
 rxj_stmts rxj_thread_loop(rxj_context *c, size_t dim, rxj_var *axis, rxj_stmts body);
 
+/* The element of the region that `e`, an element of the buffer that `match` declares, stands for.
+ */
+rxj_expr *rxj_matched_element(rxj_context *c, rxj_stmt *match, rxj_expr *e);
+
 static inline bool rxj_is_allocation(rxj_stmt *stmt) {
     return stmt->kind == RXJ_DECLARE && stmt->flavor == RXJ_ALLOC;
 }

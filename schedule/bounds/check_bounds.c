@@ -10,12 +10,12 @@
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/bounds/facts.h"
-#include "schedule/lower/written.h"
+#include "schedule/schedule.h"
 
 typedef struct checker {
     rxj_facts facts;
     bool is_scheduled;
-    bool has_doubts;
+    bool has_unproved;
     size_t dependents; /* the indices so far that are not in range whatever the conditions are */
     rxj_map matches;   /* a matched buffer to its declaration */
     rxj_map owners;    /* data to the buffer that it is allocated as */
@@ -39,7 +39,7 @@ static rxj_expr *check_element(rxj_context *c, checker *k, rxj_expr *element) {
     for (size_t d = 0; d < element->buffer->shape.count; d++) {
         if (is_proved(k, element, d))
             continue;
-        k->has_doubts = true;
+        k->has_unproved = true;
         if (k->is_scheduled || match)
             element = rxj_check_index(c, element, d);
     }
@@ -68,7 +68,7 @@ static rxj_expr *check_expr(rxj_context *c, rxj_expr *e, void *data) {
     if (rxj_is_intrinsic(e, RXJ_WILL_LOAD))
         return e;
     /* Such a call may turn out to be an access. */
-    k->has_doubts |= rxj_is_intrinsic(e, RXJ_FOREIGN) || rxj_is_intrinsic(e, RXJ_NAMED_CALL);
+    k->has_unproved |= rxj_is_intrinsic(e, RXJ_FOREIGN) || rxj_is_intrinsic(e, RXJ_NAMED_CALL);
     e = rxj_rewrite_args(c, e, check_expr, k);
     return e->kind == RXJ_LOAD ? check_element(c, k, e) : e;
 }
@@ -128,7 +128,7 @@ static void check_declaration(rxj_context *c, checker *k, rxj_stmt *stmt, rxj_st
     rxj_buffer *buffer = stmt->buffer;
     if (stmt->flavor == RXJ_MATCH) {
         rxj_put(c, &k->matches, buffer, stmt);
-        k->has_doubts |= rxj_contains(rxj_tuple(c, stmt->target->args), RXJ_LOAD);
+        k->has_unproved |= rxj_contains(rxj_tuple(c, stmt->target->args), RXJ_LOAD);
         RXJ_PUSH(c, *out, stmt);
         return;
     }
@@ -179,7 +179,7 @@ static rxj_kernel *check_kernel(rxj_context *c, rxj_kernel *written) {
         if (param.buffer)
             rxj_put(c, &k.owners, param.buffer->data, param.buffer);
     kernel->body = check_body(c, &k, k.facts, kernel->body);
-    if (k.has_doubts)
+    if (k.has_unproved)
         kernel->attrs =
             rxj_with_attr(c, kernel->attrs, RXJ_CHECKED_ATTR, rxj_number(c, RXJ_BOOL, 1));
     return kernel;

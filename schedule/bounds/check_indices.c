@@ -3,7 +3,6 @@
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/bounds/facts.h"
-#include "schedule/stage/stage.h"
 
 bool rxj_comes_from_data(rxj_expr *e, const rxj_map *from_data) {
     RXJ_EACH (arg, e->args)
@@ -32,12 +31,17 @@ rxj_expr *rxj_check_index(rxj_context *c, rxj_expr *element, size_t d) {
     return rxj_with_args(c, element, indices);
 }
 
+typedef struct index_filter {
+    const rxj_map *from_data;
+    bool takes_all;
+} index_filter;
+
 static rxj_expr *check_indices(rxj_context *c, rxj_expr *e, void *data) {
-    const rxj_doubts *doubts = data;
+    const index_filter *filter = data;
     e = rxj_rewrite_args(c, e, check_indices, data);
     for (size_t d = 0; e->kind == RXJ_LOAD && d < e->buffer->shape.count; d++) {
         rxj_expr *index = e->args.at[d];
-        if ((doubts->all || rxj_comes_from_data(index, doubts->from_data)) &&
+        if ((filter->takes_all || rxj_comes_from_data(index, filter->from_data)) &&
             !rxj_is_within((rxj_facts){c}, index, e->buffer->shape.at[d]))
             e = rxj_check_index(c, e, d);
     }
@@ -90,9 +94,14 @@ rxj_expr *rxj_guard_checks(rxj_context *c, rxj_expr *e) {
 }
 
 rxj_expr *rxj_check_indices(rxj_context *c, rxj_expr *e) {
-    return rxj_check_doubted_indices(c, e, &(rxj_doubts){0});
+    return rxj_check_data_indices(c, e, NULL);
 }
 
-rxj_expr *rxj_check_doubted_indices(rxj_context *c, rxj_expr *e, void *doubts) {
-    return rxj_guard_checks(c, check_indices(c, e, doubts));
+rxj_expr *rxj_check_data_indices(rxj_context *c, rxj_expr *e, const rxj_map *from_data) {
+    return rxj_guard_checks(c, check_indices(c, e, &(index_filter){from_data}));
+}
+
+rxj_expr *rxj_check_unproved_indices(rxj_context *c, rxj_expr *e, void *unused) {
+    (void)unused;
+    return rxj_guard_checks(c, check_indices(c, e, &(index_filter){.takes_all = true}));
 }

@@ -1,6 +1,6 @@
 /* Lowers one launch: finds its extents, gives each buffer its memory, and runs the steps. */
+#include "schedule/bounds/checks.h"
 #include "schedule/lower/lowering.h"
-#include "schedule/stage/stage.h"
 
 #include <stdarg.h>
 
@@ -147,7 +147,7 @@ static bool is_assertion(rxj_stmt *stmt) {
 }
 
 static void check_stmt(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *unused) {
-    stmt = rxj_rewrite_operands(c, stmt, rxj_check_doubted_indices, &(rxj_doubts){.all = true});
+    stmt = rxj_rewrite_operands(c, stmt, rxj_check_unproved_indices, NULL);
     RXJ_PUSH(c, *out, rxj_rewrite_bodies(c, stmt, check_stmt, unused));
 }
 

@@ -1,27 +1,10 @@
 #include "ir/arith.h"
 #include "ir/walk.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/lower/lower.h"
 #include "schedule/lower/written.h"
-#include "schedule/stage/stage.h"
 
 enum { MAX_STACK_BYTES = 4096, MAX_SUBSTITUTED_NODES = 128 };
-
-static rxj_expr *start_of(rxj_expr *range) {
-    return range->kind == RXJ_SLICE ? range->args.at[0] : range;
-}
-
-/* A matched buffer's dimensions are the last ones of its region. */
-rxj_expr *rxj_matched_element(rxj_context *c, rxj_stmt *match, rxj_expr *e) {
-    rxj_exprs region = match->target->args, indices = {0};
-    size_t skipped = region.count - e->buffer->shape.count;
-    for (size_t d = 0; d < region.count; d++)
-        RXJ_PUSH(c, indices,
-                 d < skipped ? start_of(region.at[d])
-                             : rxj_add(c, start_of(region.at[d]), e->args.at[d - skipped]));
-    if (rxj_mask_of(e))
-        RXJ_PUSH(c, indices, rxj_mask_of(e));
-    return rxj_at(c, e->loc, rxj_load(c, match->target->buffer, indices));
-}
 
 static rxj_expr *resolve_matches(rxj_context *c, rxj_expr *e, void *data) {
     rxj_unblocker *u = data;
@@ -33,7 +16,7 @@ static rxj_expr *resolve_matches(rxj_context *c, rxj_expr *e, void *data) {
 static rxj_expr *resolve(rxj_context *c, rxj_expr *e, void *data) {
     rxj_unblocker *u = data;
     e = rxj_simplify(c, rxj_substitute(c, resolve_matches(c, e, u), &u->values));
-    return rxj_check_doubted_indices(c, e, &(rxj_doubts){.from_data = &u->from_data});
+    return rxj_check_data_indices(c, e, &u->from_data);
 }
 
 static rxj_stmts unblock_body(rxj_unblocker *u, rxj_stmts stmts) {

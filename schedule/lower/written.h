@@ -22,10 +22,6 @@ typedef struct rxj_unblocker {
  * loops that it reduces over. With `keeps_schedule`, its init is `other`, apart from its body. */
 void rxj_unblock(rxj_unblocker *u, rxj_stmt *stmt, rxj_stmts *out);
 
-/* The element of the region that `e`, an element of the buffer that `match` declares, stands for.
- */
-rxj_expr *rxj_matched_element(rxj_context *c, rxj_stmt *match, rxj_expr *e);
-
 /* A load or a store, and the axis of the loop that is in question there. */
 typedef struct rxj_access {
     rxj_expr *element;

@@ -6,6 +6,7 @@
  * 4. A map joins any other only reader that would not compute it again and again. */
 #include "ir/arith.h"
 #include "ir/walk.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/stage/graph.h"
 
 enum { MAX_VIEW_NODES = 96, MAX_STAGE_NODES = 400, MAX_NAME = 40 };

@@ -2,6 +2,7 @@
 #include "ir/arith.h"
 #include "ir/nest.h"
 #include "ir/walk.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/stage/stage.h"
 
 static bool is_scalar_arithmetic(rxj_expr *e) {

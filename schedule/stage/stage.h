@@ -88,21 +88,6 @@ rxj_expr *rxj_identity(rxj_context *c, rxj_expr_kind combiner, DLDataType dtype)
 /* The value with which each partial result of a reduction starts. */
 rxj_expr *rxj_start_of(rxj_context *c, const rxj_stage *stage, DLDataType dtype);
 
-/* Makes each index that comes from data a T.checked_index. */
-rxj_expr *rxj_check_indices(rxj_context *c, rxj_expr *e);
-
-/* The same for more indices, as an rxj_expr_rewriter that takes these. */
-typedef struct rxj_doubts {
-    const rxj_map *from_data; /* variables that count as data */
-    bool all;
-} rxj_doubts;
-
-rxj_expr *rxj_check_doubted_indices(rxj_context *c, rxj_expr *e, void *doubts);
-bool rxj_comes_from_data(rxj_expr *e, const rxj_map *from_data);
-
-/* Makes each T.Select that has such a check a T.if_then_else. */
-rxj_expr *rxj_guard_checks(rxj_context *c, rxj_expr *e);
-
 /* A constant's value, or a guess for a symbolic size. For costs only. */
 int64_t rxj_estimate(rxj_expr *size);
 double rxj_estimate_count(rxj_vars axes);

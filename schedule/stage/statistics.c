@@ -11,6 +11,7 @@
 #include "ir/arith.h"
 #include "ir/nest.h"
 #include "ir/walk.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/cpu/tile.h"
 #include "schedule/stage/flat.h"
 
