@@ -111,8 +111,13 @@ static bool prove_nonnegative(rxj_algebra *m, rxj_poly p, int depth) {
     return false;
 }
 
+/* Nothing that a proof builds is kept. Giving back a chunk would only mean taking it again. */
 static bool at_most(rxj_algebra *m, rxj_poly a, rxj_poly b) {
-    return prove_nonnegative(m, minus(m, b, a), PROOF_DEPTH);
+    rxj_context before = *m->c;
+    bool holds = prove_nonnegative(m, minus(m, b, a), PROOF_DEPTH);
+    if (m->c->chunks == before.chunks)
+        rxj_rewind(m->c, &before);
+    return holds;
 }
 
 static bool below(rxj_algebra *m, rxj_poly a, rxj_poly b) {

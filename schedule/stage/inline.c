@@ -11,6 +11,36 @@
 
 enum { MAX_VIEW_NODES = 96, MAX_STAGE_NODES = 400, MAX_NAME = 40 };
 
+/* ---- The budget ---- */
+
+/* Simplifying takes time that is exponential in how deeply divisions nest, so these limits are on
+ * an expression as it would be before that. Two reshapes that do not cancel reach the second. */
+enum { MAX_INLINED_NODES = 4 * MAX_STAGE_NODES, MAX_NESTED_DIVISIONS = 4 };
+
+typedef struct cost {
+    size_t nodes, divisions;
+} cost;
+
+/* Of `e`, with the indices of `load` in the place of `axes`. */
+static cost cost_of(rxj_expr *e, rxj_vars axes, rxj_expr *load) {
+    for (size_t d = 0; e->kind == RXJ_VAR && d < axes.count; d++)
+        if (e->var == axes.at[d])
+            return cost_of(load->args.at[d], (rxj_vars){0}, NULL);
+    cost total = {1, 0};
+    RXJ_EACH (arg, e->args) {
+        cost part = cost_of(arg, axes, load);
+        total.nodes += part.nodes;
+        total.divisions = part.divisions > total.divisions ? part.divisions : total.divisions;
+    }
+    total.divisions += e->kind == RXJ_FLOOR_DIV || e->kind == RXJ_FLOOR_MOD;
+    return total;
+}
+
+static bool fits_budget(const rxj_stage *producer, rxj_expr *load) {
+    cost inlined = cost_of(producer->value, producer->axes, load);
+    return inlined.nodes <= MAX_INLINED_NODES && inlined.divisions <= MAX_NESTED_DIVISIONS;
+}
+
 static rxj_expr *inline_loads(rxj_context *c, rxj_expr *e, void *data) {
     const rxj_stage *producer = data;
     rxj_expr *inlined = rxj_rewrite_args(c, e, inline_loads, data);
@@ -57,7 +87,7 @@ static rxj_expr *inline_views(rxj_context *c, rxj_expr *e, void *data) {
         return inlined;
     inlined = inlined == e ? e : rxj_simplify(c, inlined);
     const rxj_graph_node *producer = rxj_get(&v->graph->producers, e->buffer);
-    if (!producer || !is_view(c, producer))
+    if (!producer || !is_view(c, producer) || !fits_budget(&producer->stage, inlined))
         return inlined;
     rxj_expr *view = rxj_instantiate(c, &producer->stage, producer->stage.value, inlined);
     bool suits = rxj_node_count(view) <= MAX_STAGE_NODES &&
@@ -185,7 +215,9 @@ static void join_only_readers(rxj_graph *graph, joining_rule *joins) {
         bool is_mixed = false;
         rxj_expr *in_value = only_load(c, reader->stage.value, node->stage.out, &is_mixed);
         rxj_expr *in_term = only_load(c, reader->stage.term, node->stage.out, &is_mixed);
-        if (!is_mixed && joins(c, &node->stage, &reader->stage, in_value, in_term))
+        bool fits = (!in_value || fits_budget(&node->stage, in_value)) &&
+                    (!in_term || fits_budget(&node->stage, in_term));
+        if (!is_mixed && fits && joins(c, &node->stage, &reader->stage, in_value, in_term))
             merge(c, node, reader, in_value);
     }
     rxj_connect(graph);
