@@ -82,7 +82,7 @@ static access find_address(rxj_emitter *e, rxj_expr *element) {
 /* Goes on where the access is to be made. */
 static access locate(rxj_emitter *e, rxj_expr *element) {
     LLVMValueRef outer = e->is_astray;
-    bool may_stray = e->has_faulted && rxj_calls(element, RXJ_CHECKED_INDEX, RXJ_CHECKED_INDEX);
+    bool may_stray = e->has_faulted && rxj_calls(element, RXJ_CHECKED_INDEX);
     e->is_astray = may_stray ? rxj_new_flag(e, "is_astray") : NULL;
     access a = find_address(e, element);
     if (rxj_get(&e->aligned, element->buffer->data))

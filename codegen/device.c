@@ -31,7 +31,7 @@ static rxj_stmts bind_threads(rxj_emitter *e, rxj_stmt *nest, rxj_expr *extents[
  * across a barrier or a fence. */
 static void mark_unaliased(rxj_emitter *e, rxj_vars inputs, rxj_stmts body) {
     rxj_map written = {0};
-    if (rxj_any_calls(body, RXJ_ATOMIC, RXJ_FENCE))
+    if (rxj_any_calls_with(body, RXJ_DEVICE))
         written = rxj_written_data(e->c, body);
     for (size_t i = 0; i < inputs.count; i++)
         if (!rxj_is_number(inputs.at[i]->dtype) && !rxj_get(&written, inputs.at[i]))
@@ -77,7 +77,7 @@ rxj_device_function rxj_emit_device_function(rxj_emitter *host, rxj_kernel *kern
     rxj_set_launch_bounds(&e, rxj_max(rxj_min(threads, RXJ_MAX_BLOCK_THREADS), 1));
     if (kernel->is_disjoint)
         mark_unaliased(&e, made.inputs, body);
-    if (rxj_any_calls(body, RXJ_SHUFFLE, RXJ_WARP_BARRIER))
+    if (rxj_any_calls_with(body, RXJ_COLLECTIVE))
         e.has_faulted = rxj_new_flag(&e, "has_faulted");
     made.shared_bytes = rxj_allocate_on_device(&e, body);
     emit_by_alignment(&e, body);

@@ -26,7 +26,7 @@ LLVMValueRef rxj_call_nvvm(rxj_emitter *e, const char *name, rxj_values args);
 /* A 32-bit one such as "tid.x", as an int64. */
 LLVMValueRef rxj_special_register(rxj_emitter *e, const char *name);
 
-/* Those from RXJ_ATOMIC on. */
+/* Those with the trait RXJ_DEVICE. */
 LLVMValueRef rxj_emit_device_intrinsic(rxj_emitter *e, rxj_expr *call);
 
 /* ---- Tensor cores and copies (device_matrix.c) ---- */

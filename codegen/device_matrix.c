@@ -161,7 +161,7 @@ static rxj_expr *source_of(rxj_context *c, rxj_expr *call) {
     rxj_exprs indices = {0};
     RXJ_EACH (index, source->args)
         RXJ_PUSH(c, indices,
-                 rxj_calls(index, RXJ_CHECKED_INDEX, RXJ_CHECKED_INDEX)
+                 rxj_calls(index, RXJ_CHECKED_INDEX)
                      ? rxj_choose(c, RXJ_IF_THEN_ELSE, call->args.at[3], index, rxj_int(c, 0))
                      : index);
     return rxj_with_args(c, source, indices);

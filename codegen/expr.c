@@ -3,14 +3,16 @@
 #include "ir/arith.h"
 #include "ir/constant.h"
 
-/* From RXJ_EQ on. */
 static const struct {
     LLVMIntPredicate of_signed, of_unsigned;
     LLVMRealPredicate of_reals;
 } comparisons[] = {
-    {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},   {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
-    {LLVMIntSLT, LLVMIntULT, LLVMRealOLT}, {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
-    {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT}, {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
+    [RXJ_EQ] = {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},
+    [RXJ_NE] = {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
+    [RXJ_LT] = {LLVMIntSLT, LLVMIntULT, LLVMRealOLT},
+    [RXJ_LE] = {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
+    [RXJ_GT] = {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT},
+    [RXJ_GE] = {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
 };
 
 void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value) {
@@ -30,11 +32,10 @@ LLVMValueRef rxj_fusable(LLVMValueRef operation) {
 static LLVMValueRef compare(rxj_emitter *e, rxj_expr_kind kind, DLDataType dtype, LLVMValueRef a,
                             LLVMValueRef b) {
     if (rxj_is_float(dtype))
-        return LLVMBuildFCmp(e->b, comparisons[kind - RXJ_EQ].of_reals, a, b, "");
-    return LLVMBuildICmp(e->b,
-                         dtype.code == kDLInt ? comparisons[kind - RXJ_EQ].of_signed
-                                              : comparisons[kind - RXJ_EQ].of_unsigned,
-                         a, b, "");
+        return LLVMBuildFCmp(e->b, comparisons[kind].of_reals, a, b, "");
+    return LLVMBuildICmp(
+        e->b, dtype.code == kDLInt ? comparisons[kind].of_signed : comparisons[kind].of_unsigned, a,
+        b, "");
 }
 
 static LLVMValueRef real_arithmetic(rxj_emitter *e, rxj_expr_kind kind, LLVMValueRef a,
@@ -104,16 +105,21 @@ static LLVMValueRef integer_division(rxj_emitter *e, rxj_expr *expr, LLVMValueRe
 /* A kernel's integers wrap. Host code's are sizes, and must not. */
 static LLVMValueRef integer_arithmetic(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a,
                                        LLVMValueRef b) {
-    static const char *const checked[] = {"llvm.sadd.with.overflow", "llvm.ssub.with.overflow",
-                                          "llvm.smul.with.overflow"};
-    static const LLVMOpcode wrapping[] = {LLVMAdd, LLVMSub, LLVMMul};
-    if (expr->kind > RXJ_MUL)
+    static const struct {
+        LLVMOpcode wrapping;
+        const char *checked;
+    } forms[] = {
+        [RXJ_ADD] = {LLVMAdd, "llvm.sadd.with.overflow"},
+        [RXJ_SUB] = {LLVMSub, "llvm.ssub.with.overflow"},
+        [RXJ_MUL] = {LLVMMul, "llvm.smul.with.overflow"},
+    };
+    if (rxj_kind_is(expr->kind, RXJ_DIVISION))
         return integer_division(e, expr, a, b);
     bool is_size = e->failed && rxj_dtype_equal(expr->dtype, RXJ_INT64);
     rxj_interval range = is_size ? bounds_of(e, expr) : (rxj_interval){0};
     if (range.low > INT64_MIN && range.high < INT64_MAX)
-        return LLVMBuildBinOp(e->b, wrapping[expr->kind - RXJ_ADD], a, b, "");
-    LLVMValueRef outcome = rxj_call_intrinsic(e, checked[expr->kind - RXJ_ADD], RXJ_VALUES(a, b));
+        return LLVMBuildBinOp(e->b, forms[expr->kind].wrapping, a, b, "");
+    LLVMValueRef outcome = rxj_call_intrinsic(e, forms[expr->kind].checked, RXJ_VALUES(a, b));
     rxj_fault_if(e, LLVMBuildExtractValue(e->b, outcome, 1, ""), expr->loc,
                  "a size overflows 64 bits");
     return LLVMBuildExtractValue(e->b, outcome, 0, "");
@@ -185,7 +191,7 @@ static LLVMValueRef combine_narrowly(rxj_emitter *e, rxj_expr *expr, LLVMValueRe
     a = LLVMBuildTrunc(e->b, a, e->i32, "");
     b = LLVMBuildTrunc(e->b, b, e->i32, "");
     LLVMValueRef result = combine(e, expr, a, b);
-    if (expr->kind <= RXJ_MUL && LLVMIsAInstruction(result)) {
+    if (rxj_kind_is(expr->kind, RXJ_POLYNOMIAL) && LLVMIsAInstruction(result)) {
         LLVMSetNSW(result, true);
         LLVMSetNUW(result, bounds_of(e, expr).low >= 0 && bounds_of(e, expr->args.at[0]).low >= 0 &&
                                bounds_of(e, expr->args.at[1]).low >= 0);

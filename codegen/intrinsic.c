@@ -15,7 +15,10 @@ static LLVMValueRef shift(rxj_emitter *e, rxj_expr *call, LLVMValueRef a, LLVMVa
 
 /* Halves the vector until one lane is left, so that the order of a float sum is fixed. */
 static LLVMValueRef combine_lanes(rxj_emitter *e, rxj_expr *call, LLVMValueRef vector) {
-    static const rxj_expr_kind combiners[] = {RXJ_ADD, RXJ_MUL, RXJ_MIN, RXJ_MAX};
+    static const rxj_expr_kind combiners[] = {[RXJ_LANES_ADD] = RXJ_ADD,
+                                              [RXJ_LANES_MUL] = RXJ_MUL,
+                                              [RXJ_LANES_MIN] = RXJ_MIN,
+                                              [RXJ_LANES_MAX] = RXJ_MAX};
     rxj_context *c = e->c;
     unsigned lanes = call->args.at[0]->dtype.lanes;
     if (rxj_is_bool(call->dtype) && lanes > 1) {
@@ -35,8 +38,8 @@ static LLVMValueRef combine_lanes(rxj_emitter *e, rxj_expr *call, LLVMValueRef v
                                      : rxj_slice(e, vector, half * lanes, lanes));
             halves[half] = rxj_use(c, part);
         }
-        vector = rxj_emit_expr(
-            e, rxj_binary(c, combiners[call->intrinsic->id - RXJ_LANES_ADD], halves[0], halves[1]));
+        vector =
+            rxj_emit_expr(e, rxj_binary(c, combiners[call->intrinsic->id], halves[0], halves[1]));
     }
     return vector;
 }
@@ -109,7 +112,7 @@ LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call) {
     rxj_intrinsic_id id = call->intrinsic->id;
     if (id == RXJ_FOREIGN || id == RXJ_NAMED_CALL || id == RXJ_ADDRESS)
         refuse(e, call);
-    if (id >= RXJ_ATOMIC)
+    if (call->intrinsic->traits & RXJ_DEVICE)
         return rxj_emit_device_intrinsic(e, call);
     if (id == RXJ_CHECKED_INDEX)
         return checked_index(e, call);

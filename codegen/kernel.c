@@ -36,9 +36,9 @@ static void emit_for(rxj_emitter *e, rxj_stmt *stmt) {
  * for each other in it, or else for this one. */
 static LLVMValueRef is_unharmed(rxj_emitter *e, rxj_stmt *loop) {
     LLVMValueRef has_faulted = LLVMBuildLoad2(e->b, e->i1, e->has_faulted, "");
-    if (rxj_any_calls(loop->body, RXJ_BARRIER, RXJ_BARRIER))
+    if (rxj_any_calls(loop->body, RXJ_BARRIER))
         has_faulted = rxj_emit_block_any(e, has_faulted);
-    else if (rxj_any_calls((rxj_stmts){&loop, 1, 0}, RXJ_SHUFFLE, RXJ_WARP_BARRIER))
+    else if (rxj_any_calls_with((rxj_stmts){&loop, 1, 0}, RXJ_COLLECTIVE))
         has_faulted = LLVMConstNull(e->i1); /* which lanes wait here is not known */
     return LLVMBuildNot(e->b, has_faulted, "");
 }

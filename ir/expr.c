@@ -4,6 +4,51 @@
 #include <stdlib.h>
 
 enum { MAX_LANES = 256 };
+enum { OPERATION = RXJ_NUMERIC | RXJ_BINARY };
+
+const unsigned rxj_kind_traits[] = {
+    [RXJ_INT] = RXJ_NUMERIC,
+    [RXJ_FLOAT] = RXJ_NUMERIC,
+    [RXJ_VAR] = RXJ_NUMERIC,
+    [RXJ_ADD] = OPERATION | RXJ_POLYNOMIAL | RXJ_ASSOCIATIVE,
+    [RXJ_SUB] = OPERATION | RXJ_POLYNOMIAL,
+    [RXJ_MUL] = OPERATION | RXJ_POLYNOMIAL | RXJ_ASSOCIATIVE,
+    [RXJ_DIV] = OPERATION | RXJ_DIVISION,
+    [RXJ_MOD] = OPERATION | RXJ_DIVISION,
+    [RXJ_FLOOR_DIV] = OPERATION | RXJ_DIVISION,
+    [RXJ_FLOOR_MOD] = OPERATION | RXJ_DIVISION,
+    [RXJ_MIN] = OPERATION | RXJ_ASSOCIATIVE,
+    [RXJ_MAX] = OPERATION | RXJ_ASSOCIATIVE,
+    [RXJ_AND] = OPERATION | RXJ_ASSOCIATIVE,
+    [RXJ_OR] = OPERATION | RXJ_ASSOCIATIVE,
+    [RXJ_EQ] = OPERATION | RXJ_COMPARISON,
+    [RXJ_NE] = OPERATION | RXJ_COMPARISON,
+    [RXJ_LT] = OPERATION | RXJ_COMPARISON | RXJ_ORDERING,
+    [RXJ_LE] = OPERATION | RXJ_COMPARISON | RXJ_ORDERING,
+    [RXJ_GT] = OPERATION | RXJ_COMPARISON | RXJ_ORDERING,
+    [RXJ_GE] = OPERATION | RXJ_COMPARISON | RXJ_ORDERING,
+    [RXJ_NOT] = RXJ_NUMERIC,
+    [RXJ_CAST] = RXJ_NUMERIC,
+    [RXJ_SELECT] = RXJ_NUMERIC,
+    [RXJ_IF_THEN_ELSE] = RXJ_NUMERIC,
+    [RXJ_LOAD] = RXJ_NUMERIC,
+    [RXJ_INTRINSIC] = RXJ_NUMERIC,
+    [RXJ_RAMP] = RXJ_NUMERIC,
+    [RXJ_BROADCAST] = RXJ_NUMERIC,
+    [RXJ_SLICE] = 0,
+    [RXJ_STRING] = 0,
+    [RXJ_DTYPE] = 0,
+    [RXJ_EXTERN] = 0,
+    [RXJ_GLOBAL] = 0,
+    [RXJ_NULL] = 0,
+    [RXJ_LIST] = 0,
+    [RXJ_DICT] = 0,
+    [RXJ_FIELDS] = 0,
+    [RXJ_ITEM] = 0,
+    [RXJ_DIMS] = 0,
+    [RXJ_CONSTANT] = 0,
+    [RXJ_CALL] = 0,
+};
 
 const char *rxj_dtype_text(rxj_context *c, DLDataType dtype) {
     if (!rxj_is_number(dtype))
@@ -140,7 +185,7 @@ rxj_expr *rxj_ramp(rxj_context *c, rxj_expr *base, rxj_expr *stride, int64_t lan
 
 static void require_scalar_kind(rxj_context *c, rxj_expr *e) {
     bool is_relax_value = e->kind == RXJ_VAR && e->var->type && !rxj_is_number(e->dtype);
-    if (e->kind >= RXJ_SLICE || is_relax_value)
+    if (!rxj_kind_is(e->kind, RXJ_NUMERIC) || is_relax_value)
         rxj_fail(c, e->loc, "expected a number");
 }
 
@@ -286,21 +331,20 @@ rxj_expr *rxj_apply(rxj_context *c, const rxj_intrinsic *intrinsic, rxj_exprs ar
     e->intrinsic = intrinsic;
     rxj_intrinsic_id id = intrinsic->id;
     e->dtype = declared_type(id, args);
-    if (id == RXJ_FOREIGN || id == RXJ_REINTERPRET || id >= RXJ_NAMED_CALL || !args.count)
+    if (!(intrinsic->traits & RXJ_PROMOTES) || !args.count)
         return e;
     size_t operands = id == RXJ_CHECKED_INDEX ? 2 : args.count;
     for (size_t i = 0; i < operands; i++)
         e->dtype = common_type(e->dtype, args.at[i]->dtype);
-    if ((id == RXJ_MATH || id == RXJ_RSQRT || id == RXJ_SIGMOID) && !rxj_is_float(e->dtype))
+    if ((intrinsic->traits & RXJ_ON_FLOATS) && !rxj_is_float(e->dtype))
         e->dtype = rxj_with_lanes(RXJ_FLOAT32, e->dtype.lanes);
-    if (id >= RXJ_BIT_AND && id <= RXJ_CHECKED_INDEX && id != RXJ_REINTERPRET &&
-        rxj_is_float(e->dtype))
+    if ((intrinsic->traits & RXJ_ON_INTEGERS) && rxj_is_float(e->dtype))
         rxj_fail(c, e->loc, "%s takes integers", intrinsic->name);
     for (size_t i = 0; i < operands; i++)
         e->args.at[i] = rxj_cast(c, e->dtype, args.at[i]);
     if (id == RXJ_IS_NAN)
         e->dtype = rxj_with_lanes(RXJ_BOOL, e->dtype.lanes);
-    if (id >= RXJ_LANES_ADD)
+    if (intrinsic->traits & RXJ_GIVES_SCALAR)
         e->dtype.lanes = 1;
     return e;
 }

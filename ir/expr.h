@@ -102,8 +102,8 @@ typedef enum rxj_expr_kind {
     RXJ_INTRINSIC,
     RXJ_RAMP, /* base, stride */
     RXJ_BROADCAST,
-    RXJ_SLICE,  /* start, stop: an index of a region */
-    RXJ_STRING, /* from here on, no arithmetic applies */
+    RXJ_SLICE, /* start, stop: an index of a region */
+    RXJ_STRING,
     RXJ_DTYPE,
     RXJ_EXTERN,
     RXJ_GLOBAL,
@@ -116,6 +116,23 @@ typedef enum rxj_expr_kind {
     RXJ_CONSTANT,
     RXJ_CALL,
 } rxj_expr_kind;
+
+typedef enum rxj_kind_trait {
+    RXJ_NUMERIC = 1 << 0, /* arithmetic may apply to it */
+    RXJ_BINARY = 1 << 1,
+    RXJ_POLYNOMIAL = 1 << 2,  /* a sum, a difference or a product */
+    RXJ_DIVISION = 1 << 3,    /* a quotient or a remainder */
+    RXJ_ASSOCIATIVE = 1 << 4, /* and commutative, so a reduction may combine by it */
+    RXJ_COMPARISON = 1 << 5,
+    RXJ_ORDERING = 1 << 6, /* a comparison other than == and != */
+} rxj_kind_trait;
+
+extern const unsigned rxj_kind_traits[];
+
+/* Whether it has any of `traits`. */
+static inline bool rxj_kind_is(rxj_expr_kind kind, unsigned traits) {
+    return rxj_kind_traits[kind] & traits;
+}
 
 typedef enum rxj_intrinsic_id {
     RXJ_FOREIGN, /* read and printed, but never compiled */
@@ -143,11 +160,11 @@ typedef enum rxj_intrinsic_id {
     RXJ_WILL_LOAD,  /* of an element: a hint to the caches, which gives 0 */
     RXJ_NAMED_CALL, /* dtype, name, operands: foreign, unless it names an atomic */
     RXJ_ADDRESS,    /* of an element */
-    RXJ_ATOMIC,     /* address, operands. From here on, what another thread does matters */
+    RXJ_ATOMIC,     /* address, operands */
     RXJ_SHUFFLE,    /* mask, value, lane or distance, width, the warp's size */
     RXJ_ACTIVE_MASK,
     RXJ_TO_TF32,
-    RXJ_MMA, /* from here to RXJ_COPY_ASYNC: addresses, of which the first is written; options */
+    RXJ_MMA,
     RXJ_LOAD_MATRIX,
     RXJ_WMMA,
     RXJ_WMMA_LOAD,
@@ -160,11 +177,27 @@ typedef enum rxj_intrinsic_id {
     RXJ_FENCE,
 } rxj_intrinsic_id;
 
+typedef enum rxj_intrinsic_trait {
+    RXJ_LANEWISE = 1 << 0,    /* a pure function of each lane's operands */
+    RXJ_PROMOTES = 1 << 1,    /* its operands are converted to a common type, which is its own */
+    RXJ_ON_FLOATS = 1 << 2,   /* integers are converted to float32 */
+    RXJ_ON_INTEGERS = 1 << 3, /* floats are refused */
+    RXJ_GIVES_SCALAR = 1 << 4,
+    RXJ_JUMPS = 1 << 5,
+    RXJ_IMPURE = 1 << 6,       /* it may not be moved, repeated or dropped */
+    RXJ_DEVICE = 1 << 7,       /* a GPU's instruction */
+    RXJ_DIVERGENT = 1 << 8,    /* threads may get different results from the same operands */
+    RXJ_COLLECTIVE = 1 << 9,   /* the threads of a warp or of a block must run it side by side */
+    RXJ_ON_MATRICES = 1 << 10, /* addresses, of which the first is written; then options */
+    RXJ_WARP_LEVEL = 1 << 11,  /* it stands outside the loops over its lanes, as a wmma does */
+} rxj_intrinsic_trait;
+
 typedef struct rxj_intrinsic {
     const char *name; /* with its namespace: "T.exp" */
     rxj_intrinsic_id id;
     size_t arity;
     const char *c_name; /* libm's for doubles, CUDA's for an atomic, else PTX's */
+    unsigned traits;
 } rxj_intrinsic;
 
 /* NULL if the name is not in the table. */
@@ -238,20 +271,24 @@ static inline bool rxj_is_int(rxj_expr *e, int64_t value) {
 }
 
 static inline bool rxj_is_binary(rxj_expr_kind kind) {
-    return kind >= RXJ_ADD && kind <= RXJ_GE;
+    return rxj_kind_is(kind, RXJ_BINARY);
 }
 
 static inline bool rxj_is_comparison(rxj_expr_kind kind) {
-    return kind >= RXJ_EQ && kind <= RXJ_GE;
+    return rxj_kind_is(kind, RXJ_COMPARISON);
 }
 
 static inline bool rxj_is_intrinsic(rxj_expr *e, rxj_intrinsic_id id) {
     return e->kind == RXJ_INTRINSIC && e->intrinsic->id == id;
 }
 
+/* Whether `e` is a call of an intrinsic with any of `traits`. */
+static inline bool rxj_is_intrinsic_with(rxj_expr *e, unsigned traits) {
+    return e->kind == RXJ_INTRINSIC && (e->intrinsic->traits & traits);
+}
+
 static inline bool rxj_is_matrix_call(rxj_expr *e) {
-    return e->kind == RXJ_INTRINSIC && e->intrinsic->id >= RXJ_MMA &&
-           e->intrinsic->id <= RXJ_COPY_ASYNC;
+    return rxj_is_intrinsic_with(e, RXJ_ON_MATRICES);
 }
 
 /* The element whose address `e` is, or NULL. */

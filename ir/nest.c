@@ -77,7 +77,7 @@ static bool read_stores(nest_reader *n, rxj_stmts stmts, rxj_stmts *stores) {
     RXJ_EACH (stmt, stmts) {
         if (stmt->kind != RXJ_STORE && (stmt->kind != RXJ_LET || stores->count))
             return false;
-        if (rxj_any_calls((rxj_stmts){&stmt, 1, 0}, RXJ_NAMED_CALL, RXJ_FENCE))
+        if (rxj_any_calls_with((rxj_stmts){&stmt, 1, 0}, RXJ_IMPURE))
             return false; /* it matters how often and in which thread these are evaluated */
         rxj_expr *value = resolve(n, stmt->value);
         if (stmt->kind == RXJ_LET) {

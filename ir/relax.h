@@ -69,16 +69,29 @@ typedef enum rxj_op {
     RXJ_OP_KILL_TENSOR,
     RXJ_OP_KILL_STORAGE,
     RXJ_OP_KILL_OBJECT,
+    RXJ_OP_COUNT,
 } rxj_op;
+
+typedef enum rxj_op_trait {
+    RXJ_TAKES_TYPES = 1 << 0,  /* the call states its type; others' follow from their operands */
+    RXJ_NAMES_PACKED = 1 << 1, /* its first operand is a packed function's name */
+    RXJ_KILLS = 1 << 2,
+} rxj_op_trait;
 
 typedef struct rxj_op_info {
     const char *name;
     /* Positional parameters. "a|b" has two spellings; "a=0" a default; "*" takes any number. */
     const char *parameters;
+    unsigned traits;
 } rxj_op_info;
 
 const rxj_op_info *rxj_op_info_of(rxj_op op);
 rxj_op rxj_find_op(const char *name);
+
+/* Whether it has any of `traits`. */
+static inline bool rxj_op_is(rxj_op op, unsigned traits) {
+    return rxj_op_info_of(op)->traits & traits;
+}
 
 typedef struct rxj_call_info {
     rxj_op op;
@@ -98,7 +111,7 @@ static inline bool rxj_is_op(rxj_expr *e, rxj_op op) {
 }
 
 static inline bool rxj_is_kill(rxj_expr *e) {
-    return e->kind == RXJ_CALL && e->call->op >= RXJ_OP_KILL_TENSOR;
+    return e->kind == RXJ_CALL && rxj_op_is(e->call->op, RXJ_KILLS);
 }
 
 /* What a call does, however it is spelled: `vm.builtin.reshape` is RXJ_OP_RESHAPE, the R.vm

@@ -145,7 +145,7 @@ static void verify_reshape(verifier *v, rxj_expr *call, rxj_expr *source) {
 }
 
 /* The operands of a builtin, a letter for each: Tensor, Shape, Number, or any. */
-static const char *const operand_kinds[RXJ_OP_KILL_OBJECT + 1] = {
+static const char *const operand_kinds[RXJ_OP_COUNT] = {
     [RXJ_OP_RESHAPE] = "TS",        [RXJ_OP_VIEW] = "T",
     [RXJ_OP_ZERO_OFFSET] = "T",     [RXJ_OP_SHAPE_OF] = "T",
     [RXJ_OP_TENSOR_TO_SHAPE] = "T", [RXJ_OP_SHAPE_TO_TENSOR] = "S",

@@ -25,7 +25,8 @@ static void verify_load(verifier *v, rxj_expr *load, rxj_loc loc) {
         rxj_fail(v->c, loc, "the buffer %s is not declared here", buffer->name);
     for (size_t d = 0; d < rank; d++) {
         rxj_expr *index = load->args.at[d];
-        if (rxj_is_float(index->dtype) || index->kind > RXJ_SLICE)
+        if (rxj_is_float(index->dtype) ||
+            (!rxj_kind_is(index->kind, RXJ_NUMERIC) && index->kind != RXJ_SLICE))
             rxj_fail(v->c, loc, "an index of %s is not an integer", buffer->name);
         if (index->dtype.lanes > 1 && d + 1 < rank)
             rxj_fail(v->c, loc, "only the last index of %s may be a vector", buffer->name);

@@ -92,25 +92,37 @@ bool rxj_contains(rxj_expr *e, rxj_expr_kind kind) {
 }
 
 typedef struct call_finder {
-    rxj_intrinsic_id first, last;
+    rxj_intrinsic_id id;
+    unsigned traits; /* if there are any, they decide */
     bool found;
 } call_finder;
 
 static bool find_call(rxj_expr *e, void *data) {
     call_finder *f = data;
-    f->found |=
-        e->kind == RXJ_INTRINSIC && e->intrinsic->id >= f->first && e->intrinsic->id <= f->last;
+    f->found |= f->traits ? rxj_is_intrinsic_with(e, f->traits) : rxj_is_intrinsic(e, f->id);
     return !f->found;
 }
 
-bool rxj_calls(rxj_expr *e, rxj_intrinsic_id first, rxj_intrinsic_id last) {
-    call_finder f = {first, last};
+bool rxj_calls(rxj_expr *e, rxj_intrinsic_id id) {
+    call_finder f = {.id = id};
     rxj_walk(e, find_call, &f);
     return f.found;
 }
 
-bool rxj_any_calls(rxj_stmts stmts, rxj_intrinsic_id first, rxj_intrinsic_id last) {
-    call_finder f = {first, last};
+bool rxj_calls_with(rxj_expr *e, unsigned traits) {
+    call_finder f = {.traits = traits};
+    rxj_walk(e, find_call, &f);
+    return f.found;
+}
+
+bool rxj_any_calls(rxj_stmts stmts, rxj_intrinsic_id id) {
+    call_finder f = {.id = id};
+    rxj_walk_all(stmts, find_call, &f);
+    return f.found;
+}
+
+bool rxj_any_calls_with(rxj_stmts stmts, unsigned traits) {
+    call_finder f = {.traits = traits};
     rxj_walk_all(stmts, find_call, &f);
     return f.found;
 }

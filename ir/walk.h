@@ -38,9 +38,11 @@ bool rxj_collect_var(rxj_expr *e, void *set);
 bool rxj_mentions(rxj_expr *e, rxj_var *var);
 bool rxj_contains(rxj_expr *e, rxj_expr_kind kind);
 
-/* Whether there is an intrinsic with an id from `first` to `last`. */
-bool rxj_calls(rxj_expr *e, rxj_intrinsic_id first, rxj_intrinsic_id last);
-bool rxj_any_calls(rxj_stmts stmts, rxj_intrinsic_id first, rxj_intrinsic_id last);
+/* Whether there is a call of the intrinsic `id`, or of one with any of `traits`. */
+bool rxj_calls(rxj_expr *e, rxj_intrinsic_id id);
+bool rxj_calls_with(rxj_expr *e, unsigned traits);
+bool rxj_any_calls(rxj_stmts stmts, rxj_intrinsic_id id);
+bool rxj_any_calls_with(rxj_stmts stmts, unsigned traits);
 
 /* Whether `holds` for some statement, at any depth. */
 bool rxj_any_stmt(rxj_stmts stmts, bool (*holds)(rxj_stmt *));

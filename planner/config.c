@@ -76,7 +76,7 @@ rxj_status rxj_config_add_function(rxj_config *config, const char *name,
 
 rxj_status rxj_config_add_pass(rxj_config *config, rxj_pass_point point, rxj_host_pass *pass,
                                void *data) {
-    if ((unsigned)point > RXJ_BEFORE_SCHEDULING)
+    if (point != RXJ_BEFORE_FUSION && point != RXJ_BEFORE_SCHEDULING)
         return rxj_error(RXJ_ERROR_ARGUMENT, "there is no point %d in the pipeline", (int)point);
     rxj_added_pass *grown = realloc(config->passes.at, (config->passes.count + 1) * sizeof *grown);
     if (!grown)

@@ -34,7 +34,7 @@ static span give_up(prover *p) {
 static bool find_division(rxj_expr *e, void *found) {
     if (e->kind == RXJ_FLOOR_DIV && e->args.at[1]->kind == RXJ_INT && e->args.at[1]->integer > 0)
         *(rxj_expr **)found = e;
-    return e->kind >= RXJ_ADD && e->kind <= RXJ_MUL;
+    return rxj_kind_is(e->kind, RXJ_POLYNOMIAL);
 }
 
 /* Tiles round their counts, which the general prover does not see through. So each term

@@ -62,7 +62,7 @@ typedef struct rxj_plan {
 } rxj_plan;
 
 static inline bool rxj_is_in_arena(const rxj_planned *buffer) {
-    return buffer->placement <= RXJ_SCRATCH_IN_ARENA;
+    return buffer->placement == RXJ_IN_ARENA || buffer->placement == RXJ_SCRATCH_IN_ARENA;
 }
 
 /* Whether `e` is an R.builtin.alloc_tensor in the memory that the arena is in. */

@@ -281,7 +281,7 @@ static rxj_held *emit_kill(rxj_host *h, rxj_exprs operands) {
     return unit(h);
 }
 
-static rxj_operator *const operators[RXJ_OP_KILL_OBJECT + 1] = {
+static rxj_operator *const operators[RXJ_OP_COUNT] = {
     [RXJ_OP_CALL] = emit_any_call,
     [RXJ_OP_CALL_PACKED] = emit_packed_call,
     [RXJ_OP_MAKE_CLOSURE] = emit_make_closure,

@@ -20,6 +20,10 @@ typedef struct rxj_token {
     size_t size;
 } rxj_token;
 
+static inline bool rxj_ends_line(const rxj_token *token) {
+    return token->kind == RXJ_TOKEN_NEWLINE || token->kind == RXJ_TOKEN_END;
+}
+
 /* The tokens of `text`, which stands at `loc` and is followed by a NUL. The last
  * two are a newline, unless there is no other, and the end. */
 const rxj_token *rxj_tokenize(rxj_context *c, const char *text, size_t size, rxj_loc loc);

@@ -14,7 +14,8 @@ typedef struct rxj_notation {
     const char *relax;  /* what the symbol means between tensors */
 } rxj_notation;
 
-static const rxj_notation rxj_notations[RXJ_GE + 1] = {
+/* Of the binary kinds. */
+static const rxj_notation rxj_notations[] = {
     [RXJ_ADD] = {"+", 5, "T.Add", "R.add"},
     [RXJ_SUB] = {"-", 5, "T.Sub", "R.subtract"},
     [RXJ_MUL] = {"*", 6, "T.Mul", "R.multiply"},

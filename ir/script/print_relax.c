@@ -124,7 +124,7 @@ void rxj_print_call(rxj_printer *p, rxj_expr *call) {
     }
     rxj_write(p, "%s(", call->call->name);
     for (size_t i = 0; i < args.count; i++) {
-        bool is_name = i == 0 && op >= RXJ_OP_CALL_PACKED && op <= RXJ_OP_CALL_BUILTIN;
+        bool is_name = i == 0 && rxj_op_is(op, RXJ_NAMES_PACKED);
         rxj_write(p, i ? ", " : "");
         if (args.at[i]->kind == RXJ_STRING && (is_name || op == RXJ_OP_UNKNOWN))
             rxj_print_string(p, args.at[i]->text);

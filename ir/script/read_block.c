@@ -9,8 +9,8 @@ static const char *const axis_names[] = {
 };
 
 static rxj_flavor flavor_named(rxj_kernel_reader *k, const char *name, rxj_loc loc) {
-    for (rxj_flavor flavor = RXJ_SPATIAL; flavor <= RXJ_OPAQUE; flavor++)
-        if (rxj_is_one_of(name, axis_names[flavor]))
+    for (rxj_flavor flavor = 0; flavor < RXJ_COUNT(axis_names); flavor++)
+        if (axis_names[flavor] && rxj_is_one_of(name, axis_names[flavor]))
             return flavor;
     rxj_fail(k->r->c, loc, "this kind of axis is not known");
 }

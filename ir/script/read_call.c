@@ -179,8 +179,7 @@ static void read_call_tir(call_reader *k) {
 static void read_keywords(call_reader *k) {
     rxj_reader *r = k->r;
     rxj_op op = k->info->op;
-    bool takes_types =
-        op <= RXJ_OP_INVOKE_PURE_CLOSURE; /* the others' types follow from operands */
+    bool takes_types = rxj_op_is(op, RXJ_TAKES_TYPES);
     rxj_table seen = {0};
     rxj_exprs pairs = {0};
     RXJ_EACH (item, k->left) {

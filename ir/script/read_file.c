@@ -31,7 +31,7 @@ static const char *parse_path(rxj_reader *r, rxj_parser *p) {
 }
 
 static void skip_statement(rxj_parser *p) {
-    while (p->at->kind < RXJ_TOKEN_NEWLINE && !rxj_sees(p, ";"))
+    while (!rxj_ends_line(p->at) && !rxj_sees(p, ";"))
         p->at++;
 }
 

@@ -10,8 +10,8 @@ static const char *const loop_names[] = {
 
 static rxj_flavor flavor_of(rxj_reader *r, rxj_syntax *iterator) {
     const char *callee = rxj_callee_of(r, iterator);
-    for (rxj_flavor flavor = RXJ_SERIAL; flavor <= RXJ_THREAD_BINDING; flavor++)
-        if (rxj_is_one_of(callee, loop_names[flavor]))
+    for (rxj_flavor flavor = 0; flavor < RXJ_COUNT(loop_names); flavor++)
+        if (loop_names[flavor] && rxj_is_one_of(callee, loop_names[flavor]))
             return flavor;
     rxj_fail(r->c, iterator->loc, "expected a loop such as range(n) or T.grid(m, n)");
 }

@@ -73,9 +73,9 @@ rxj_expr *rxj_read_operator(rxj_reader *r, rxj_syntax *node) {
         a = adopt_dtype(r, node->head, a, b);
         b = adopt_dtype(r, node->value, b, a);
     }
-    for (rxj_expr_kind kind = RXJ_ADD; kind <= RXJ_GE; kind++) {
+    for (rxj_expr_kind kind = 0; kind < RXJ_COUNT(rxj_notations); kind++) {
         const rxj_notation *notation = &rxj_notations[kind];
-        if (!rxj_is(notation->symbol, node->text))
+        if (!rxj_is_binary(kind) || !rxj_is(notation->symbol, node->text))
             continue;
         if (notation->relax && (is_tensor(a) || is_tensor(b)))
             return tensor_operator(r, notation->relax, RXJ_EXPRS(a, b));
@@ -193,8 +193,8 @@ static int64_t lane_count(rxj_reader *r, rxj_expr *lanes) {
 static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *path, rxj_exprs args) {
     rxj_context *c = r->c;
     rxj_expr *const *a = NULL;
-    for (rxj_expr_kind kind = RXJ_ADD; kind <= RXJ_GE; kind++) {
-        if (!rxj_is_one_of(path, rxj_notations[kind].calls))
+    for (rxj_expr_kind kind = 0; kind < RXJ_COUNT(rxj_notations); kind++) {
+        if (!rxj_is_binary(kind) || !rxj_is_one_of(path, rxj_notations[kind].calls))
             continue;
         a = require_arity(r, call, args,
                           rxj_is_one_of(path, "T.all T.any") && args.count ? args.count : 2);
@@ -257,7 +257,7 @@ static rxj_expr *apply_known(rxj_reader *r, rxj_syntax *call, const rxj_intrinsi
     rxj_expr *const *a = require_arity(r, call, args, known->arity);
     if (known->id == RXJ_CHECKED_INDEX && a[2]->kind != RXJ_STRING)
         rxj_fail(r->c, call->loc, "the last argument must be a string");
-    if (known->id >= RXJ_BIT_AND && known->id <= RXJ_SHIFT_RIGHT && args.count == 2)
+    if ((known->traits & RXJ_ON_INTEGERS) && args.count == 2)
         for (size_t i = 0; i < 2; i++)
             args.at[i] = adopt_dtype(r, call->items.at[i], a[i], a[1 - i]);
     if (known->id == RXJ_IS_NAN && rxj_is_integer(a[0]->dtype))

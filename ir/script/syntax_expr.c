@@ -13,7 +13,7 @@ static const struct {
 };
 
 static _Noreturn void unexpected(const rxj_parser *p, const char *wanted) {
-    if (p->at->kind >= RXJ_TOKEN_NEWLINE)
+    if (rxj_ends_line(p->at))
         rxj_fail(p->c, p->at->loc, "expected %s before the end of the line", wanted);
     rxj_fail(p->c, p->at->loc, "expected %s, found '%.*s'", wanted,
              (int)rxj_min((int64_t)strcspn(p->at->text, "\r\n"), rxj_min((int64_t)p->at->size, 40)),

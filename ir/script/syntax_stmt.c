@@ -22,7 +22,7 @@ rxj_syntaxes rxj_targets_of(rxj_syntax *stmt) {
 
 const rxj_token *rxj_end_of_block(const rxj_token *header) {
     const rxj_token *at = header;
-    while (at->kind < RXJ_TOKEN_NEWLINE)
+    while (!rxj_ends_line(at))
         at++;
     for (at++; at->indent > header->indent; at++)
         continue;

@@ -86,7 +86,7 @@ static rxj_expr *operate(rxj_context *c, const rxj_step *step, rxj_exprs args) {
                                  : rxj_choose(c, row->kind, args.at[0], args.at[1], args.at[2]);
     }
     const rxj_intrinsic *function = rxj_find_intrinsic(rxj_format(c, "T.%s", step->operation));
-    if (!function || function->id < RXJ_MATH || function->id > RXJ_LEADING_ZEROS)
+    if (!function || !(function->traits & RXJ_LANEWISE) || !(function->traits & RXJ_PROMOTES))
         rxj_refuse_step(c, "there is no operation '%s'", step->operation);
     require_arity(c, step, function->arity);
     return rxj_apply(c, function, args);

@@ -10,7 +10,7 @@
 #include "ir/walk.h"
 #include "planner/rewriter.h"
 
-static const char *const packed_names[RXJ_OP_KILL_OBJECT + 1] = {
+static const char *const packed_names[RXJ_OP_COUNT] = {
     [RXJ_OP_RESHAPE] = "vm.builtin.reshape",
     [RXJ_OP_SHAPE_OF] = "vm.builtin.shape_of",
     [RXJ_OP_TENSOR_TO_SHAPE] = "vm.builtin.tensor_to_shape",

@@ -75,7 +75,7 @@ static bool may_fault(rxj_expr *e) {
     RXJ_EACH (arg, e->args)
         if (may_fault(arg))
             return true;
-    if (e->kind < RXJ_DIV || e->kind > RXJ_FLOOR_MOD || rxj_is_float(e->dtype))
+    if (!rxj_kind_is(e->kind, RXJ_DIVISION) || rxj_is_float(e->dtype))
         return rxj_is_intrinsic(e, RXJ_CHECKED_INDEX);
     rxj_interval divisor = rxj_bounds(e->args.at[1], NULL);
     return divisor.low <= 0 && divisor.high >= 0 && !rxj_is_made_of_sizes(e->args.at[1]);

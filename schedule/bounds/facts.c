@@ -18,8 +18,7 @@ static rxj_expr *unknown_like(rxj_context *c, rxj_expr *e) {
 
 /* Memory may change between a condition and what it guards, so no two loads are alike. */
 static rxj_expr *forget_memory(rxj_context *c, rxj_expr *e, void *unused) {
-    bool may_change = e->kind == RXJ_LOAD ||
-                      (e->kind == RXJ_INTRINSIC && e->intrinsic->id >= RXJ_NAMED_CALL) ||
+    bool may_change = e->kind == RXJ_LOAD || rxj_is_intrinsic_with(e, RXJ_IMPURE) ||
                       rxj_is_intrinsic(e, RXJ_FOREIGN);
     return may_change ? unknown_like(c, e) : rxj_rewrite_args(c, e, forget_memory, unused);
 }
@@ -73,7 +72,7 @@ static void learn_condition(rxj_facts *facts, rxj_expr *e, bool holds) {
     if (e->kind == (holds ? RXJ_EQ : RXJ_NE)) {
         learn_ordering(facts, a, 0, b);
         learn_ordering(facts, b, 0, a);
-    } else if (e->kind >= RXJ_LT) {
+    } else if (rxj_kind_is(e->kind, RXJ_ORDERING)) {
         bool rises = (e->kind == RXJ_LT || e->kind == RXJ_LE) == holds;
         bool is_strict = (e->kind == RXJ_LT || e->kind == RXJ_GT) == holds;
         learn_ordering(facts, rises ? a : b, is_strict, rises ? b : a);

@@ -29,7 +29,7 @@ static line read_line(const rxj_panel *p, rxj_expr *e) {
     rxj_var *total = p->node->stage.total;
     if (e->kind == RXJ_VAR && e->var == total)
         return (line){e, rxj_number(c, e->dtype, 1)};
-    if (e->kind < RXJ_ADD || e->kind > RXJ_DIV)
+    if (!rxj_kind_is(e->kind, RXJ_POLYNOMIAL) && e->kind != RXJ_DIV)
         return (line){0};
     size_t side = !rxj_mentions(e->args.at[0], total);
     rxj_expr *steady = e->args.at[!side];

@@ -92,9 +92,9 @@ static int64_t half_cycles(rxj_expr *e) {
         return e->kind == RXJ_LOAD;
     bool is_math = rxj_is_intrinsic(e, RXJ_MATH) || rxj_is_intrinsic(e, RXJ_SIGMOID) ||
                    rxj_is_intrinsic(e, RXJ_RSQRT);
-    int64_t cost = is_math                                          ? 2 * MATH_CYCLES
-                   : e->kind >= RXJ_DIV && e->kind <= RXJ_FLOOR_MOD ? 2 * DIVISION_CYCLES
-                                                                    : 1;
+    int64_t cost = is_math                              ? 2 * MATH_CYCLES
+                   : rxj_kind_is(e->kind, RXJ_DIVISION) ? 2 * DIVISION_CYCLES
+                                                        : 1;
     for (size_t i = e->kind == RXJ_IF_THEN_ELSE; i < e->args.count; i++)
         cost += half_cycles(e->args.at[i]);
     return cost;

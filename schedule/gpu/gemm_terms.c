@@ -47,7 +47,7 @@ rxj_expr *rxj_in_runs(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *first
     RXJ_EACH (load, loads)
         if (load->dtype.lanes > 1 && !is_aligned_run(c, load))
             return NULL;
-    if (rxj_calls(e, RXJ_LANES_MAX, RXJ_LANES_MAX)) /* the lanes take different arms */
+    if (rxj_calls(e, RXJ_LANES_MAX)) /* the lanes take different arms */
         return NULL;
     return e->dtype.lanes > 1 ? e : rxj_broadcast(c, e, width);
 }

@@ -28,7 +28,7 @@ static bool find_varying(rxj_stmt *stmt, void *data) {
     finder *f = data;
     rxj_expr *operands[] = {stmt->extent, stmt->value, stmt->target};
     for (size_t i = 0; i < RXJ_COUNT(operands); i++) {
-        bool has_effect = rxj_calls(operands[i], RXJ_ATOMIC, RXJ_ACTIVE_MASK);
+        bool has_effect = rxj_calls_with(operands[i], RXJ_DIVERGENT);
         f->found |= !has_effect && rxj_varies(&f->varying, operands[i]);
     }
     return true;
@@ -78,7 +78,7 @@ static rxj_expr *is_runner(const binder *b, rxj_stmt *stmt) {
         if (rxj_is_left_to_first(stmt, dim))
             runs = rxj_binary(c, RXJ_AND, runs,
                               rxj_binary(c, RXJ_EQ, rxj_use(c, b->l->indices[dim]), rxj_int(c, 0)));
-        else if (stmt->kind != RXJ_EVALUATE && rxj_calls(stmt->value, RXJ_ATOMIC, RXJ_ATOMIC))
+        else if (stmt->kind != RXJ_EVALUATE && rxj_calls(stmt->value, RXJ_ATOMIC))
             rxj_refuse_schedule(b->l->of, stmt->loc,
                                 "this atomic gives a value to all of %s, but is outside its loop",
                                 rxj_launch_dim_names[dim]);

@@ -86,13 +86,13 @@ static bool may_spare(const window *w, rxj_expr *test, rxj_expr *element, rxj_va
             return true;
     if (rxj_contains(test, RXJ_LOAD) || !rxj_mentions(test, axis))
         return rxj_contains(test, RXJ_LOAD);
-    if (test->kind < RXJ_LT || test->kind > RXJ_GE)
+    if (!rxj_kind_is(test->kind, RXJ_ORDERING))
         return true;
     rxj_expr *gap = rxj_sub(c, test->args.at[0], test->args.at[1]);
     RXJ_EACH (index, element->args)
-        for (rxj_expr_kind kind = RXJ_ADD; kind <= RXJ_SUB; kind++)
-            if (!rxj_mentions(rxj_simplify_index(c, rxj_binary(c, kind, gap, index)), axis))
-                return false;
+        if (!rxj_mentions(rxj_simplify_index(c, rxj_add(c, gap, index)), axis) ||
+            !rxj_mentions(rxj_simplify_index(c, rxj_sub(c, gap, index)), axis))
+            return false;
     return true;
 }
 

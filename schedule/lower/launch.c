@@ -153,8 +153,7 @@ static void check_stmt(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *unu
 
 /* A thread that others wait for goes on after a fault, so no access may rely on an assertion. */
 static rxj_stmts distrust_assertions(rxj_lowering *l, rxj_stmts body) {
-    bool goes_on =
-        rxj_any_stmt(body, is_assertion) && rxj_any_calls(body, RXJ_SHUFFLE, RXJ_WARP_BARRIER);
+    bool goes_on = rxj_any_stmt(body, is_assertion) && rxj_any_calls_with(body, RXJ_COLLECTIVE);
     return goes_on ? rxj_rewrite_stmts(l->c, body, check_stmt, NULL) : body;
 }
 

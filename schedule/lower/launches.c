@@ -24,8 +24,7 @@ typedef struct scope {
 } scope;
 
 bool rxj_needs_threads(rxj_stmts stmts) {
-    return rxj_any_stmt(stmts, rxj_is_thread_loop) ||
-           rxj_any_calls(stmts, RXJ_SHUFFLE, RXJ_WARP_BARRIER);
+    return rxj_any_stmt(stmts, rxj_is_thread_loop) || rxj_any_calls_with(stmts, RXJ_COLLECTIVE);
 }
 
 static bool is_block_loop(rxj_stmt *stmt) {

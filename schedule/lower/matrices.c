@@ -119,7 +119,7 @@ static void check_layout(rxj_context *c, rxj_expr *call, size_t position) {
 
 /* A wmma stands outside the loops over its lanes, so those must be what threadIdx.x counts. */
 static void require_whole_warps(const rxj_lowering *l, rxj_expr *call) {
-    bool is_wmma = call->intrinsic->id >= RXJ_WMMA;
+    bool is_wmma = rxj_is_intrinsic_with(call, RXJ_WARP_LEVEL);
     rxj_expr *threads = l->indices[RXJ_GRID_DIMS]->extent;
     for (size_t dim = RXJ_GRID_DIMS + 1; !is_wmma && dim < RXJ_LAUNCH_DIMS; dim++)
         threads = rxj_mul(l->c, threads, l->indices[dim]->extent);
@@ -158,8 +158,8 @@ static bool check_expr(rxj_expr *e, void *data) {
 
 rxj_stmts rxj_check_matrix_calls(rxj_lowering *l, rxj_stmts body) {
     rxj_walk_all(body, check_expr, l);
-    l->orders_itself =
-        rxj_any_calls(body, RXJ_COPY_ASYNC, RXJ_COPY_ASYNC) ||
-        (rxj_any_calls(body, RXJ_MMA, RXJ_LOAD_MATRIX) && rxj_any_stmt(body, rxj_is_barrier));
+    l->orders_itself = rxj_any_calls(body, RXJ_COPY_ASYNC) ||
+                       ((rxj_any_calls(body, RXJ_MMA) || rxj_any_calls(body, RXJ_LOAD_MATRIX)) &&
+                        rxj_any_stmt(body, rxj_is_barrier));
     return body;
 }

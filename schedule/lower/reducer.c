@@ -86,7 +86,7 @@ static rxj_expr *start_of(rxj_stmt *block, rxj_expr *target) {
 
 /* NULL unless `e` is an associative operation. */
 static rxj_expr *identity_of(rxj_context *c, rxj_expr *e) {
-    if (e->kind == RXJ_ADD || e->kind == RXJ_MUL || (e->kind >= RXJ_MIN && e->kind <= RXJ_OR))
+    if (rxj_kind_is(e->kind, RXJ_ASSOCIATIVE))
         return rxj_identity(c, e->kind, e->dtype);
     if (rxj_is_intrinsic(e, RXJ_BIT_OR) || rxj_is_intrinsic(e, RXJ_BIT_XOR))
         return rxj_number(c, e->dtype, 0);

@@ -18,7 +18,7 @@ bool rxj_varies(const rxj_map *varying, rxj_expr *e) {
     if (e->kind == RXJ_LOAD)
         return rxj_get(varying, e->buffer->data) || rxj_get(varying, e->buffer);
     if (e->kind == RXJ_INTRINSIC)
-        return e->intrinsic->id >= RXJ_ATOMIC && e->intrinsic->id <= RXJ_ACTIVE_MASK;
+        return rxj_is_intrinsic_with(e, RXJ_DIVERGENT);
     return e->kind == RXJ_VAR && rxj_get(varying, e->var);
 }
 
@@ -28,7 +28,7 @@ static bool jumps_unevenly(const rxj_map *varying, rxj_stmts stmts, bool is_unev
         bool inside = is_uneven || rxj_varies(varying, stmt->value);
         if (stmt->kind == RXJ_FOR || stmt->kind == RXJ_WHILE)
             continue;
-        if ((is_uneven && rxj_calls(stmt->value, RXJ_BREAK, RXJ_CONTINUE)) ||
+        if ((is_uneven && rxj_calls_with(stmt->value, RXJ_JUMPS)) ||
             jumps_unevenly(varying, stmt->body, inside) ||
             jumps_unevenly(varying, stmt->other, inside))
             return true;

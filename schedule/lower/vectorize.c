@@ -43,7 +43,7 @@ static rxj_expr *vectorize_load(rxj_context *c, rxj_expr *e, vectorizer *v) {
 
 /* An ordering whose boundary falls between two vectors is the same in all lanes. */
 static rxj_expr *uniform_ordering(rxj_context *c, rxj_expr *e, const vectorizer *v) {
-    if (e->kind < RXJ_LT || e->kind > RXJ_GE || !rxj_dtype_equal(e->args.at[0]->dtype, RXJ_INT64) ||
+    if (!rxj_kind_is(e->kind, RXJ_ORDERING) || !rxj_dtype_equal(e->args.at[0]->dtype, RXJ_INT64) ||
         !rxj_mentions(e, v->lane) || rxj_contains(e, RXJ_LOAD))
         return e;
     bool is_less = e->kind == RXJ_LT || e->kind == RXJ_LE;
@@ -90,8 +90,7 @@ static rxj_expr *vectorize(rxj_context *c, rxj_expr *e, void *data) {
         return vectorize_load(c, e, v);
     if (e->kind == RXJ_IF_THEN_ELSE)
         return vectorize_choice(c, e, v);
-    bool may_divide_by_zero = e->kind >= RXJ_DIV && e->kind <= RXJ_FLOOR_MOD &&
-                              !rxj_is_float(e->dtype) &&
+    bool may_divide_by_zero = rxj_kind_is(e->kind, RXJ_DIVISION) && !rxj_is_float(e->dtype) &&
                               (e->args.at[1]->kind != RXJ_INT || !e->args.at[1]->integer);
     rxj_expr *vector = rxj_rewrite_args(c, uniform_ordering(c, e, v), vectorize, v);
     if (v->mask && may_divide_by_zero && vector->kind == e->kind)

@@ -16,8 +16,7 @@ static bool is_plain(rxj_expr *e, rxj_var *lane) {
         if (!is_plain(arg, lane) ||
             (e->kind == RXJ_LOAD && arg_at != &RXJ_LAST(e->args) && rxj_mentions(arg, lane)))
             return false;
-    if (e->kind == RXJ_INTRINSIC &&
-        (e->intrinsic->id == RXJ_FOREIGN || e->intrinsic->id >= RXJ_BREAK))
+    if (e->kind == RXJ_INTRINSIC && !rxj_is_intrinsic_with(e, RXJ_LANEWISE))
         return false;
     return e->dtype.lanes == 1 && rxj_is_number(e->dtype);
 }

@@ -53,7 +53,7 @@ static bool read_reduction(rxj_context *c, const rxj_nest *nest, rxj_stmt *init,
                            rxj_stage *stage) {
     rxj_expr *value = update->value, *target = update->target;
     rxj_expr_kind kind = value->kind;
-    bool combines = kind == RXJ_ADD || kind == RXJ_MUL || (kind >= RXJ_MIN && kind <= RXJ_OR);
+    bool combines = rxj_kind_is(kind, RXJ_ASSOCIATIVE);
     if (!combines || rxj_compare(init->target, target) != 0 || !is_scalar_arithmetic(init->value))
         return false;
     size_t own = rxj_compare(value->args.at[0], target) == 0 ? 0 : 1;

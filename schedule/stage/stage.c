@@ -77,7 +77,7 @@ rxj_exprs rxj_distinct_loads(rxj_context *c, rxj_expr *e) {
 }
 
 bool rxj_may_fail(rxj_expr *e) {
-    bool divides = e->kind >= RXJ_DIV && e->kind <= RXJ_FLOOR_MOD && !rxj_is_float(e->dtype) &&
+    bool divides = rxj_kind_is(e->kind, RXJ_DIVISION) && !rxj_is_float(e->dtype) &&
                    e->args.at[1]->kind != RXJ_INT;
     bool found = divides || e->kind == RXJ_IF_THEN_ELSE;
     for (size_t i = 0; !found && i < e->args.count; i++)

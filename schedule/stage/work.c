@@ -24,7 +24,7 @@ static bool is_known(const counter *n, rxj_expr *e) {
 }
 
 static bool find_risky_division(rxj_expr *e, void *found) {
-    *(bool *)found |= e->kind >= RXJ_DIV && e->kind <= RXJ_FLOOR_MOD &&
+    *(bool *)found |= rxj_kind_is(e->kind, RXJ_DIVISION) &&
                       (e->args.at[1]->kind != RXJ_INT || e->args.at[1]->integer < 1);
     return true;
 }
@@ -87,7 +87,7 @@ static void count_stmt(counter *n, rxj_stmt *stmt) {
         rxj_put(n->c, &n->owners, stmt->buffer->data, memory_of(n, stmt->target->buffer));
     if (stmt->kind == RXJ_LET || stmt->kind == RXJ_AXIS)
         rxj_put(n->c, &n->values, stmt->var, typical(n, stmt->value));
-    if (stmt->kind <= RXJ_LET) {
+    if (stmt->kind == RXJ_STORE || stmt->kind == RXJ_EVALUATE || stmt->kind == RXJ_LET) {
         n->operations = 0;
         rxj_walk(stmt->value, count_expr, n);
         rxj_walk(stmt->target, count_expr, n);

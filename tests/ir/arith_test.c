@@ -28,7 +28,7 @@ static int64_t floor_divide(int64_t a, int64_t b) {
 }
 
 static int64_t apply(rxj_expr_kind kind, int64_t a, int64_t b) {
-    if (kind >= RXJ_DIV && kind <= RXJ_FLOOR_MOD && b == 0)
+    if (rxj_kind_is(kind, RXJ_DIVISION) && b == 0)
         ck_abort_msg("a division by zero has appeared");
     switch (kind) {
     case RXJ_ADD: return a + b;
@@ -83,15 +83,17 @@ static rxj_expr *random_extent(world *w) {
 static rxj_expr *random_index(world *w, int depth);
 
 static rxj_expr *random_comparison(world *w, int depth) {
+    static const rxj_expr_kind kinds[] = {RXJ_EQ, RXJ_NE, RXJ_LT, RXJ_LE, RXJ_GT, RXJ_GE};
     rxj_expr *a = random_index(w, depth), *b = random_index(w, depth - 1);
-    return rxj_binary(w->c, (rxj_expr_kind)(RXJ_EQ + random_below(w, 6)), a, b);
+    return rxj_binary(w->c, kinds[random_below(w, RXJ_COUNT(kinds))], a, b);
 }
 
 static rxj_expr *random_division(world *w, rxj_expr *a) {
+    static const rxj_expr_kind kinds[] = {RXJ_DIV, RXJ_MOD, RXJ_FLOOR_DIV, RXJ_FLOOR_MOD};
     rxj_expr *divisor = random_extent(w);
     if (random_below(w, 8) == 0)
         divisor = rxj_sub(w->c, rxj_int(w->c, 0), divisor);
-    return rxj_binary(w->c, (rxj_expr_kind)(RXJ_DIV + random_below(w, 4)), a, divisor);
+    return rxj_binary(w->c, kinds[random_below(w, RXJ_COUNT(kinds))], a, divisor);
 }
 
 /* As splitting and fusing loops write it, and perhaps slightly off. */

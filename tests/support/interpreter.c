@@ -58,7 +58,7 @@ static number evaluate_binary(interpreter *in, rxj_expr *e) {
     if ((e->kind == RXJ_AND || e->kind == RXJ_OR) && is_known(a) &&
         a.integer == (e->kind == RXJ_OR))
         return a;
-    if (e->kind < RXJ_DIV || e->kind > RXJ_FLOOR_MOD || rxj_is_float(dtype))
+    if (!rxj_kind_is(e->kind, RXJ_DIVISION) || rxj_is_float(dtype))
         return combine_numbers(e->kind, dtype, a, evaluate(in, e->args.at[1]));
     number divisor = {.integer = decide(in, e->args.at[1])};
     return divisor.integer ? combine_numbers(e->kind, dtype, a, divisor)

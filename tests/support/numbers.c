@@ -12,8 +12,9 @@ static number truth(bool holds) {
 
 /* `order` is the sign of a - b. */
 static number compared(rxj_expr_kind kind, int order) {
-    const bool outcomes[] = {order == 0, order != 0, order < 0, order <= 0, order > 0, order >= 0};
-    return truth(outcomes[kind - RXJ_EQ]);
+    const bool outcomes[] = {[RXJ_EQ] = order == 0, [RXJ_NE] = order != 0, [RXJ_LT] = order < 0,
+                             [RXJ_LE] = order <= 0, [RXJ_GT] = order > 0,  [RXJ_GE] = order >= 0};
+    return truth(outcomes[kind]);
 }
 
 /* ---- Integers ---- */
