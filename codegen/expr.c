@@ -3,17 +3,21 @@
 #include "ir/arith.h"
 #include "ir/constant.h"
 
-static const struct {
+typedef struct predicates {
     LLVMIntPredicate of_signed, of_unsigned;
     LLVMRealPredicate of_reals;
-} comparisons[] = {
-    [RXJ_EQ] = {LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ},
-    [RXJ_NE] = {LLVMIntNE, LLVMIntNE, LLVMRealUNE},
-    [RXJ_LT] = {LLVMIntSLT, LLVMIntULT, LLVMRealOLT},
-    [RXJ_LE] = {LLVMIntSLE, LLVMIntULE, LLVMRealOLE},
-    [RXJ_GT] = {LLVMIntSGT, LLVMIntUGT, LLVMRealOGT},
-    [RXJ_GE] = {LLVMIntSGE, LLVMIntUGE, LLVMRealOGE},
-};
+} predicates;
+
+static predicates predicates_of(rxj_expr_kind comparison) {
+    switch (comparison) {
+    case RXJ_EQ: return (predicates){LLVMIntEQ, LLVMIntEQ, LLVMRealOEQ};
+    case RXJ_NE: return (predicates){LLVMIntNE, LLVMIntNE, LLVMRealUNE};
+    case RXJ_LT: return (predicates){LLVMIntSLT, LLVMIntULT, LLVMRealOLT};
+    case RXJ_LE: return (predicates){LLVMIntSLE, LLVMIntULE, LLVMRealOLE};
+    case RXJ_GT: return (predicates){LLVMIntSGT, LLVMIntUGT, LLVMRealOGT};
+    default: return (predicates){LLVMIntSGE, LLVMIntUGE, LLVMRealOGE};
+    }
+}
 
 void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value) {
     size_t named = 0;
@@ -31,11 +35,10 @@ LLVMValueRef rxj_fusable(LLVMValueRef operation) {
 
 static LLVMValueRef compare(rxj_emitter *e, rxj_expr_kind kind, DLDataType dtype, LLVMValueRef a,
                             LLVMValueRef b) {
+    predicates p = predicates_of(kind);
     if (rxj_is_float(dtype))
-        return LLVMBuildFCmp(e->b, comparisons[kind].of_reals, a, b, "");
-    return LLVMBuildICmp(
-        e->b, dtype.code == kDLInt ? comparisons[kind].of_signed : comparisons[kind].of_unsigned, a,
-        b, "");
+        return LLVMBuildFCmp(e->b, p.of_reals, a, b, "");
+    return LLVMBuildICmp(e->b, dtype.code == kDLInt ? p.of_signed : p.of_unsigned, a, b, "");
 }
 
 static LLVMValueRef real_arithmetic(rxj_emitter *e, rxj_expr_kind kind, LLVMValueRef a,
@@ -105,21 +108,19 @@ static LLVMValueRef integer_division(rxj_emitter *e, rxj_expr *expr, LLVMValueRe
 /* A kernel's integers wrap. Host code's are sizes, and must not. */
 static LLVMValueRef integer_arithmetic(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a,
                                        LLVMValueRef b) {
-    static const struct {
-        LLVMOpcode wrapping;
-        const char *checked;
-    } forms[] = {
-        [RXJ_ADD] = {LLVMAdd, "llvm.sadd.with.overflow"},
-        [RXJ_SUB] = {LLVMSub, "llvm.ssub.with.overflow"},
-        [RXJ_MUL] = {LLVMMul, "llvm.smul.with.overflow"},
-    };
     if (rxj_kind_is(expr->kind, RXJ_DIVISION))
         return integer_division(e, expr, a, b);
+    LLVMOpcode wrapping = expr->kind == RXJ_ADD   ? LLVMAdd
+                          : expr->kind == RXJ_SUB ? LLVMSub
+                                                  : LLVMMul;
+    const char *checked = expr->kind == RXJ_ADD   ? "llvm.sadd.with.overflow"
+                          : expr->kind == RXJ_SUB ? "llvm.ssub.with.overflow"
+                                                  : "llvm.smul.with.overflow";
     bool is_size = e->failed && rxj_dtype_equal(expr->dtype, RXJ_INT64);
     rxj_interval range = is_size ? bounds_of(e, expr) : (rxj_interval){0};
     if (range.low > INT64_MIN && range.high < INT64_MAX)
-        return LLVMBuildBinOp(e->b, forms[expr->kind].wrapping, a, b, "");
-    LLVMValueRef outcome = rxj_call_intrinsic(e, forms[expr->kind].checked, RXJ_VALUES(a, b));
+        return LLVMBuildBinOp(e->b, wrapping, a, b, "");
+    LLVMValueRef outcome = rxj_call_intrinsic(e, checked, RXJ_VALUES(a, b));
     rxj_fault_if(e, LLVMBuildExtractValue(e->b, outcome, 1, ""), expr->loc,
                  "a size overflows 64 bits");
     return LLVMBuildExtractValue(e->b, outcome, 0, "");

@@ -28,7 +28,8 @@ static int64_t floor_divide(int64_t a, int64_t b) {
 }
 
 static int64_t apply(rxj_expr_kind kind, int64_t a, int64_t b) {
-    if (rxj_kind_is(kind, RXJ_DIVISION) && b == 0)
+    if (b == 0 &&
+        (kind == RXJ_DIV || kind == RXJ_MOD || kind == RXJ_FLOOR_DIV || kind == RXJ_FLOOR_MOD))
         ck_abort_msg("a division by zero has appeared");
     switch (kind) {
     case RXJ_ADD: return a + b;
