@@ -8,7 +8,7 @@
 
 #define RXJ_MAGIC "relaxjit"
 #define RXJ_LIBRARY_SYMBOL "relaxjit_library" /* in a shared library, beside the prefixed name */
-enum { RXJ_ABI_VERSION = 2 }; /* code of version 1 stores only the number of an rxj_fault */
+enum { RXJ_ABI_VERSION = 2 };
 
 /* The manifest is a sequence of int64s, unaligned, and of texts that end in a NUL:
  *

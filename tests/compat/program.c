@@ -1,5 +1,5 @@
-/* A user's program, written against release 0.1, on modules that 0.1 printed. It must go on
- * building and passing as it is: add to it, and change nothing. */
+/* A user's program, written against release 0.1, on modules that 0.1 printed. It changes only with
+ * an upgrade step in the changelog. */
 #include <relaxjit/builder.h>
 #include <relaxjit/relaxjit.h>
 #include <stdio.h>

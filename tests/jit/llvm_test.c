@@ -142,6 +142,8 @@ START_TEST(a_library_that_cannot_run_here_is_refused) {
     changed.abi_version++;
     EXPECT_ERROR(rxj_executable_load(&changed, NULL, 0, &executable),
                  "built for runtime ABI 3, but this is ABI 2");
+    changed.abi_version = 1;
+    EXPECT_ERROR(rxj_executable_load(&changed, NULL, 0, &executable), "built for runtime ABI 1");
     changed = (rxj_library){"other"};
     EXPECT_ERROR(rxj_executable_load(&changed, NULL, 0, &executable), "not a library");
 

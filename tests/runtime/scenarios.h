@@ -165,7 +165,7 @@ static void compile_and_call(void *small) {
 static void open_a_library(void *unused) {
     (void)unused;
     char path[64];
-    snprintf(path, sizeof path, "tests/runtime/data/abi1/layers_%s.so", default_target);
+    snprintf(path, sizeof path, "tests/runtime/data/abi2/layers_%s.so", default_target);
     rxj_executable *executable = NULL;
     SURVIVE(rxj_executable_open(path, NULL, 0, &executable));
     runner r = new_instance(executable);

@@ -1,5 +1,5 @@
-/* Libraries that were built for ABI 1, from layers.py and caches.py, with `--cpu generic`. They
- * stand for what users have stored, so they are never built again. */
+/* Libraries that release 0.1.0 built, for ABI 2 and with `--cpu generic`, from the modules of their
+ * names. They stand for what users have stored, so they are never built again. */
 #include "tests/support/run.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 static runner open_stored(const char *name) {
     char path[64];
     runner r = {0};
-    snprintf(path, sizeof path, "tests/runtime/data/abi1/%s_%s.so", name, default_target);
+    snprintf(path, sizeof path, "tests/runtime/data/abi2/%s_%s.so", name, default_target);
     EXPECT_OK(rxj_executable_open(path, NULL, 0, &r.executable));
     EXPECT_OK(rxj_instance_create(r.executable, NULL, &r.instance));
     return r;
@@ -39,10 +39,24 @@ START_TEST(a_stored_library_finds_the_built_in_functions) {
 }
 END_TEST
 
+START_TEST(a_stored_library_reports_its_faults) {
+    runner r = open_stored("faults");
+    rxj_value table = VECTOR(4, 5, 6);
+    EXPECT_ERROR(try_call(&r, "lookup", ARGS(table, TENSOR(I32, (int32_t[]){7}, 1))),
+                 "an index of table is out of range: 7, where the size is 3");
+    EXPECT_ERROR(try_call(&r, "quotient", ARGS(TENSOR(I32, ((int32_t[]){1, 0}), 2))),
+                 "faults.py:10:18: in divide: an integer is divided by zero");
+    EXPECT_ERROR(try_call(&r, "endless", ARGS(VECTOR(1))), "the recursion is too deep");
+    EXPECT_FLOATS(call(&r, "lookup", ARGS(table, TENSOR(I32, (int32_t[]){2}, 1))), 6);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
 #ifndef __x86_64__
     skip_all("the stored libraries are for x86-64");
 #endif
     tcase_add_test(tests, a_stored_library_binds_calls_and_checks);
     tcase_add_test(tests, a_stored_library_finds_the_built_in_functions);
+    tcase_add_test(tests, a_stored_library_reports_its_faults);
 }
