@@ -72,6 +72,10 @@ static bool take_match(signature *opened, size_t index, tensor_files *files, mat
     }
     if (!found_in)
         return true;
+    const char *refusal = rxj_tensors_refusal(found_in->tensors, found);
+    if (refusal)
+        return fail("%s: %s: %s", found_in->path, rxj_tensors_name(found_in->tensors, found),
+                    refusal);
     found_in->taken[found] = true;
     return supply(opened, index, rxj_tensors_at(found_in->tensors, found));
 }

@@ -13,7 +13,7 @@ const flag flags[FLAG_COUNT] = {
     [FLAG_MODULE] = {"module", "NAME", "the class to read, if the file has several",
                      .repeats = true},
     [FLAG_FUNCTION] = {"function", "NAME", "the function to call (default: main)"},
-    [FLAG_INPUTS] = {"inputs", "FILE", "arguments by name, as .npz or .safetensors"},
+    [FLAG_INPUTS] = {"inputs", "FILE", "arguments by name: .npz, .safetensors or index.json"},
     [FLAG_WEIGHTS] = {"weights", "FILE", "weights by name, likewise"},
     [FLAG_RANDOM_INPUTS] = {"random-inputs", NULL, "make up the inputs and weights not given"},
     [FLAG_DIM] = {"dim", "NAME=SIZE", "a symbolic size for --random-inputs", .repeats = true},

@@ -15,6 +15,7 @@
 typedef struct named_tensor {
     struct named_tensor *previous;
     DLTensor tensor;
+    rxj_status refusal;
     int64_t shape[RXJ_MAX_RANK];
     char name[];
 } named_tensor;
@@ -34,6 +35,7 @@ typedef struct file_format {
 static const file_format formats[] = {
     {".npz", rxj_npz_read, rxj_npz_write},
     {".safetensors", rxj_safetensors_read, rxj_safetensors_write},
+    {".json", rxj_shards_read, NULL},
 };
 
 static const file_format *format_of(const char *path) {
@@ -44,9 +46,9 @@ static const file_format *format_of(const char *path) {
     return NULL;
 }
 
-static rxj_status unknown_format(const char *path) {
-    return rxj_error(RXJ_ERROR_FILE, "%s: a tensor file's name must end in .npz or .safetensors",
-                     path);
+static rxj_status unknown_format(const char *path, const char *alternative) {
+    return rxj_error(RXJ_ERROR_FILE, "%s: a tensor file's name must end in .npz or .safetensors%s",
+                     path, alternative);
 }
 
 rxj_status rxj_file_error(void) {
@@ -84,6 +86,30 @@ rxj_status rxj_write_whole(const char *path, const char *header, size_t header_b
     return status;
 }
 
+/* NULL if memory ran out. */
+static named_tensor *append(rxj_tensors *tensors, const char *name) {
+    size_t name_size = strlen(name) + 1;
+    named_tensor *added = calloc(1, sizeof *added + name_size);
+    if (!added)
+        return NULL;
+    added->previous = tensors->last;
+    tensors->last = added;
+    tensors->count++;
+    memcpy(added->name, name, name_size);
+    return added;
+}
+
+rxj_status rxj_tensors_add_refused(rxj_tensors *tensors, const char *name, rxj_status refusal) {
+    if (rxj_status_code(refusal) == RXJ_ERROR_MEMORY)
+        return refusal;
+    named_tensor *added = append(tensors, name);
+    if (!added)
+        return rxj_first_error(rxj_out_of_memory(), refusal);
+    added->tensor = (DLTensor){.device = RXJ_CPU, .shape = added->shape};
+    added->refusal = refusal;
+    return NULL;
+}
+
 rxj_status rxj_tensors_add(rxj_tensors *tensors, const char *name, const DLTensor *like,
                            uint64_t available, DLTensor **out) {
     int64_t bytes = rxj_tensor_bytes(like);
@@ -92,14 +118,9 @@ rxj_status rxj_tensors_add(rxj_tensors *tensors, const char *name, const DLTenso
     if ((uint64_t)bytes != available)
         return rxj_error(RXJ_ERROR_FILE, "its shape needs %" PRId64 " bytes, but it has %" PRIu64,
                          bytes, available);
-    size_t name_size = strlen(name) + 1;
-    named_tensor *added = calloc(1, sizeof *added + name_size);
+    named_tensor *added = append(tensors, name);
     if (!added)
         return rxj_out_of_memory();
-    added->previous = tensors->last;
-    tensors->last = added;
-    tensors->count++;
-    memcpy(added->name, name, name_size);
     memcpy(added->shape, like->shape, (size_t)like->ndim * sizeof *like->shape);
     added->tensor = (DLTensor){.data = rxj_allocate_aligned((size_t)bytes),
                                .device = {kDLCPU, 0},
@@ -146,7 +167,7 @@ static rxj_status index_tensors(rxj_tensors *tensors) {
 rxj_status rxj_tensors_read(const char *path, rxj_tensors **out) {
     const file_format *format = format_of(path);
     if (!format)
-        return unknown_format(path);
+        return unknown_format(path, ", or in .json for the index of shards");
     rxj_tensors *tensors = calloc(1, sizeof *tensors);
     if (!tensors)
         return rxj_out_of_memory();
@@ -178,8 +199,8 @@ static rxj_status write_through(const file_format *format, const char *path,
 rxj_status rxj_tensors_write(const char *path, const char *const *names, const DLTensor *tensors,
                              size_t count) {
     const file_format *format = format_of(path);
-    if (!format)
-        return unknown_format(path);
+    if (!format || !format->write)
+        return unknown_format(path, "");
     rxj_status status = NULL;
     for (size_t i = 0; !status && i < count; i++)
         status = rxj_error_in(names[i], rxj_tensor_check_layout(&tensors[i], RXJ_CPU));
@@ -198,6 +219,11 @@ const DLTensor *rxj_tensors_at(const rxj_tensors *tensors, size_t index) {
     return &tensors->in_order[index]->tensor;
 }
 
+const char *rxj_tensors_refusal(const rxj_tensors *tensors, size_t index) {
+    rxj_status refusal = tensors->in_order[index]->refusal;
+    return refusal ? rxj_status_message(refusal) : NULL;
+}
+
 void rxj_tensors_release(rxj_tensors *tensors) {
     if (!tensors)
         return;
@@ -205,6 +231,7 @@ void rxj_tensors_release(rxj_tensors *tensors) {
         named_tensor *gone = tensors->last;
         tensors->last = gone->previous;
         free(gone->tensor.data);
+        rxj_status_release(gone->refusal);
         free(gone);
     }
     free((void *)tensors->in_order);

@@ -1,4 +1,4 @@
-/* What the two tensor file formats share. Their errors leave out the path. */
+/* What the tensor file formats share. Their errors leave out the path. */
 #pragma once
 
 #include "runtime/dtype.h"
@@ -10,6 +10,9 @@
 rxj_status rxj_tensors_add(rxj_tensors *tensors, const char *name, const DLTensor *like,
                            uint64_t available, DLTensor **out);
 
+/* Adds only a name, for a sound tensor that no module can take. Takes over `refusal`. */
+rxj_status rxj_tensors_add_refused(rxj_tensors *tensors, const char *name, rxj_status refusal);
+
 rxj_status rxj_npz_read(const char *path, rxj_tensors *tensors);
 rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTensor *tensors,
                          size_t count);
@@ -17,6 +20,13 @@ rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTen
 rxj_status rxj_safetensors_read(const char *path, rxj_tensors *tensors);
 rxj_status rxj_safetensors_write(const char *path, const char *const *names,
                                  const DLTensor *tensors, size_t count);
+
+/* Reads only the tensors that are keys of `wanted`, each of which the file must have. */
+struct json_t;
+rxj_status rxj_safetensors_read_some(const char *path, struct json_t *wanted, rxj_tensors *tensors);
+
+/* `path` is the index of a checkpoint in several .safetensors files. */
+rxj_status rxj_shards_read(const char *path, rxj_tensors *tensors);
 
 /* The error that errno describes. */
 __attribute__((returns_nonnull)) rxj_status rxj_file_error(void);

@@ -199,6 +199,18 @@ RXJ_API rxj_status rxj_bind(rxj_instance *instance, const rxj_function *function
 RXJ_API rxj_status rxj_share_weights(rxj_instance *instance, const rxj_function *function,
                                      rxj_instance *from);
 
+/* Leaves `instance` as `from` is now, for any `function`: the weights that it may write to are
+ * copied, and the others are shared as above. If `from` has bound none, neither has `instance`.
+ * This counts as a call of both. */
+RXJ_API rxj_status rxj_copy_weights(rxj_instance *instance, const rxj_function *function,
+                                    rxj_instance *from);
+
+/* What calls have made of the bound weights: a tuple with a field for each weight, which is a copy
+ * on the CPU if `function` may write to it, and else RXJ_NONE. It is RXJ_NONE itself if none are
+ * bound. The caller owns `*out`, and releases it like a result. */
+RXJ_API rxj_status rxj_written_weights(rxj_instance *instance, const rxj_function *function,
+                                       rxj_value *out);
+
 /* Runs `function`, and returns when its result is ready. `args` are its inputs, or its inputs and
  * its weights, which are then bound for this call only. They are borrowed for the call.
  * The caller owns `*result`, which shares memory with nothing; on an error it is RXJ_NONE. */
@@ -282,7 +294,8 @@ typedef rxj_status rxj_entry_point(rxj_instance *instance, const rxj_value *args
 /* Named tensors on the CPU. Immutable, and may be shared between threads. */
 typedef struct rxj_tensors rxj_tensors;
 
-/* Reads an .npz or a .safetensors file, by its extension. The caller owns `*out`. */
+/* Reads an .npz or a .safetensors file, or the .json index of a sharded checkpoint, by its
+ * extension. The caller owns `*out`. */
 RXJ_API rxj_status rxj_tensors_read(const char *path, rxj_tensors **out);
 
 RXJ_API size_t rxj_tensors_count(const rxj_tensors *tensors);
@@ -290,6 +303,10 @@ RXJ_API size_t rxj_tensors_count(const rxj_tensors *tensors);
 /* The name and the tensor at `index`, which is below the count. They live as long as `tensors`. */
 RXJ_API const char *rxj_tensors_name(const rxj_tensors *tensors, size_t index);
 RXJ_API const DLTensor *rxj_tensors_at(const rxj_tensors *tensors, size_t index);
+
+/* NULL, or why no module can take the tensor at `index`, as for a float8 in a .safetensors file.
+ * Such a tensor has its name, but no dtype, shape or data. The text lives as long as `tensors`. */
+RXJ_API const char *rxj_tensors_refusal(const rxj_tensors *tensors, size_t index);
 
 RXJ_API void rxj_tensors_release(rxj_tensors *tensors);
 

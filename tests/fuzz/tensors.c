@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!accepted(rxj_tensors_read(path, &tensors), RXJ_ERROR_FILE))
         return 0;
     require_unique_names(tensors);
-    if (rxj_tensors_count(tensors))
+    if (rxj_tensors_count(tensors) && !rxj_tensors_refusal(tensors, 0))
         require_round_trip(rxj_tensors_at(tensors, 0), path);
     rxj_tensors_release(tensors);
     return 0;

@@ -193,27 +193,119 @@ START_TEST(a_damaged_archive_never_gives_other_values) {
 }
 END_TEST
 
-#define ENTRY(dtype, shape, offsets)                                                               \
-    "{\"w\": {\"dtype\": \"" dtype "\", \"shape\": " shape ", \"data_offsets\": " offsets "}}"
+#define FIELD(name, dtype, shape, offsets)                                                         \
+    "\"" name "\": {\"dtype\": \"" dtype "\", \"shape\": " shape ", \"data_offsets\": " offsets "}"
+#define ENTRY(dtype, shape, offsets) "{" FIELD("w", dtype, shape, offsets) "}"
+#define HALF(name, offsets) FIELD(name, "F32", "[1]", offsets)
 
-static const struct {
+typedef struct header_case {
     const char *header, *words;
-} bad_headers[] = {
-    {ENTRY("F8_E4M3", "[8]", "[0, 8]"), "w: its dtype F8_E4M3 is not supported"},
+} header_case;
+
+/* The data is always these 8 bytes. */
+static contents with_header(const char *header) {
+    contents made = {{(char)strlen(header)}};
+    made.size = 8 + snprintf(made.bytes + 8, sizeof made.bytes - 8, "%s12345678", header);
+    return made;
+}
+
+static const header_case bad_headers[] = {
+    {ENTRY("F9", "[8]", "[0, 8]"), "w: its dtype F9 is not one of the format's"},
     {ENTRY("F32", "[3]", "[0, 8]"), "w: its shape needs 12 bytes, but it has 8"},
+    {ENTRY("F8_E5M2", "[7]", "[0, 8]"), "w: its shape needs 7 bytes, but it has 8"},
+    {ENTRY("F4", "[15]", "[0, 8]"), "w: its elements end inside a byte"},
     {ENTRY("F32", "[3]", "[0, 12]"), "w: it is cut short"},
     {ENTRY("F32", "[-2]", "[0, 8]"), "negative or too large"},
     {ENTRY("F32", "[4294967296, 4294967296]", "[0, 0]"), "negative or too large"},
     {ENTRY("F32", "[1]", "[4, 0]"), "w: its entry in the header is damaged"},
+    {ENTRY("F32", "[2]", "[0, 8, 8]"), "w: its entry in the header is damaged"},
+    {ENTRY("F32", "[1]", "[4, 8]"), "w: the 4 bytes before it are no tensor's"},
+    {ENTRY("F32", "[1]", "[0, 4]"), "its last 4 bytes are no tensor's"},
+    {"{" HALF("a", "[0, 4]") "," HALF("b", "[2, 6]") "}", "b: its data overlaps that of a"},
+    {"{" HALF("b", "[0, 4]") "," HALF("a", "[0, 4]") "}", "b: its data overlaps that of a"},
+    {"{\"__metadata__\": {\"step\": 1}}", "__metadata__: it must map names to strings"},
     {"[]", "expected an object"},
     {"{\"w\": ", "its header is damaged"},
 };
 
 START_TEST(says_what_is_wrong_with_a_header) {
-    char bytes[256] = {(char)strlen(bad_headers[_i].header)};
-    size_t size = 8 + snprintf(bytes + 8, sizeof bytes - 8, "%s12345678", bad_headers[_i].header);
+    contents file = with_header(bad_headers[_i].header);
     rxj_tensors *tensors = NULL;
-    EXPECT_ERROR(read_bytes(".safetensors", bytes, size, &tensors), bad_headers[_i].words);
+    EXPECT_ERROR(read_bytes(".safetensors", file.bytes, file.size, &tensors),
+                 bad_headers[_i].words);
+}
+END_TEST
+
+#define BEFORE_W(dtype, shape) "{" HALF("w", "[4, 8]") "," FIELD("odd", dtype, shape, "[0, 4]") "}"
+#define EIGHT_ONES "1,1,1,1,1,1,1,1,"
+
+static const header_case odd_headers[] = {
+    {BEFORE_W("F8_E4M3", "[4]"), "its dtype F8_E4M3 is not supported"},
+    {BEFORE_W("F4", "[2, 4]"), "its dtype F4 is not supported"},
+    {BEFORE_W("F32", "[" EIGHT_ONES EIGHT_ONES EIGHT_ONES EIGHT_ONES "1]"),
+     "it has over 32 dimensions"},
+};
+
+START_TEST(a_tensor_that_no_module_can_take_leaves_the_others_usable) {
+    contents file = with_header(odd_headers[_i].header);
+    rxj_tensors *tensors = NULL;
+    EXPECT_OK(read_bytes(".safetensors", file.bytes, file.size, &tensors));
+    ck_assert_str_eq(rxj_tensors_name(tensors, 0), "odd");
+    ck_assert_str_eq(rxj_tensors_refusal(tensors, 0), odd_headers[_i].words);
+    ck_assert_ptr_null(rxj_tensors_refusal(tensors, 1));
+    expect_tensor(find(tensors, "w"), &(struct expected){"w", "float32", 1, {1}, "5678", 4});
+    rxj_tensors_release(tensors);
+}
+END_TEST
+
+/* Beside two shards, which both have an `a` and a `b`. */
+static rxj_status read_index(const char *text, rxj_tensors **out) {
+    static const char *const shards[] = {"1.safetensors", "2.safetensors"};
+    for (int32_t i = 0; i < 2; i++) {
+        DLTensor number = {&i, {kDLCPU, 0}, 0, {kDLInt, 32, 1}};
+        EXPECT_OK(rxj_tensors_write(path_in(folder, shards[i]).text, (const char *[]){"a", "b"},
+                                    (DLTensor[]){number, number}, 2));
+    }
+    path index = path_in(folder, "model.safetensors.index.json");
+    FILE *file = fopen(index.text, "w");
+    ck_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+    rxj_status status = rxj_tensors_read(index.text, out);
+    unlink(index.text);
+    for (size_t i = 0; i < COUNT(shards); i++)
+        unlink(path_in(folder, shards[i]).text);
+    return status;
+}
+
+#define INDEX(map) "{\"metadata\": {\"total_size\": 8},\r\n\"weight_map\": {" map "}}"
+#define CROSSED INDEX("\"a\": \"2.safetensors\", \"b\": \"./1.safetensors\"")
+
+START_TEST(each_tensor_comes_from_the_shard_that_the_index_names) {
+    rxj_tensors *tensors = NULL;
+    EXPECT_OK(read_index(_i ? "\xEF\xBB\xBF" CROSSED : CROSSED, &tensors));
+    ck_assert_uint_eq(rxj_tensors_count(tensors), 2);
+    ck_assert_int_eq(*(int32_t *)find(tensors, "a")->data, 1);
+    ck_assert_int_eq(*(int32_t *)find(tensors, "b")->data, 0);
+    rxj_tensors_release(tensors);
+}
+END_TEST
+
+static const header_case bad_indexes[] = {
+    {INDEX("\"c\": \"1.safetensors\""), "index.json: 1.safetensors: it has no tensor named c"},
+    {INDEX("\"a\": \"3.safetensors\""), "index.json: 3.safetensors: No such file"},
+    {INDEX("\"a\": \"../1.safetensors\""), "is outside the index's folder"},
+    {INDEX("\"a\": \"x/../../1.safetensors\""), "is outside the index's folder"},
+    {INDEX("\"a\": \"/1.safetensors\""), "is outside the index's folder"},
+    {INDEX("\"a\": \"1.bin\""), "a: its shard \"1.bin\" is not a .safetensors file"},
+    {INDEX("\"a\": 1"), "a: expected the name of a file"},
+    {INDEX("\"a\": \"1.safetensors\", \"a\": \"2.safetensors\""), "line 2, column 40: duplicate"},
+    {"{\"hidden_size\": 8}", "it has no \"weight_map\""},
+    {"\xFF\xFE{", "save it as UTF-8"},
+    {"", "line 1"},
+};
+
+START_TEST(says_what_is_wrong_with_an_index) {
+    rxj_tensors *tensors = NULL;
+    EXPECT_ERROR(read_index(bad_indexes[_i].header, &tensors), bad_indexes[_i].words);
 }
 END_TEST
 
@@ -225,6 +317,7 @@ START_TEST(names_the_file_and_the_cause) {
     EXPECT_ERROR(rxj_tensors_read("absent.npz", &tensors), "absent.npz: No such file");
     EXPECT_ERROR(rxj_tensors_read("absent.safetensors", &tensors), "safetensors: No such file");
     EXPECT_ERROR(rxj_tensors_write("absent/x.safetensors", NULL, NULL, 0), "No such file");
+    EXPECT_ERROR(rxj_tensors_write("x.json", NULL, NULL, 0), "must end in .npz or .safetensors");
     ck_assert_ptr_null(tensors);
 }
 END_TEST
@@ -238,5 +331,9 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, refuses_a_file_that_is_cut_anywhere, 0, COUNT(samples));
     tcase_add_loop_test(tests, a_damaged_archive_never_gives_other_values, 0, 2);
     tcase_add_loop_test(tests, says_what_is_wrong_with_a_header, 0, COUNT(bad_headers));
+    tcase_add_loop_test(tests, a_tensor_that_no_module_can_take_leaves_the_others_usable, 0,
+                        COUNT(odd_headers));
+    tcase_add_loop_test(tests, each_tensor_comes_from_the_shard_that_the_index_names, 0, 2);
+    tcase_add_loop_test(tests, says_what_is_wrong_with_an_index, 0, COUNT(bad_indexes));
     tcase_add_test(tests, names_the_file_and_the_cause);
 }
