@@ -1,6 +1,7 @@
 /* Binding weights, and calling. */
 #include "runtime/destination.h"
 #include "runtime/transfer.h"
+#include "runtime/written.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,10 +34,10 @@ static rxj_status run(rxj_instance *instance, rxj_native *code, const rxj_value 
                                                  tuple->tuple.count, result));
 }
 
-/* The tuple that the entry takes after its inputs. It may share data with `weights`. The caller
- * releases it in any case. */
-static rxj_status prepare(rxj_instance *instance, const rxj_entry *entry, const rxj_value *weights,
-                          rxj_value *prepared) {
+/* A tuple of the weights on the device, which may share their data. The caller releases it in any
+ * case. */
+static rxj_status gather(rxj_instance *instance, const rxj_entry *entry, const rxj_value *weights,
+                         rxj_value *gathered) {
     const rxj_function *function = &entry->function;
     for (size_t i = 0; i < function->weight_count; i++) {
         const char *name = function->parameters[function->input_count + i]->name;
@@ -44,59 +45,68 @@ static rxj_status prepare(rxj_instance *instance, const rxj_entry *entry, const 
         RXJ_TRY(rxj_error_in(name, rxj_check_outside_arena(instance, &weights[i])));
     }
     rxj_value given = {.kind = RXJ_TUPLE, .tuple = {weights, function->weight_count}};
-    RXJ_TRY(rxj_value_keep(instance->pool, &given, prepared));
-    RXJ_TRY(rxj_bring(instance, instance->env.device, prepared));
+    RXJ_TRY(rxj_value_keep(instance->pool, &given, gathered));
+    return rxj_bring(instance, instance->env.device, gathered);
+}
+
+/* Turns the gathered weights into the tuple that the entry takes after its inputs. */
+static rxj_status prepare(rxj_instance *instance, const rxj_entry *entry, rxj_value *prepared) {
     if (!entry->bind)
         return NULL;
-    given = *prepared;
+    rxj_value given = *prepared;
     *prepared = (rxj_value){0};
     rxj_status status = run(instance, entry->bind, NULL, 0, &given, prepared);
     rxj_value_release(&given);
     return status;
 }
 
-static rxj_value *binding_of(rxj_instance *instance, const rxj_entry *entry) {
+static rxj_bound *binding_of(rxj_instance *instance, const rxj_entry *entry) {
     return &instance->bindings[entry - instance->executable->entries];
 }
 
-/* Takes over `prepared`, which becomes the binding unless there is an error. What is then idle,
+/* Takes over `made`, which becomes the binding unless there is an error. What is then idle,
  * such as the bind step's temporaries and the weights that it packed, will not be wanted again. */
-static rxj_status settle_binding(rxj_instance *instance, const rxj_entry *entry, rxj_value prepared,
+static rxj_status settle_binding(rxj_instance *instance, const rxj_entry *entry, rxj_bound made,
                                  rxj_status status) {
     rxj_reset_times(instance);
     if (status) {
-        rxj_value_release(&prepared);
+        rxj_bound_release(&made);
         return status;
     }
     pthread_mutex_lock(&instance->bindings_lock);
-    rxj_value earlier = *binding_of(instance, entry);
-    *binding_of(instance, entry) = prepared;
+    rxj_bound earlier = *binding_of(instance, entry);
+    *binding_of(instance, entry) = made;
     pthread_mutex_unlock(&instance->bindings_lock);
-    rxj_value_release(&earlier);
+    rxj_bound_release(&earlier);
     rxj_status_release(rxj_pool_trim(instance->data_pool, true)); /* too late to fail */
     return NULL;
 }
 
-/* The caller settles `*prepared` in any case. */
+/* The caller settles `*made` in any case. */
 static rxj_status make_binding(rxj_instance *instance, const rxj_entry *entry,
-                               const rxj_value *weights, rxj_value *prepared) {
-    RXJ_TRY(prepare(instance, entry, weights, prepared));
-    RXJ_TRY(rxj_publish(instance, prepared));
+                               const rxj_value *weights, rxj_bound *made) {
+    RXJ_TRY(gather(instance, entry, weights, &made->prepared));
+    RXJ_TRY(rxj_list_written(instance, &entry->function, made));
+    RXJ_TRY(prepare(instance, entry, &made->prepared));
+    RXJ_TRY(rxj_publish(instance, &made->prepared));
     return rxj_wait(instance);
 }
 
-static rxj_status require_shareable(const rxj_instance *instance, const rxj_function *function,
-                                    const rxj_instance *from) {
+static rxj_status require_alike(const rxj_instance *instance, const rxj_instance *from) {
     if (from->executable != instance->executable)
         return rxj_error(RXJ_ERROR_ARGUMENT, "the instances are of different executables");
     if (from->env.device.device_id != instance->env.device.device_id)
         return rxj_error(RXJ_ERROR_ARGUMENT, "the weights are on CUDA device %d, not %d",
                          from->env.device.device_id, instance->env.device.device_id);
+    return NULL;
+}
+
+static rxj_status require_unwritten(const rxj_function *function) {
     for (size_t i = 0; i < function->weight_count; i++) {
         const rxj_parameter *weight = function->parameters[function->input_count + i];
         if (weight->may_be_written)
             return rxj_error(RXJ_ERROR_ARGUMENT,
-                             "%s may write to the weight %s, so each instance must bind its own",
+                             "%s may write to the weight %s, so it takes rxj_copy_weights",
                              function->name, weight->name);
     }
     return NULL;
@@ -104,15 +114,24 @@ static rxj_status require_shareable(const rxj_instance *instance, const rxj_func
 
 /* A binding is never changed, only replaced, so a reference to it is all that it takes. */
 static rxj_status share(const rxj_instance *instance, const rxj_entry *entry, rxj_instance *from,
-                        rxj_value *shared) {
-    RXJ_TRY(require_shareable(instance, &entry->function, from));
+                        rxj_bound *shared) {
+    RXJ_TRY(require_alike(instance, from));
+    RXJ_TRY(require_unwritten(&entry->function));
     pthread_mutex_lock(&from->bindings_lock);
-    *shared = rxj_value_retain(binding_of(from, entry));
+    const rxj_bound *bound = binding_of(from, entry);
+    *shared = (rxj_bound){rxj_value_retain(&bound->prepared), rxj_value_retain(&bound->written)};
     pthread_mutex_unlock(&from->bindings_lock);
-    if (shared->kind == RXJ_NONE)
+    if (shared->prepared.kind == RXJ_NONE)
         return rxj_error(RXJ_ERROR_ARGUMENT, "%s: the other instance has bound no weights",
                          entry->function.name);
     return NULL;
+}
+
+static rxj_status copy(rxj_instance *instance, const rxj_entry *entry, rxj_instance *from,
+                       rxj_bound *made) {
+    RXJ_TRY(require_alike(instance, from));
+    RXJ_TRY(rxj_begin_use(from));
+    return rxj_end_use(from, rxj_bound_copy(instance, binding_of(from, entry), made));
 }
 
 static rxj_status bind_attached(rxj_instance *instance, const rxj_entry *entry) {
@@ -130,10 +149,10 @@ static rxj_status bind_attached(rxj_instance *instance, const rxj_entry *entry) 
                                "%s: the weight %s is not bound; bind the weights, or pass them",
                                function->name, weight->name);
     }
-    rxj_value prepared = {0};
-    status = status ? status : make_binding(instance, entry, weights, &prepared);
+    rxj_bound made = {0};
+    status = status ? status : make_binding(instance, entry, weights, &made);
     free(weights);
-    return settle_binding(instance, entry, prepared, status);
+    return settle_binding(instance, entry, made, status);
 }
 
 typedef struct call {
@@ -155,13 +174,16 @@ static rxj_status check_places(rxj_instance *instance, const call *c) {
 
 static rxj_status make_call(rxj_instance *instance, call *c) {
     size_t inputs = c->entry->function.input_count;
-    const rxj_value *bound = c->count > inputs ? &c->passed : binding_of(instance, c->entry);
+    const rxj_value *bound =
+        c->count > inputs ? &c->passed : &binding_of(instance, c->entry)->prepared;
     RXJ_TRY(check_places(instance, c));
     if (c->count == inputs && bound->kind == RXJ_NONE)
         RXJ_TRY(bind_attached(instance, c->entry));
     instance->env.is_recording = instance->env.graphs == RXJ_GRAPH_CALLS;
-    if (c->count > inputs)
-        RXJ_TRY(prepare(instance, c->entry, c->args + inputs, &c->passed));
+    if (c->count > inputs) {
+        RXJ_TRY(gather(instance, c->entry, c->args + inputs, &c->passed));
+        RXJ_TRY(prepare(instance, c->entry, &c->passed));
+    }
     instance->destination = c->into;
     RXJ_TRY(run(instance, c->entry->call, c->args, inputs, bound, &c->result));
     RXJ_TRY(c->into ? rxj_error_in("the destination", rxj_deliver(instance, c->into, &c->result))
@@ -180,9 +202,9 @@ static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
     return NULL;
 }
 
-static rxj_status end_binding(rxj_instance *instance, const rxj_entry *entry, rxj_value prepared,
+static rxj_status end_binding(rxj_instance *instance, const rxj_entry *entry, rxj_bound made,
                               rxj_status status) {
-    status = settle_binding(instance, entry, prepared, rxj_wind_up(instance, status));
+    status = settle_binding(instance, entry, made, rxj_wind_up(instance, status));
     rxj_vacate(instance);
     return status;
 }
@@ -190,22 +212,44 @@ static rxj_status end_binding(rxj_instance *instance, const rxj_entry *entry, rx
 rxj_status rxj_bind(rxj_instance *instance, const rxj_function *function, const rxj_value *weights,
                     size_t weight_count) {
     const rxj_entry *entry = (const rxj_entry *)function;
-    rxj_value prepared = {0};
+    rxj_bound made = {0};
     RXJ_TRY(enter(instance, function));
     rxj_status status = weight_count == function->weight_count
-                            ? make_binding(instance, entry, weights, &prepared)
+                            ? make_binding(instance, entry, weights, &made)
                             : rxj_error(RXJ_ERROR_ARGUMENT, "%s has %zu weights, but %zu are given",
                                         function->name, function->weight_count, weight_count);
-    return end_binding(instance, entry, prepared, status);
+    return end_binding(instance, entry, made, status);
 }
 
 rxj_status rxj_share_weights(rxj_instance *instance, const rxj_function *function,
                              rxj_instance *from) {
     const rxj_entry *entry = (const rxj_entry *)function;
-    rxj_value shared = {0};
+    rxj_bound shared = {0};
     RXJ_TRY(enter(instance, function));
     rxj_status status = share(instance, entry, from, &shared);
     return end_binding(instance, entry, shared, status);
+}
+
+rxj_status rxj_copy_weights(rxj_instance *instance, const rxj_function *function,
+                            rxj_instance *from) {
+    const rxj_entry *entry = (const rxj_entry *)function;
+    rxj_bound made = {0};
+    RXJ_TRY(enter(instance, function));
+    rxj_status status = copy(instance, entry, from, &made);
+    return end_binding(instance, entry, made, status);
+}
+
+rxj_status rxj_written_weights(rxj_instance *instance, const rxj_function *function,
+                               rxj_value *out) {
+    rxj_value made = {0};
+    RXJ_TRY(enter(instance, function));
+    const rxj_value *written = &binding_of(instance, (const rxj_entry *)function)->written;
+    rxj_status status = rxj_end_use(instance, rxj_copy_value(instance, RXJ_CPU, written, &made));
+    if (status)
+        rxj_value_release(&made);
+    else
+        *out = made;
+    return status;
 }
 
 static rxj_status count_arguments(const rxj_function *function, size_t count) {

@@ -2,6 +2,7 @@
 #include "runtime/instance.h"
 
 #include "runtime/packed/packed.h"
+#include "runtime/written.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -102,8 +103,8 @@ rxj_status rxj_instance_create(rxj_executable *executable, const rxj_instance_op
 void rxj_instance_release(rxj_instance *instance) {
     if (!instance)
         return;
-    if (instance->bindings)
-        rxj_rt_release(instance->bindings, (int64_t)instance->executable->entry_count);
+    for (size_t i = 0; instance->bindings && i < instance->executable->entry_count; i++)
+        rxj_bound_release(&instance->bindings[i]);
     if (!instance->gpu)
         free(instance->fault);
     rxj_gpu_close(instance->gpu);

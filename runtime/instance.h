@@ -6,6 +6,12 @@
 
 #include <pthread.h>
 
+/* An entry's bound weights. Both are tuples, or both are nothing. */
+typedef struct rxj_bound {
+    rxj_value prepared; /* what the entry takes after its inputs */
+    rxj_value written;  /* by weight: those that it may write to, over the data in `prepared` */
+} rxj_bound;
+
 struct rxj_instance {
     rxj_env env; /* first, so that compiled code's pointer leads here */
     rxj_executable *executable;
@@ -15,7 +21,7 @@ struct rxj_instance {
     rxj_pool *pool, *data_pool;    /* on the CPU; and for tensors on the instance's device */
     rxj_threads threads;           /* if they are its own */
     void *own_arena;               /* unless it is the host's, or in the GPU's block */
-    rxj_value *bindings;           /* for each entry, a tuple or nothing */
+    rxj_bound *bindings;           /* for each entry */
     pthread_mutex_t bindings_lock; /* to change them, or to read another instance's */
     rxj_kernel_time *times;
     atomic_bool busy;

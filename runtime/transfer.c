@@ -47,7 +47,7 @@ rxj_status rxj_check_readable(rxj_instance *instance, const rxj_value *value) {
     return rxj_each_tensor(value, check_readable, instance);
 }
 
-static rxj_status copy_to(rxj_instance *instance, DLDevice device, rxj_value *kept) {
+rxj_status rxj_copy_tensor(rxj_instance *instance, DLDevice device, rxj_value *kept) {
     rxj_value copy = {0};
     RXJ_TRY(rxj_storage_create(instance, device, rxj_tensor_bytes(&kept->tensor), &copy));
     rxj_status status = rxj_copy_data(instance, copy.tensor.data, device, &kept->tensor);
@@ -62,7 +62,8 @@ typedef struct move {
 
 static rxj_status bring(void *data, rxj_value *kept) {
     const move *m = data;
-    return rxj_is_on(&kept->tensor, m->device) ? NULL : copy_to(m->instance, m->device, kept);
+    return rxj_is_on(&kept->tensor, m->device) ? NULL
+                                               : rxj_copy_tensor(m->instance, m->device, kept);
 }
 
 rxj_status rxj_bring(rxj_instance *instance, DLDevice device, rxj_value *kept) {
@@ -73,7 +74,7 @@ rxj_status rxj_bring(rxj_instance *instance, DLDevice device, rxj_value *kept) {
 static rxj_status publish(void *instance, rxj_value *kept) {
     if (!kept->owner->storage || kept->owner->storage->published) {
         RXJ_TRY(check_readable(instance, kept));
-        RXJ_TRY(copy_to(instance, place_of(instance, &kept->tensor), kept));
+        RXJ_TRY(rxj_copy_tensor(instance, place_of(instance, &kept->tensor), kept));
     }
     kept->owner->storage->published = true;
     return NULL;
@@ -83,8 +84,8 @@ rxj_status rxj_publish(rxj_instance *instance, rxj_value *kept) {
     return rxj_each_tensor(kept, publish, instance);
 }
 
-static rxj_status copy_value(rxj_instance *instance, DLDevice device, const rxj_value *value,
-                             rxj_value *made) {
+rxj_status rxj_copy_value(rxj_instance *instance, DLDevice device, const rxj_value *value,
+                          rxj_value *made) {
     RXJ_TRY(rxj_check_readable(instance, value));
     RXJ_TRY(rxj_value_keep(instance->pool, value, made));
     RXJ_TRY(rxj_bring(instance, device, made));
@@ -96,7 +97,7 @@ static rxj_status copy(rxj_instance *instance, DLDevice device, const rxj_value 
                        rxj_value *out) {
     rxj_value made = {0};
     RXJ_TRY(rxj_begin_use(instance));
-    rxj_status status = rxj_end_use(instance, copy_value(instance, device, value, &made));
+    rxj_status status = rxj_end_use(instance, rxj_copy_value(instance, device, value, &made));
     if (status)
         rxj_value_release(&made);
     else

@@ -15,6 +15,13 @@ rxj_status rxj_copy_data(rxj_instance *instance, void *to, DLDevice device, cons
  * neither on the CPU nor on its device. */
 rxj_status rxj_check_readable(rxj_instance *instance, const rxj_value *value);
 
+/* Gives a kept tensor a copy of its data, on `device`. */
+rxj_status rxj_copy_tensor(rxj_instance *instance, DLDevice device, rxj_value *kept);
+
+/* A copy of all of `value` on `device`, which is ready. The caller releases it in any case. */
+rxj_status rxj_copy_value(rxj_instance *instance, DLDevice device, const rxj_value *value,
+                          rxj_value *made);
+
 /* Copies to `device` the tensors of a kept value that are elsewhere. */
 rxj_status rxj_bring(rxj_instance *instance, DLDevice device, rxj_value *kept);
 

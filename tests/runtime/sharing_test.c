@@ -79,6 +79,35 @@ START_TEST(what_cannot_be_shared_is_refused) {
 }
 END_TEST
 
+/* `sums` grows by `w` in each call. */
+static void expect_sums(runner *r, int calls, float sum) {
+    rxj_value written = {0};
+    for (int i = 0; i < calls; i++)
+        call(r, "main", ARGS(VECTOR(0), VECTOR(0)));
+    EXPECT_OK(rxj_written_weights(r->instance, function_named(r, "main"), &written));
+    ck_assert_int_eq(written.tuple.fields[0].kind, RXJ_NONE);
+    EXPECT_FLOATS(&written.tuple.fields[1], sum);
+    rxj_value_release(&written);
+}
+
+START_TEST(a_copy_starts_from_the_written_weights_and_goes_its_own_way) {
+    runner r = start(read_module("tests/runtime/data/written.py"), NULL), twin = another(&r, NULL);
+    const rxj_function *f = function_named(&r, "main");
+    rxj_value both = VECTOR(3);
+    EXPECT_OK(rxj_bind(r.instance, f, ARGS(both, both)));
+    expect_sums(&r, 2, 9);
+    EXPECT_OK(rxj_copy_weights(twin.instance, f, r.instance));
+    expect_sums(&twin, 3, 18);
+    expect_sums(&r, 1, 12);
+    release_instance(&twin);
+    twin = another(&r, NULL);
+    EXPECT_OK(rxj_copy_weights(r.instance, f, twin.instance));
+    EXPECT_ERROR(try_call(&r, "main", ARGS(VECTOR(0), VECTOR(0))), "is not bound");
+    release_instance(&twin);
+    stop(&r);
+}
+END_TEST
+
 static void *allocate(void *live, size_t bytes, size_t alignment) {
     *(size_t *)live += bytes;
     return aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
@@ -104,7 +133,7 @@ START_TEST(a_weight_is_held_once_packed_and_once_for_all_instances) {
     x[0][0] = 2;
     for (int i = 0; i < 2; i++)
         EXPECT_OK(rxj_bind(first.instance, f, ARGS(TENSOR(F32, w, 256, 256))));
-    EXPECT_OK(rxj_share_weights(second.instance, f, first.instance));
+    EXPECT_OK((_i ? rxj_copy_weights : rxj_share_weights)(second.instance, f, first.instance));
     ck_assert_uint_ge(live - arenas, sizeof w);
     ck_assert_uint_lt(live - arenas, sizeof w * 3 / 2);
     release_instance(&first);
@@ -119,6 +148,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, shared_weights_last_as_long_as_any_instance, 0, 3);
     tcase_add_test(tests, binding_again_leaves_the_other_instance_as_it_is);
     tcase_add_test(tests, what_cannot_be_shared_is_refused);
+    tcase_add_test(tests, a_copy_starts_from_the_written_weights_and_goes_its_own_way);
     if (strcmp(default_target, "cpu") == 0)
-        tcase_add_test(tests, a_weight_is_held_once_packed_and_once_for_all_instances);
+        tcase_add_loop_test(tests, a_weight_is_held_once_packed_and_once_for_all_instances, 0, 2);
 }
