@@ -105,7 +105,7 @@ static int by_place(const void *first, const void *second) {
 static rxj_status check_coverage(const data_section *data, const entry *entries, size_t count) {
     json_int_t covered = 0;
     for (const entry *e = entries; e < entries + count; covered = e++->end) {
-        if (e->begin < covered)
+        if (e > entries && e->begin < covered)
             return rxj_error(RXJ_ERROR_FILE, "%s: its data overlaps that of %s", e->name,
                              e[-1].name);
         if (e->begin > covered)

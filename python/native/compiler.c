@@ -98,7 +98,8 @@ PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Pyth
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "relaxjit._native",
                                      .m_methods = compiler_methods};
     PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddFunctions(module, runtime_methods) < 0)
+    if (module && (PyModule_AddFunctions(module, runtime_methods) < 0 ||
+                   PyModule_AddFunctions(module, layout_methods) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -106,6 +106,27 @@ METHOD(copy_out) {
     return serve(args, perform_copy_out);
 }
 
+METHOD(copy_weights) {
+    rxj_instance *instance = NULL, *from = NULL;
+    rxj_function *function = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_instance, &instance, as_function, &function,
+                          as_instance, &from))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return resumed(thread, rxj_copy_weights(instance, function, from)) ? Py_NewRef(Py_None) : NULL;
+}
+
+METHOD(written_weights) {
+    rxj_instance *instance = NULL;
+    rxj_function *function = NULL;
+    rxj_value written = {0};
+    if (!PyArg_ParseTuple(args, "O&O&", as_instance, &instance, as_function, &function))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    rxj_status status = rxj_written_weights(instance, function, &written);
+    return resumed(thread, status) ? adopt_result(written) : NULL;
+}
+
 /* ---- Tensor files ---- */
 
 METHOD(tensors_read) {
@@ -155,6 +176,8 @@ PyMethodDef runtime_methods[] = {
     ROW(call),
     ROW(copy_in),
     ROW(copy_out),
+    ROW(copy_weights),
+    ROW(written_weights),
     ROW(tensors_read),
     ROW(tensors_write),
     {0},

@@ -18,20 +18,27 @@ typedef struct versioned_tensor {
 
 /* ---- From Python ---- */
 
-bool borrow_tensor(PyObject *capsule, DLTensor *out) {
-    if (PyCapsule_IsValid(capsule, UNVERSIONED)) {
-        *out = ((DLManagedTensor *)PyCapsule_GetPointer(capsule, UNVERSIONED))->dl_tensor;
-        return true;
-    }
-    const versioned_tensor *given = PyCapsule_GetPointer(capsule, VERSIONED);
+DLTensor *open_tensor(PyObject *capsule, uint64_t *flags) {
+    *flags = 0;
+    if (PyCapsule_IsValid(capsule, UNVERSIONED))
+        return &((DLManagedTensor *)PyCapsule_GetPointer(capsule, UNVERSIONED))->dl_tensor;
+    versioned_tensor *given = PyCapsule_GetPointer(capsule, VERSIONED);
     if (!given)
-        return false;
+        return NULL;
     if (given->major != 1) {
         PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", given->major);
-        return false;
+        return NULL;
     }
-    *out = given->tensor;
-    return true;
+    *flags = given->flags;
+    return &given->tensor;
+}
+
+bool borrow_tensor(PyObject *capsule, DLTensor *out) {
+    uint64_t flags = 0;
+    const DLTensor *tensor = open_tensor(capsule, &flags);
+    if (tensor)
+        *out = *tensor;
+    return tensor;
 }
 
 static bool borrow_fields(PyObject *pairs, rxj_value *out) {
@@ -213,8 +220,10 @@ PyObject *adopt_result(rxj_value result) {
 
 static PyObject *file_entry(const void *data, size_t index) {
     keeper *owner = (keeper *)data;
+    const char *refusal = rxj_tensors_refusal(owner->file, index);
     return Py_BuildValue("sN", rxj_tensors_name(owner->file, index),
-                         tensor_pair(owner, rxj_tensors_at(owner->file, index)));
+                         refusal ? PyUnicode_FromString(refusal)
+                                 : tensor_pair(owner, rxj_tensors_at(owner->file, index)));
 }
 
 PyObject *adopt_file(rxj_tensors *file) {

@@ -16,7 +16,9 @@
 #include <relaxjit/runtime.h>
 #include <stdbool.h>
 
-/* The capsule is not consumed, so its own destructor ends the loan. */
+/* The tensor in a capsule, with DLPack's flags for it. The capsule is not consumed, so its own
+ * destructor ends the loan. */
+DLTensor *open_tensor(PyObject *capsule, uint64_t *flags);
 bool borrow_tensor(PyObject *capsule, DLTensor *out);
 
 /* Describes `pair` without copying any data, so `*out` is valid for as long as `pair` is.
@@ -27,7 +29,8 @@ void return_value(rxj_value *borrowed);
 /* Takes over `result`, which is released with the last capsule that points into it. */
 PyObject *adopt_result(rxj_value result);
 
-/* Takes over `file` likewise, and gives a tuple of (name, pair). */
+/* Takes over `file` likewise, and gives a tuple of (name, pair). In place of the pair of a tensor
+ * that no module can take is the reason. */
 PyObject *adopt_file(rxj_tensors *file);
 
 /* The pair for a tensor that the caller keeps alive. */

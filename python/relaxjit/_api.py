@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _native
 from ._compiled import Code, CompiledModule, make_config
+from ._drafts import replacing
 
 if TYPE_CHECKING:
     import onnx
@@ -134,13 +134,11 @@ def from_onnx(
 def export(module: CompiledModule, folder: StrPath, *, function: str = "main") -> None:
     """Writes what the command and the C library read, into a folder that is made if need be.
 
-    `model.py` is the module, and `weights.safetensors` has the weights bound to `function`.
+    `model.py` is the module, and `weights.safetensors` has the weights bound to `function`. If the
+    tensors or the file that they came from have changed since, that is a ValueError.
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as aside:  # so that a failure replaces neither
-        weights, script = Path(aside, "weights.safetensors"), Path(aside, "model.py")
+    with replacing(folder / "weights.safetensors", folder / "model.py") as (weights, script):
         module[function]._write_weights(weights)
         script.write_text(_native.module_print(module._code.module), encoding="utf-8")
-        for draft in (weights, script):
-            draft.replace(folder / draft.name)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import html
-import os
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native, _weights
+from ._sources import ATTACHED, Source
 from ._tensors import CPU
 from ._values import Exchange, Parameter
 
@@ -33,25 +34,57 @@ class Code:
     executable: Executable
     threads: int
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = {key: str(value) for key, value in self.options.items()}
+        return _compile_again, (_native.module_print(self.module), options, self.threads)
+
+    def __deepcopy__(self, _memo: object) -> Code:
+        return self
+
+
+def _compile_again(text: str, options: Mapping[str, object], threads: int) -> Code:
+    module = _native.module_parse(text, "<pickle>")
+    return Code(module, options, _native.compile(module, make_config(options)), threads)
+
 
 class _Instance:
     """An rxj_instance, whose callers take turns."""
 
     def __init__(self, code: Code) -> None:
+        self.code = code
         self.executable = code.executable
+        self.entries = {entry[1]: entry for entry in _native.executable_functions(code.executable)}
         self.handle = _native.instance_create(code.executable, code.threads)
         self.stage = None if _native.instance_device(self.handle)[0] == CPU else self.handle
         self.turn = threading.Lock()
+        # For each function that was bound. None if that was interrupted, and may or may not hold.
+        self.sources: dict[str, Source | None] = {}
+
+    def __deepcopy__(self, _memo: object) -> _Instance:
+        twin = _Instance(self.code)
+        with self.turn:
+            for function, *_ in self.entries.values():
+                _native.copy_weights(twin.handle, function, self.handle)
+            twin.sources = dict(self.sources)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        functions = {name: Function(self, name) for name in self.entries}
+        weights = {name: f._bound_weights() for name, f in functions.items() if f._has_state()}
+        return _Instance, (self.code,), {"weights": weights}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        for name, weights in state["weights"].items():
+            Function(self, name).bind(weights)
 
 
 class Function:
     """An entry point of a compiled module, which `module[name]` gives."""
 
-    def __init__(self, instance: _Instance, entry: _native.Entry) -> None:
-        self._handle, self._name, self._input_count, parameters = entry
+    def __init__(self, instance: _Instance, name: str) -> None:
+        self._handle, self._name, self._input_count, parameters = instance.entries[name]
         self._instance = instance
         self._parameters = tuple(map(Parameter.read, parameters))
-        self._bound: _weights.Weights | None = None  # for copies, and for exporting
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -69,8 +102,8 @@ class Function:
         instance = self._instance
         exchange = Exchange(instance.executable, instance.stage)
         with instance.turn:
-            lowered = exchange.lower_all(arguments, self._parameters, self._name)
-            return exchange.lift(_native.call(instance.handle, lowered, self._handle))
+            lowered = exchange.lower(arguments, self._parameters, self._name)
+            return exchange.finish(_native.call(instance.handle, lowered, self._handle))
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         names = [parameter.name for parameter in self._parameters[len(args) :]][: len(kwargs)]
@@ -82,19 +115,45 @@ class Function:
         """Runs all that depends on the weights alone, and keeps the outcome for later calls.
 
         `weights` is a sequence in the order of the parameters, a mapping from their names or from
-        the framework's (a `state_dict`), or the path of an .npz or a .safetensors file.
+        the framework's (a `state_dict`), or the path of an .npz file, a .safetensors file or
+        the index.json of several.
         """
         parameters, instance = self._parameters[self._input_count :], self._instance
         values = _weights.gather(parameters, weights)
-        lowered = Exchange(instance.executable).lower_all(values, parameters, self._name)
-        is_file = isinstance(weights, str | os.PathLike)
+        exchange = Exchange(instance.executable, is_call=False)
+        lowered = exchange.lower(values, parameters, self._name)
         with instance.turn:
-            _native.bind(instance.handle, lowered, self._handle)
-            self._bound = weights if is_file else values
+            earlier = dict(instance.sources)
+            instance.sources[self._name] = None
+            try:
+                _native.bind(instance.handle, lowered, self._handle)
+            except (ValueError, MemoryError, RuntimeError):
+                instance.sources = earlier
+                raise
+            instance.sources[self._name] = Source.of(weights, values, parameters, instance.handle)
+
+    def _has_state(self) -> bool:
+        """Whether its weights may be other than those that the module has attached."""
+        instance = self._instance
+        if self._name in instance.sources:
+            return True
+        with instance.turn:
+            written = _native.written_weights(instance.handle, self._handle)[1]
+        return any(payload is not None for _, payload in written or ())
+
+    def _bound_weights(self) -> list[Any]:
+        parameters, instance = self._parameters[self._input_count :], self._instance
+        with instance.turn:
+            source = instance.sources.get(self._name, ATTACHED)
+            if source is None:
+                raise ValueError(f"binding the weights of {self._name} was cut short; bind again")
+            return source.recover(parameters, instance.handle, self._handle)
 
     def _write_weights(self, path: _weights.StrPath) -> None:
-        parameters = self._parameters[self._input_count :]
-        _weights.write(path, parameters, _weights.gather(parameters, self._bound or {}))
+        _weights.write(path, self._parameters[self._input_count :], self._bound_weights())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Function, (self._instance, self._name)
 
     def __repr__(self) -> str:
         return f"<relaxjit.Function {self._name}({', '.join(self.inputs)})>"
@@ -104,13 +163,16 @@ class CompiledModule:
     """Machine code with one arena, one set of threads and the weights that are bound.
 
     Calls from several threads take turns. To run them at once, give each thread a `copy.copy`,
-    which shares the code.
+    which shares the code and the bound weights. To send one to another process, pickle it.
     """
 
     def __init__(self, code: Code) -> None:
         self._code = code
-        instance, entries = _Instance(code), _native.executable_functions(code.executable)
-        self._functions = {entry[1]: Function(instance, entry) for entry in entries}
+        self._run_on(_Instance(code))
+
+    def _run_on(self, instance: _Instance) -> None:
+        self._instance = instance
+        self._functions = {name: Function(instance, name) for name in instance.entries}
 
     @property
     def functions(self) -> tuple[str, ...]:
@@ -146,10 +208,7 @@ class CompiledModule:
     def __copy__(self) -> CompiledModule:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        CompiledModule.__init__(twin, self._code)
-        for name, function in self._functions.items():
-            if function._bound is not None:
-                twin[name].bind(function._bound)
+        twin._run_on(copy.deepcopy(self._instance))
         return twin
 
     def _repr_html_(self) -> str:

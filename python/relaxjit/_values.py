@@ -12,12 +12,23 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from . import _native
-from ._tensors import CPU, ON_GPU, NativeTensor, is_torch, lend
+from ._loans import Loans
+from ._tensors import (
+    CPU,
+    INTEGER,
+    NONE,
+    REAL,
+    SHAPE,
+    TENSOR,
+    TEXT,
+    TUPLE,
+    NativeTensor,
+    is_tensor,
+    is_torch,
+)
 
 if TYPE_CHECKING:
     from ._native import Executable, Instance, Pair
-
-NONE, INTEGER, REAL, TENSOR, SHAPE, TUPLE, TEXT = range(7)  # rxj_kind
 
 
 class Shape(tuple[int, ...]):
@@ -64,13 +75,26 @@ class Exchange:
     copied back unless an argument was on the GPU already.
     """
 
-    def __init__(self, executable: Executable, stage: Instance | None = None) -> None:
+    def __init__(
+        self, executable: Executable, stage: Instance | None = None, is_call: bool = True
+    ) -> None:
         self._executable = executable
         self._stage = stage
+        self._loans = Loans(stage, keeps_updates=is_call)
         self._saw_torch = False
-        self._saw_gpu = False
 
-    def lower_all(
+    def lower(self, values: Sequence[Any], parameters: Sequence[Parameter], function: str) -> Pair:
+        """All the arguments, as one tuple."""
+        lowered = self._lower_all(values, parameters, function)
+        self._loans.refuse_overlaps()
+        return lowered
+
+    def finish(self, result: Pair) -> Any:
+        """Brings the call's updates to the caller's tensors, and converts its result."""
+        self._loans.write_back()
+        return self._lift(result)
+
+    def _lower_all(
         self, values: Sequence[Any], parameters: Sequence[Parameter], of: str, written: bool = False
     ) -> Pair:
         """Values beyond the parameters are kept, so that it is the library that counts them."""
@@ -85,33 +109,24 @@ class Exchange:
         ):
             return SHAPE, array("q", value).tobytes()
         if isinstance(value, tuple | list):
-            return self.lower_all(value, parameter.fields, parameter.name, parameter.may_be_written)
+            return self._lower_all(
+                value, parameter.fields, parameter.name, parameter.may_be_written
+            )
         if isinstance(value, Opaque):
             if value._executable is not self._executable:
                 raise ValueError(f"{parameter.name}: the opaque value is from another module")
             return value._pair
-        if parameter.may_be_written and isinstance(value, np.ndarray) and not value.flags.writeable:
-            value = value.copy()
-        if hasattr(value, "__dlpack__") and not isinstance(value, np.generic):
-            return self._lower_tensor(value)
+        if is_tensor(value):
+            self._saw_torch |= is_torch(value)
+            return TENSOR, self._loans.lend(value, parameter.name, parameter.may_be_written)
         return _lower_scalar(value, parameter)
 
-    def _lower_tensor(self, tensor: Any) -> Pair:
-        self._saw_torch |= is_torch(tensor)
-        pair = TENSOR, lend(tensor)
-        if self._stage is None:
-            return pair
-        if tensor.__dlpack_device__()[0] in ON_GPU:
-            self._saw_gpu = True
-            return pair
-        return TENSOR, NativeTensor(*_native.copy_in(self._stage, pair)[1]).capsule
-
-    def lift(self, pair: Pair) -> Any:
+    def _lift(self, pair: Pair) -> Any:
         kind, payload = pair
         if kind == TENSOR:
             return self._lift_tensor(NativeTensor(*payload))
         if kind == TUPLE:
-            return tuple(map(self.lift, payload))
+            return tuple(map(self._lift, payload))
         if kind == SHAPE:
             return Shape(array("q", payload))
         if kind == TEXT:
@@ -119,7 +134,7 @@ class Exchange:
         return payload if kind in (NONE, INTEGER, REAL) else Opaque(pair, self._executable)
 
     def _lift_tensor(self, tensor: NativeTensor) -> Any:
-        if self._stage is not None and not self._saw_gpu and tensor.device[0] != CPU:
+        if self._stage is not None and not self._loans.saw_gpu and tensor.device[0] != CPU:
             tensor = NativeTensor(*_native.copy_out(self._stage, (TENSOR, tensor.capsule))[1])
         return tensor.take(self._saw_torch)
 

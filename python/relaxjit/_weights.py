@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._tensors import NativeTensor, compacted, is_torch, lend
-from ._values import INTEGER, REAL, SHAPE, TUPLE, Parameter
+from ._tensors import INTEGER, REAL, SHAPE, TENSOR, TUPLE, NativeTensor, is_tensor, lend
+from ._values import Parameter
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Weights: TypeAlias = Sequence[Any] | Mapping[str, Any] | StrPath
@@ -23,10 +23,15 @@ def folded(name: str) -> str:
 
 
 def gather(parameters: Sequence[Parameter], weights: Weights) -> list[Any]:
-    """The weights in the order of their parameters, each tensor compact."""
+    """The weights in the order of their parameters."""
     if isinstance(weights, str | os.PathLike):
         entries = _native.tensors_read(os.fsencode(weights))
-        weights = {name: NativeTensor(*pair[1]) for name, pair in entries}
+        weights = {
+            name: OSError(f"{weights}: {name}: {held}")
+            if isinstance(held, str)
+            else NativeTensor(*held[1])
+            for name, held in entries
+        }
     if isinstance(weights, Mapping):
         found = _match([leaf.name for leaf in _leaves(parameters)], weights)
         return [_assemble(parameter, found) for parameter in parameters]
@@ -34,9 +39,7 @@ def gather(parameters: Sequence[Parameter], weights: Weights) -> list[Any]:
         raise TypeError(
             f"weights are a sequence, a mapping or a path, not {type(weights).__name__}"
         )
-    return [
-        gather((), each) if type(each) in (tuple, list) else compacted(each) for each in weights
-    ]
+    return list(weights)
 
 
 def _leaves(parameters: Sequence[Parameter]) -> Iterator[Parameter]:
@@ -65,14 +68,16 @@ def _assemble(parameter: Parameter, found: Mapping[str, Any]) -> Any:
     value = found.get(parameter.name, parameter.attached)
     if value is None:
         raise ValueError(f"no weight is given for {parameter.name}")
+    if isinstance(value, OSError):  # the file's tensor, which no module can take
+        raise value
     if parameter.kind in (INTEGER, REAL, SHAPE) and isinstance(value, NativeTensor):
         numbers = np.from_dlpack(value)  # since a file holds nothing but arrays
         return numbers.tolist() if parameter.kind == SHAPE else numbers.item()
-    return compacted(value)
+    return value
 
 
 def write(path: StrPath, parameters: Sequence[Parameter], values: Sequence[Any]) -> None:
-    """Writes what `gather` gave, so that it reads back by name."""
+    """Writes weights whose tensors are compact and on the CPU, so that it reads back by name."""
     _native.tensors_write(os.fsencode(path), tuple(_entries(parameters, values)))
 
 
@@ -82,7 +87,10 @@ def _entries(
     for parameter, value in zip(parameters, values, strict=True):
         if parameter.kind == TUPLE:
             yield from _entries(parameter.fields, value)
-        elif is_torch(value):
-            yield parameter.name, lend(value.cpu())
+        elif is_tensor(value):
+            yield parameter.name, lend(value)[0]
+        elif parameter.kind in (INTEGER, REAL, SHAPE, TENSOR):
+            dtype = np.int64 if parameter.kind == SHAPE else None
+            yield parameter.name, lend(np.asarray(value, dtype))[0]
         else:
-            yield parameter.name, lend(value if hasattr(value, "__dlpack__") else np.asarray(value))
+            raise ValueError(f"{parameter.name}: a file cannot hold this {type(value).__name__}")

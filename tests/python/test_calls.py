@@ -28,13 +28,6 @@ def test_numpy_in_gives_numpy_out(values, dtype, shape):
     assert not result.flags.owndata
 
 
-def test_a_read_only_array_is_not_written(values, tmp_path):
-    np.save(tmp_path / "x.npy", floats(1, 2))
-    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    assert_array_equal(values["bumped"](mapped), [2, 3])
-    assert_array_equal(mapped, [1, 2])
-
-
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int32, torch.bfloat16, torch.float32])
 def test_torch_in_gives_torch_out(values, dtype):
     tensor = torch.arange(8).to(dtype).requires_grad_(dtype.is_floating_point)[2:]
@@ -49,14 +42,6 @@ def test_a_pending_negation_is_applied(values):
 def test_arguments_are_not_copied(values, state):
     values["bumped"](state)
     assert state.tolist() == [2, 3]
-
-
-@pytest.mark.parametrize(
-    "strided", [floats(1, 2, 3, 4)[::2], floats(1, 2)[::-1], torch.ones(1).expand(2)]
-)
-def test_strided_arguments_are_refused(values, strided):
-    with pytest.raises(ValueError, match="strided"):
-        values(strided, floats(1, 2))
 
 
 @pytest.mark.parametrize("value", [None, -(2**63), 0.25, "größe", (), (1, (2.5, None))])

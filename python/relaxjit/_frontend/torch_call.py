@@ -14,7 +14,6 @@ from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.utils import _pytree as pytree
 
 from .._compiled import CompiledModule
-from .._tensors import compacted
 
 
 def trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> ExportedProgram:
@@ -41,6 +40,18 @@ def _canonical(
     return bound.args, bound.kwargs
 
 
+def _bare(signature: inspect.Signature) -> inspect.Signature:
+    """Without annotations and the values of defaults, which may not pickle."""
+    return inspect.Signature(
+        [
+            each.replace(
+                annotation=each.empty, default=each.empty if each.default is each.empty else None
+            )
+            for each in signature.parameters.values()
+        ]
+    )
+
+
 def _fixed(specs: Sequence[Any]) -> dict[int, Any]:
     return {i: spec.arg for i, spec in enumerate(specs) if isinstance(spec.arg, ConstantArgument)}
 
@@ -51,7 +62,7 @@ class TorchModule(CompiledModule):
     ) -> None:
         vars(self).update(vars(compiled))
         specs = program.graph_signature
-        self._signature = inspect.signature(model.forward)
+        self._signature = _bare(inspect.signature(model.forward))
         self._nesting = program.call_spec
         self._fixed_inputs = _fixed(
             [s for s in specs.input_specs if s.kind is InputKind.USER_INPUT]
@@ -66,7 +77,6 @@ class TorchModule(CompiledModule):
         return pytree.tree_unflatten(outputs, self._nesting.out_spec)
 
     def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-        """The model writes to no input, so a strided one can be copied."""
         inputs, nesting = pytree.tree_flatten(_canonical(self._signature, args, kwargs))
         if nesting != self._nesting.in_spec:
             expected, given = map(pytree.treespec_pprint, (self._nesting.in_spec, nesting))
@@ -76,4 +86,4 @@ class TorchModule(CompiledModule):
         for index, fixed in self._fixed_inputs.items():
             if type(inputs[index]) is not type(fixed.value) or inputs[index] != fixed.value:
                 raise ValueError(f"{fixed.name} was fixed at {fixed.value!r} by the example")
-        return [compacted(value) for i, value in enumerate(inputs) if i not in self._fixed_inputs]
+        return [value for i, value in enumerate(inputs) if i not in self._fixed_inputs]
