@@ -49,6 +49,8 @@ static rxj_status emit(const options *asked, rxj_module *const *modules, rxj_tex
 bool emit_command(const options *asked) {
     if (strcmp(asked->format, "object") == 0 && !asked->output && isatty(STDOUT_FILENO))
         return fail("an object file is not written to a terminal; name a file with --output");
+    if (asked->given & FLAG(PRINT_AFTER_ALL))
+        rxj_config_observe_passes(asked->config, print_after_pass, NULL);
     return inspect(asked, emit, NULL);
 }
 

@@ -34,12 +34,7 @@ static void add_time(pass_log *log, const char *pass, double seconds) {
 static rxj_status observe(void *data, const char *pass, double seconds, const rxj_module *outcome) {
     pass_log *log = data;
     add_time(log, pass, seconds);
-    rxj_text text = {0};
-    rxj_status status = log->prints ? rxj_module_print(outcome, &text) : NULL;
-    if (text.data)
-        fprintf(stderr, "# *** IR Dump After %s ***\n%s\n", pass, text.data);
-    rxj_text_release(&text);
-    return status;
+    return log->prints ? print_after_pass(NULL, pass, seconds, outcome) : NULL;
 }
 
 static int slower_first(const void *a, const void *b) {

@@ -35,7 +35,8 @@ static const command commands[] = {
      .summary = "compare the structure of two modules",
      .details = "Compares two modules, in which the names of variables do not count.\n"
                 "Prints the first difference and exits with 1, or prints nothing."},
-    {"emit", "MODULE", 1, COMPILING | CROSS | FLAG(FORMAT) | FLAG(TEXT_OUTPUT), FLAG(FORMAT),
+    {"emit", "MODULE", 1,
+     COMPILING | CROSS | FLAG(FORMAT) | FLAG(PRINT_AFTER_ALL) | FLAG(TEXT_OUTPUT), FLAG(FORMAT),
      .run = emit_command, .summary = "write scheduled TIR, LLVM IR, PTX, assembly or an object",
      .details = "Compiles MODULE without loading it, so no GPU is needed.\n"
                 "The formats llvm-device and ptx need --target cuda."},

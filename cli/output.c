@@ -77,3 +77,15 @@ bool write_text(const char *path, const rxj_text *text) {
     end_draft(&file);
     return ok;
 }
+
+rxj_status print_after_pass(void *unused, const char *pass, double seconds,
+                            const rxj_module *outcome) {
+    (void)unused;
+    (void)seconds;
+    rxj_text text = {0};
+    rxj_status status = rxj_module_print(outcome, &text);
+    if (!status)
+        fprintf(stderr, "# *** IR Dump After %s ***\n%s\n", pass, text.data);
+    rxj_text_release(&text);
+    return status;
+}

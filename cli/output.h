@@ -21,3 +21,6 @@ bool begin_draft(const char *path, draft *out);
 bool fill_draft(const draft *file, const rxj_text *text);
 bool commit_draft(const draft *file);
 void end_draft(draft *file);
+
+/* Prints each outcome to standard error, as LLVM's tools do. */
+rxj_pass_observer print_after_pass;

@@ -1,6 +1,6 @@
 /* Loads and stores: scalar, contiguous or scattered, and masked. Data is aligned only to its
  * element, unless the emitter lists it as `aligned`. */
-#include "codegen/device.h"
+#include "codegen/nvptx/nvptx.h"
 #include "ir/arith.h"
 #include "ir/walk.h"
 

@@ -153,7 +153,7 @@ LLVMValueRef rxj_end_access(rxj_emitter *e, rxj_element_access guard, LLVMValueR
 LLVMValueRef rxj_emit_load(rxj_emitter *e, rxj_expr *load);
 void rxj_emit_store(rxj_emitter *e, rxj_expr *target, LLVMValueRef value);
 
-/* ---- Kernels (kernel.c, parallel.c, device.c) ---- */
+/* ---- Kernels (kernel.c, cpu/parallel.c, nvptx/function.c) ---- */
 
 typedef struct rxj_compiled_kernel {
     LLVMValueRef function; /* takes the env, then `inputs`; on CUDA it returns a status */

@@ -1,5 +1,5 @@
 /* TIR's intrinsics. */
-#include "codegen/device.h"
+#include "codegen/nvptx/nvptx.h"
 
 /* By the width or more, a shift leaves only the sign, as in numpy. */
 static LLVMValueRef shift(rxj_emitter *e, rxj_expr *call, LLVMValueRef a, LLVMValueRef by) {

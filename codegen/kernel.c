@@ -1,7 +1,7 @@
 /* Scheduled prim funcs, for either target. What a parallel or a thread loop becomes is the target's
  * part. */
-#include "codegen/cuda.h"
-#include "codegen/device.h"
+#include "codegen/host/cuda.h"
+#include "codegen/nvptx/nvptx.h"
 #include "ir/walk.h"
 #include "runtime/abi.h"
 

@@ -1,7 +1,7 @@
 /* The object cache: what compiling a module gave, kept on disk for the next process. */
 #pragma once
 
-#include "codegen/library.h"
+#include "codegen/host/library.h"
 #include "jit/cache_folder.h"
 #include "jit/pieces.h"
 

@@ -90,6 +90,7 @@ static rxj_string emit(rxj_context *c, const rxj_program *program, const void *d
     rxj_require_format(c, format,
                        p.config.for_cuda ? "tir llvm asm object llvm-device ptx"
                                          : "tir llvm asm object");
+    p.is_observed = p.config.observer != NULL;
     program = rxj_lower_for_target(&p, program);
     if (rxj_is(format, "tir"))
         return rxj_print_script(c, program);

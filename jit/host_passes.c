@@ -32,6 +32,14 @@ static const rxj_program *adopt(rxj_pass_context *p, rxj_module *made) {
     return made->program;
 }
 
+void rxj_show_outcome(const rxj_pass_context *p, const char *pass, double seconds,
+                      const rxj_program *outcome) {
+    rxj_status status =
+        p->config.observer(p->config.observer_data, pass, seconds, show(p, outcome));
+    if (status)
+        rxj_throw(p->c, status);
+}
+
 const rxj_program *rxj_run_host_passes(rxj_pass_context *p, const rxj_program *program,
                                        rxj_pass_point point) {
     for (size_t i = 0; i < p->config.passes.count; i++) {

@@ -1,7 +1,7 @@
 /* Writes the manifest that runtime/library.h lays out. */
 #pragma once
 
-#include "codegen/library.h"
+#include "codegen/host/library.h"
 #include "jit/generate.h"
 
 /* All but `entries`. */

@@ -1,31 +1,9 @@
-/* The passes that compiling runs. */
+/* The passes that compiling runs, in their order. jit/passes.c has their table. */
 #include "jit/pipeline.h"
 
 #include "jit/host_passes.h"
+#include "jit/passes.h"
 #include "planner/bounds.h"
-
-#include "planner/passes/inline_packed_kernels.h"
-#include "planner/passes/link_params.h"
-#include "planner/passes/memory_passes.h"
-
-static const rxj_program *fuse_kernels(rxj_pass_context *p, const rxj_program *program) {
-    return rxj_run_unlinked(p, program, rxj_fuse_kernels);
-}
-
-static const rxj_program *schedule_kernels(rxj_pass_context *p, const rxj_program *program) {
-    return rxj_run_unlinked(p, program, rxj_schedule_kernels);
-}
-
-static const rxj_pass target_passes[] = {
-    {"CheckBounds", rxj_check_bounds},
-    {"LinkParams", rxj_link_params},
-    {"FuseKernels", fuse_kernels},
-    {"ScheduleKernels", schedule_kernels},
-    {"WriteInPlace", rxj_write_in_place},
-    {"PoisonDeadTensors", rxj_poison_dead_tensors},
-    {"InlinePackedKernels", rxj_inline_packed_kernels},
-    {NULL, NULL},
-};
 
 rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) {
     rxj_pass_context p = {c, rxj_config_or_default(config)};
@@ -41,50 +19,54 @@ void rxj_tell_progress(const rxj_pass_context *p, const char *step, size_t done,
         rxj_throw(p->c, status);
 }
 
-static const rxj_program *run(rxj_pass_context *p, const rxj_program *program, const char *names) {
-    return rxj_run_passes(p, program, names, target_passes);
+static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) {
+    rxj_tell_progress(p, "fusing kernels", 0, 0);
+    program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
+    program = rxj_run_passes(p, program, "CopyWrittenConstants");
+    if (p->config.check_bounds)
+        program = rxj_run_passes(p, program, "CheckBounds");
+    program = rxj_run_passes(p, program,
+                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
+                                            : "RewriteDataflowReshape,ToNonDataflow");
+    if (p->config.link_params)
+        program = rxj_run_passes(p, program, "LinkParams");
+    if (p->config.fuse)
+        program = rxj_run_passes(p, program, "FuseKernels");
+    return rxj_run_passes(p, program,
+                          "HoistWeights,RemovePurityChecking,CallTIRRewrite,InlinePackedKernels,"
+                          "RemoveUnusedKernels");
 }
 
-const rxj_program *rxj_run_named_passes(rxj_pass_context *p, const rxj_program *program,
-                                        const char *names) {
-    return run(p, rxj_apply_bounds(p, program), names);
+static const rxj_program *schedule(rxj_pass_context *p, const rxj_program *fused) {
+    rxj_tell_progress(p, "scheduling kernels", 0, 0);
+    const rxj_program *program = rxj_run_host_passes(p, fused, RXJ_BEFORE_SCHEDULING);
+    if (program != fused) /* a host's module may have dataflow blocks and R.call_tir again */
+        program = rxj_run_passes(p, program, "ToNonDataflow,RemovePurityChecking,CallTIRRewrite");
+    return rxj_run_passes(p, program, "ScheduleKernels,LiftScratch,RemoveUnusedKernels");
 }
 
 const rxj_program *rxj_optimise_for_target(rxj_pass_context *p, const rxj_program *program) {
-    rxj_tell_progress(p, "fusing kernels", 0, 0);
-    program = rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION);
-    program = run(p, rxj_apply_bounds(p, program), "CopyWrittenConstants");
-    if (p->config.check_bounds)
-        program = run(p, program, "CheckBounds");
-    program = run(p, program,
-                  p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
-                                 : "RewriteDataflowReshape,ToNonDataflow");
-    if (p->config.link_params)
-        program = run(p, program, "LinkParams");
-    if (p->config.fuse)
-        program = run(p, program, "FuseKernels");
-    program = run(p, program,
-                  "HoistWeights,RemovePurityChecking,CallTIRRewrite,InlinePackedKernels,"
-                  "RemoveUnusedKernels");
-    rxj_tell_progress(p, "scheduling kernels", 0, 0);
-    program = rxj_run_host_passes(p, program, RXJ_BEFORE_SCHEDULING);
-    return run(p, program, "ScheduleKernels,LiftScratch,RemoveUnusedKernels");
+    return schedule(p, fuse(p, program));
 }
 
 const rxj_program *rxj_prepare_for_planner(rxj_pass_context *p, const rxj_program *optimised) {
     const rxj_program *program = optimised;
     rxj_tell_progress(p, "planning memory", 0, 0);
     if (p->config.in_place && p->config.planner == RXJ_ARENA_PLANNER)
-        program = run(p, program, "WriteInPlace,RemoveUnusedKernels");
+        program = rxj_run_passes(p, program, "WriteInPlace,RemoveUnusedKernels");
     if (p->config.poison)
-        program = run(p, program, "PoisonDeadTensors,ScheduleKernels,RemoveUnusedKernels");
+        program =
+            rxj_run_passes(p, program, "PoisonDeadTensors,ScheduleKernels,RemoveUnusedKernels");
     return program;
 }
 
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program) {
     program = rxj_prepare_for_planner(p, rxj_optimise_for_target(p, program));
-
-    return run(p, program, "relax.lower");
+    if (p->config.planner == RXJ_TOKEN_PLANNER || p->config.use_cuda_graph)
+        return rxj_run_passes(p, program, "relax.lower");
+    return rxj_run_passes(p, program,
+                          "StaticPlanBlockMemory,LowerAllocTensor,FoldAliases,VMShapeLower,"
+                          "AttachGlobalSymbol");
 }
 
 void rxj_require_format(rxj_context *c, const char *format, const char *formats) {

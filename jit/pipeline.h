@@ -8,17 +8,13 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config);
 /* Tells the config's observer, if it has one, and fails with its error. */
 void rxj_tell_progress(const rxj_pass_context *p, const char *step, size_t done, size_t total);
 
-/* Any of the planner's and the scheduler's passes, with commas between their names. */
-const rxj_program *rxj_run_named_passes(rxj_pass_context *p, const rxj_program *program,
-                                        const char *names);
-
 /* Leaves every kernel scheduled, and every tensor an R.builtin.alloc_tensor of its own. */
 const rxj_program *rxj_optimise_for_target(rxj_pass_context *p, const rxj_program *program);
 
 /* Writes in place and poisons, as far as the config asks for that. */
 const rxj_program *rxj_prepare_for_planner(rxj_pass_context *p, const rxj_program *optimised);
 
-/* Both of those, then relax.lower. */
+/* Both of those, then the memory plan: a module that codegen/ takes. */
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program);
 
 /* Fails unless `format` is one of the words in `formats`. */

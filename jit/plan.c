@@ -4,7 +4,8 @@
 #include "planner/memory_limit.h"
 #include "planner/plan_check.h"
 #include "planner/plan_html.h"
-#include "planner/tokens.h"
+#include "planner/tvm/passes.h"
+#include "planner/tvm/tokens.h"
 
 typedef struct request {
     const char *format;
@@ -19,19 +20,27 @@ static void compare(rxj_pass_context *p, const rxj_program *optimised, rxj_plan 
     plan->tvm_bytes = rxj_token_bytes(p->c, optimised);
 }
 
+static rxj_plan *checked_plan(rxj_pass_context *p, const rxj_program *program) {
+    rxj_context *c = p->c;
+    if (p->config.planner == RXJ_TOKEN_PLANNER) {
+        rxj_place_in_tokens(p, program);
+        return rxj_describe_tokens(c, program, &p->config);
+    }
+    rxj_plan *plan = rxj_make_plan(c, program, &p->config);
+    rxj_enforce_memory_limit(c, program, plan, p->config.memory_limit);
+    const rxj_program *planned = rxj_place_in_arena(c, program, plan);
+    if (p->config.verify)
+        rxj_check_plan(c, program, planned, false);
+    return plan;
+}
+
 static rxj_string report_plan(rxj_context *c, const rxj_program *program, const void *data) {
     const request *job = data;
     rxj_pass_context p = rxj_new_pass_context(c, job->config);
     rxj_require_format(c, job->format, "text json html");
     const rxj_program *optimised = rxj_optimise_for_target(&p, program);
     program = rxj_prepare_for_planner(&p, optimised);
-    rxj_plan *plan = rxj_make_plan(c, program, &p.config);
-    rxj_enforce_memory_limit(c, program, plan, p.config.memory_limit);
-    const rxj_program *planned = p.config.planner == RXJ_TOKEN_PLANNER
-                                     ? rxj_place_in_tokens(&p, program)
-                                     : rxj_place_in_arena(c, program, plan);
-    if (p.config.verify)
-        rxj_check_plan(c, program, planned, p.config.planner == RXJ_TOKEN_PLANNER);
+    rxj_plan *plan = checked_plan(&p, program);
     compare(&p, optimised, plan);
     if (rxj_is(job->format, "html"))
         return rxj_plan_html(c, plan);

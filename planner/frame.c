@@ -1,7 +1,5 @@
-/* Lays out one function's buffers, in the way of each planner. */
+/* Lays out one function's buffers. */
 #include "planner/frame.h"
-
-#include "planner/tokens.h"
 
 #include <stdlib.h>
 
@@ -143,32 +141,6 @@ static int64_t line_up(rxj_func_plan *plan) {
     return size;
 }
 
-static int64_t line_up_tokens(rxj_context *c, rxj_func_plan *plan, const rxj_program *program) {
-    rxj_token_plan found = rxj_plan_tokens(c, program, plan->func);
-    int64_t size = 0, *starts = rxj_alloc(c, found.tokens.count, sizeof *starts);
-    RXJ_EACH (token, found.tokens) {
-        starts[token->number] = size;
-        if (token->bytes->kind == RXJ_INT)
-            size += rxj_round_up(rxj_max(token->bytes->integer, 0), RXJ_ALIGNMENT);
-    }
-    rxj_map start_of = {0};
-    RXJ_EACH (tensor, found.tensors)
-        if (tensor.token && tensor.token->bytes->kind == RXJ_INT)
-            rxj_put(c, &start_of, tensor.binding->var, &starts[tensor.token->number]);
-    for (size_t i = 0; i < plan->buffers.count; i++) {
-        rxj_planned *buffer = &plan->buffers.at[i];
-        const int64_t *start = rxj_get(&start_of, buffer->var);
-        buffer->offset = start ? *start : 0;
-        if (start && buffer->placement == RXJ_DYNAMIC && buffer->bytes >= 0) {
-            buffer->placement = RXJ_IN_ARENA;
-        } else if (!start && rxj_is_in_arena(buffer)) {
-            buffer->placement = RXJ_DYNAMIC;
-            buffer->why_dynamic = "TVM's algorithm gives it no storage of a constant size";
-        }
-    }
-    return size;
-}
-
 int64_t rxj_find_peak(rxj_context *c, rxj_slabs slabs, size_t step_count, size_t *step) {
     int64_t *alive = rxj_alloc(c, step_count + 1, sizeof *alive);
     RXJ_EACH (slab, slabs) {
@@ -183,18 +155,18 @@ int64_t rxj_find_peak(rxj_context *c, rxj_slabs slabs, size_t step_count, size_t
     return alive[*step];
 }
 
-void rxj_lay_out_frame(rxj_context *c, rxj_frame *frame, const rxj_program *program,
-                       const rxj_config *config) {
-    int64_t size = config->planner == RXJ_ARENA_PLANNER
-                       ? pack(c, frame, (rxj_packing)config->packing)
-                   : config->planner == RXJ_TOKEN_PLANNER ? line_up_tokens(c, &frame->plan, program)
-                                                          : line_up(&frame->plan);
+void rxj_measure_frame(rxj_context *c, rxj_frame *frame, int64_t size) {
     rxj_slabs all = slabs_of(c, &frame->plan);
     frame->size = (rxj_extent){
         size, rxj_find_peak(c, all, frame->liveness->step_count + 1, &frame->peak_step)};
     frame->kept = kept_across_calls(c, frame->liveness, frame->is_recursive ? (rxj_slabs){0} : all);
-    /* A token is not lent to a callee, even while it is free. */
-    if (config->planner == RXJ_TOKEN_PLANNER && !frame->is_recursive)
-        for (size_t call = 0; call < frame->liveness->calls.count; call++)
-            frame->kept[call].packed = size;
+}
+
+void rxj_lay_out_frame(rxj_context *c, rxj_frame *frame, const rxj_program *program,
+                       const rxj_config *config) {
+    (void)program;
+    rxj_measure_frame(c, frame,
+                      config->planner == RXJ_NO_PLANNER
+                          ? line_up(&frame->plan)
+                          : pack(c, frame, (rxj_packing)config->packing));
 }

@@ -22,9 +22,19 @@ typedef struct rxj_frame {
 /* Lists the weights and the allocations, and says of each whether it can be in the arena. */
 void rxj_list_buffers(rxj_context *c, rxj_frame *frame);
 
-/* Gives the listed buffers offsets, as the config's planner does, and measures the frame. */
-void rxj_lay_out_frame(rxj_context *c, rxj_frame *frame, const rxj_program *program,
-                       const rxj_config *config);
+/* Gives the listed buffers offsets, and then measures the frame. */
+typedef void rxj_frame_layout(rxj_context *c, rxj_frame *frame, const rxj_program *program,
+                              const rxj_config *config);
+
+/* Packs them, or puts them end to end if the config asks for no planner. */
+rxj_frame_layout rxj_lay_out_frame;
+
+/* Fills in the sizes of a frame whose buffers have offsets, all below `size`. */
+void rxj_measure_frame(rxj_context *c, rxj_frame *frame, int64_t size);
+
+/* As rxj_make_plan, with each frame laid out by `lay_out`. */
+rxj_plan *rxj_make_plan_with(rxj_context *c, const rxj_program *program, const rxj_config *config,
+                             rxj_frame_layout *lay_out);
 
 /* The most bytes alive at one step, and the first step at which they are. */
 int64_t rxj_find_peak(rxj_context *c, rxj_slabs slabs, size_t step_count, size_t *step);

@@ -1,4 +1,4 @@
-/* Passes, and the manager that runs them. */
+/* What a pass is, and the planner's own. jit/passes.c has the table of all of them. */
 #pragma once
 
 #include "ir/relax.h"
@@ -9,30 +9,21 @@ typedef struct rxj_pass_context {
     rxj_config config;
     const struct rxj_machine *machine; /* for the passes that schedule */
     const struct rxj_cpu *cpu;         /* for code generation */
-    rxj_module *adopted;               /* the last one that a host's pass gave */
-    void (*after_pass)(struct rxj_pass_context *p, const char *name, const rxj_program *outcome);
+    rxj_module *adopted; /* the last one that a host's pass gave, or the one being made */
+    bool is_observed;    /* the config's observer is shown each pass's outcome */
 } rxj_pass_context;
 
 typedef const rxj_program *rxj_pass_function(rxj_pass_context *p, const rxj_program *program);
 
-typedef struct rxj_pass {
-    const char *name;
-    rxj_pass_function *run;
-} rxj_pass;
+rxj_pass_function rxj_copy_written_constants, rxj_rewrite_dataflow_reshape, rxj_to_non_dataflow,
+    rxj_remove_dead_bindings, rxj_hoist_weights, rxj_remove_purity_checking, rxj_call_tir_rewrite,
+    rxj_inline_packed_kernels, rxj_remove_unused_kernels, rxj_lift_scratch, rxj_write_in_place,
+    rxj_poison_dead_tensors, rxj_static_plan_block_memory, rxj_lower_alloc_tensor, rxj_fold_aliases,
+    rxj_vm_shape_lower, rxj_attach_global_symbol;
 
-/* Runs the passes in `names`, which have commas between them. They are the planner's, relax.lower,
- * or those in `more`, which a row without a name ends. */
-const rxj_program *rxj_run_passes(rxj_pass_context *p, const rxj_program *program,
-                                  const char *names, const rxj_pass *more);
-
-rxj_pass_function rxj_rewrite_dataflow_reshape, rxj_to_non_dataflow, rxj_remove_purity_checking,
-    rxj_call_tir_rewrite, rxj_static_plan_block_memory, rxj_lower_alloc_tensor,
-    rxj_kill_after_last_use, rxj_vm_builtin_lower, rxj_vm_shape_lower, rxj_attach_global_symbol,
-    rxj_copy_written_constants, rxj_remove_dead_bindings, rxj_hoist_weights, rxj_lift_scratch,
-    rxj_remove_unused_kernels, rxj_rewrite_cuda_graph;
-
-/* The two steps that KillAfterLastUse starts with. */
-rxj_pass_function rxj_fold_symbols, rxj_fold_aliases;
+/* FoldAliases as the last step of a pass, which has made `program` out of `before`. */
+const rxj_program *rxj_fold_aliases_in(rxj_pass_context *p, const rxj_program *before,
+                                       const rxj_program *program);
 
 /* How much TVM's version of a pass has in sight when it infers types. A branch's type keeps its
  * symbols only with the function, and an allocated tensor gets its device only with the module. */

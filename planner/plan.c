@@ -29,7 +29,8 @@ typedef struct planner {
     RXJ_VEC(node *) all; /* those with a frame, in the module's order */
 } planner;
 
-static void lay_out_frames(planner *p, const rxj_program *program, const rxj_config *config) {
+static void lay_out_frames(planner *p, const rxj_program *program, const rxj_config *config,
+                           rxj_frame_layout *lay_out) {
     int64_t total = 0;
     RXJ_EACH (func, program->funcs) {
         if (rxj_attr_is_true(func->attrs, RXJ_IS_BIND_ATTR))
@@ -43,7 +44,7 @@ static void lay_out_frames(planner *p, const rxj_program *program, const rxj_con
             total += rxj_max(buffer.bytes, 0) / RXJ_ALIGNMENT + 1;
             rxj_require_size(p->c, func, total >> 9); /* so no sum overflows */
         }
-        rxj_lay_out_frame(p->c, &n->frame, program, config);
+        lay_out(p->c, &n->frame, program, config);
     }
 }
 
@@ -109,11 +110,12 @@ static void add_frame(rxj_context *c, rxj_plan *plan, const node *n) {
     RXJ_PUSH(c, plan->funcs, func);
 }
 
-rxj_plan *rxj_make_plan(rxj_context *c, const rxj_program *program, const rxj_config *config) {
+rxj_plan *rxj_make_plan_with(rxj_context *c, const rxj_program *program, const rxj_config *config,
+                             rxj_frame_layout *lay_out) {
     planner p = {c, rxj_make_call_graph(c, program, rxj_analyse(c, program))};
     p.nodes = rxj_alloc(c, p.graph.order.count, sizeof *p.nodes);
     int64_t taken = rxj_round_up(rxj_arena_bytes(c, program), RXJ_ALIGNMENT);
-    lay_out_frames(&p, program, config);
+    lay_out_frames(&p, program, config, lay_out);
     stack_frames(&p, taken);
     if (config->planner == RXJ_NO_PLANNER)
         separate_frames(&p, taken);
@@ -129,6 +131,10 @@ rxj_plan *rxj_make_plan(rxj_context *c, const rxj_program *program, const rxj_co
     if (fullest)
         list_peak(c, plan, fullest);
     return plan;
+}
+
+rxj_plan *rxj_make_plan(rxj_context *c, const rxj_program *program, const rxj_config *config) {
+    return rxj_make_plan_with(c, program, config, rxj_lay_out_frame);
 }
 
 static int largest_first(const void *left, const void *right) {

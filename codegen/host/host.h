@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "codegen/cuda.h"
+#include "codegen/host/cuda.h"
 #include "planner/liveness.h"
 #include "runtime/abi.h"
 
@@ -98,7 +98,7 @@ void rxj_require_equal(rxj_host *h, rxj_expr *actual, rxj_expr *wanted, const ch
 /* Fills in `result_paths`. Only the runtime may call `entry`. */
 void rxj_find_result_storages(rxj_host *h, rxj_func *entry);
 
-/* ---- Overlaps (apart.c) ---- */
+/* ---- Overlaps (overlaps.c) ---- */
 
 /* Makes it true that what `kernel` writes overlaps no other argument. `types` has each argument's
  * type, and `addresses`, which it updates, the data of each of the kernel's buffers. */

@@ -81,7 +81,8 @@ RXJ_API rxj_status rxj_module_lower(const rxj_module *module, const char *passes
 typedef rxj_status rxj_pass_observer(void *data, const char *pass, double seconds,
                                      const rxj_module *outcome);
 
-/* Has rxj_module_lower call `observer`, or nothing if it is NULL. */
+/* Has rxj_module_lower and rxj_module_emit call `observer`, or nothing if it is NULL. In
+ * rxj_module_emit, a module that is derived from an outcome lasts only as long as that. */
 RXJ_API void rxj_config_observe_passes(rxj_config *config, rxj_pass_observer *observer, void *data);
 
 /* Is told, on the thread that compiles, that `done` of the `total` parts of `step` are done. `step`

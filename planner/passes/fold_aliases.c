@@ -1,4 +1,5 @@
-/* Drops the bindings that only give a value another name, and writes constants where they are used.
+/* FoldAliases: drops the bindings that only give a value another name, and writes constants where
+ * they are used.
  *
  *   pair = (t, u)
  *   y = pair[0]
@@ -137,7 +138,13 @@ static rxj_body settle_outputs(rxj_rewriter *w, rxj_body body) {
     return (rxj_body){w->out, body.result};
 }
 
+const rxj_program *rxj_fold_aliases_in(rxj_pass_context *p, const rxj_program *before,
+                                       const rxj_program *program) {
+    const rxj_program *made = rxj_rewrite_program(
+        p->c, program, (rxj_rewrite){begin, rewrite, settle_outputs}, &(folder){0});
+    return rxj_refresh_types(p->c, before, made, RXJ_SEES_FUNCTION);
+}
+
 const rxj_program *rxj_fold_aliases(rxj_pass_context *p, const rxj_program *program) {
-    return rxj_rewrite_program(p->c, program, (rxj_rewrite){begin, rewrite, settle_outputs},
-                               &(folder){0});
+    return rxj_fold_aliases_in(p, program, program);
 }

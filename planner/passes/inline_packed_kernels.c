@@ -4,8 +4,6 @@
  *   cls.sort(x, y)        def sort(a, b): T.call_packed("f", T.tvm_stack_make_array(a.data, ...),
  * ...) becomes R.call_packed("f", x, y, ...)
  */
-#include "planner/passes/inline_packed_kernels.h"
-
 #include "ir/arith.h"
 #include "ir/infer.h"
 #include "ir/walk.h"

@@ -7,7 +7,7 @@
  */
 #include "ir/infer.h"
 #include "planner/rewriter.h"
-#include "planner/tokens_sizes.h"
+#include "planner/textures.h"
 
 /* Gives names to the dims, if the shape is a value whose type lacks them. */
 static rxj_type *type_with_dims(rxj_rewriter *w, rxj_binding *binding) {

@@ -11,7 +11,6 @@
 #include "ir/infer.h"
 #include "ir/walk.h"
 #include "planner/liveness.h"
-#include "planner/passes/memory_passes.h"
 #include "planner/rewriter.h"
 
 typedef struct poisoner {

@@ -13,7 +13,6 @@
 #include "ir/walk.h"
 #include "planner/elementwise.h"
 #include "planner/liveness.h"
-#include "planner/passes/memory_passes.h"
 #include "planner/plan.h"
 #include "planner/rewriter.h"
 

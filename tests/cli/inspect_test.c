@@ -59,6 +59,19 @@ START_TEST(lower_shows_and_times_each_pass_on_standard_error) {
 }
 END_TEST
 
+START_TEST(emit_shows_each_pass_of_compiling) {
+    relaxjit(0, "emit " EXAMPLE " --format tir --print-after-all");
+    const char *fused = strstr(err, "After FuseKernels");
+    ck_assert_ptr_nonnull(fused);
+    ck_assert_ptr_nonnull(strstr(fused, "After ScheduleKernels"));
+    ck_assert_ptr_nonnull(strstr(strstr(fused, "After AttachGlobalSymbol"), out));
+    ck_assert_ptr_null(strstr(err, "After VMBuiltinLower"));
+
+    relaxjit(0, "emit " EXAMPLE " --format tir --print-after-all --config relaxjit.planner=tokens");
+    EXPECT_IN(err, "After VMBuiltinLower");
+}
+END_TEST
+
 START_TEST(emit_writes_text_and_objects) {
     relaxjit(0, "emit " SIGNATURES " --format llvm");
     EXPECT_IN(out, "define ");
@@ -122,6 +135,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_difference_is_printed_and_exits_with_1);
     tcase_add_test(tests, lower_runs_the_passes_that_are_named);
     tcase_add_test(tests, lower_shows_and_times_each_pass_on_standard_error);
+    tcase_add_test(tests, emit_shows_each_pass_of_compiling);
     tcase_add_test(tests, emit_writes_text_and_objects);
     tcase_add_test(tests, an_object_does_not_go_to_a_terminal);
     tcase_add_test(tests, plan_gives_text_or_json);

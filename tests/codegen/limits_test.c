@@ -1,6 +1,6 @@
 /* Past each limit there is an error that names it, and the next call works. */
-#include "tests/codegen/source.h"
 #include "tests/support/run.h"
+#include "tests/support/source.h"
 
 #include <string.h>
 #include <unistd.h>

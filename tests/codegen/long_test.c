@@ -1,6 +1,6 @@
 /* Functions that are cut into pieces, and whose tensors have more roots than are kept apart. */
-#include "tests/codegen/source.h"
 #include "tests/support/run.h"
+#include "tests/support/source.h"
 
 #define VEC "R.Tensor(('n',), 'float32')"
 #define FIXED "R.Tensor((2,), 'float32')"

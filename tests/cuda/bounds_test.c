@@ -1,4 +1,4 @@
 /* The same tests as on the CPU. */
 #include "tests/cuda/as_default_target.h"
 
-#include "tests/codegen/bounds_test.c" /* NOLINT(bugprone-suspicious-include) */
+#include "tests/schedule/bounds_test.c" /* NOLINT(bugprone-suspicious-include) */

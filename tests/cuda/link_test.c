@@ -1,4 +1,4 @@
 /* The same tests as on the CPU. */
 #include "tests/cuda/as_default_target.h"
 
-#include "tests/codegen/link_test.c" /* NOLINT(bugprone-suspicious-include) */
+#include "tests/planner/link_test.c" /* NOLINT(bugprone-suspicious-include) */

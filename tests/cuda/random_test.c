@@ -1,4 +1,4 @@
 /* The same tests as on the CPU. */
 #include "tests/cuda/as_default_target.h"
 
-#include "tests/codegen/random_test.c" /* NOLINT(bugprone-suspicious-include) */
+#include "tests/schedule/random_test.c" /* NOLINT(bugprone-suspicious-include) */
