@@ -81,19 +81,19 @@ static access find_address(rxj_emitter *e, rxj_expr *element) {
 
 /* Goes on where the access is to be made. */
 static access locate(rxj_emitter *e, rxj_expr *element) {
-    LLVMValueRef outer = e->is_astray;
+    LLVMValueRef outer = e->is_out_of_range;
     bool may_stray = e->has_faulted && rxj_calls(element, RXJ_CHECKED_INDEX);
-    e->is_astray = may_stray ? rxj_new_flag(e, "is_astray") : NULL;
+    e->is_out_of_range = may_stray ? rxj_new_flag(e, "is_out_of_range") : NULL;
     access a = find_address(e, element);
     if (rxj_get(&e->aligned, element->buffer->data))
         a.alignment = rxj_vector_alignment(e->c, element);
     a.guard.address = a.address;
     if (may_stray) {
-        LLVMValueRef is_astray = LLVMBuildLoad2(e->b, e->i1, e->is_astray, "");
+        LLVMValueRef is_out_of_range = LLVMBuildLoad2(e->b, e->i1, e->is_out_of_range, "");
         a.guard.before = LLVMGetInsertBlock(e->b);
-        a.guard.after = rxj_begin_if(e, LLVMBuildNot(e->b, is_astray, ""), "in_range");
+        a.guard.after = rxj_begin_if(e, LLVMBuildNot(e->b, is_out_of_range, ""), "in_range");
     }
-    e->is_astray = outer;
+    e->is_out_of_range = outer;
     return a;
 }
 
@@ -104,7 +104,7 @@ rxj_element_access rxj_begin_access(rxj_emitter *e, rxj_expr *element) {
 LLVMValueRef rxj_end_access(rxj_emitter *e, rxj_element_access guard, LLVMValueRef loaded) {
     LLVMBasicBlockRef from[] = {guard.before, LLVMGetInsertBlock(e->b)};
     if (guard.after)
-        rxj_fall_into(e, guard.after);
+        rxj_fall_through(e, guard.after);
     if (!guard.after || !loaded)
         return loaded;
     LLVMValueRef either = LLVMBuildPhi(e->b, LLVMTypeOf(loaded), "");

@@ -40,7 +40,7 @@ void rxj_begin_function(rxj_emitter *e, const char *symbol, LLVMTypeRef result, 
     LLVMSetLinkage(e->function, LLVMInternalLinkage);
     rxj_add_attribute(e, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, "nounwind");
     rxj_add_attribute(e, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, "noinline");
-    rxj_go_on_in(e, rxj_new_block(e, "entry"));
+    rxj_position_at(e, rxj_new_block(e, "entry"));
 }
 
 LLVMBasicBlockRef rxj_new_block(rxj_emitter *e, const char *name) {
@@ -48,7 +48,7 @@ LLVMBasicBlockRef rxj_new_block(rxj_emitter *e, const char *name) {
 }
 
 /* Blocks stand in the order in which they are filled. */
-void rxj_go_on_in(rxj_emitter *e, LLVMBasicBlockRef block) {
+void rxj_position_at(rxj_emitter *e, LLVMBasicBlockRef block) {
     LLVMBasicBlockRef current = LLVMGetInsertBlock(e->b);
     if (current && LLVMGetBasicBlockParent(current) == e->function && current != block)
         LLVMMoveBasicBlockAfter(block, current);
@@ -58,13 +58,13 @@ void rxj_go_on_in(rxj_emitter *e, LLVMBasicBlockRef block) {
 LLVMBasicBlockRef rxj_begin_if(rxj_emitter *e, LLVMValueRef condition, const char *name) {
     LLVMBasicBlockRef then = rxj_new_block(e, name), otherwise = rxj_new_block(e, "");
     LLVMBuildCondBr(e->b, condition, then, otherwise);
-    rxj_go_on_in(e, then);
+    rxj_position_at(e, then);
     return otherwise;
 }
 
-void rxj_fall_into(rxj_emitter *e, LLVMBasicBlockRef block) {
+void rxj_fall_through(rxj_emitter *e, LLVMBasicBlockRef block) {
     LLVMBuildBr(e->b, block);
-    rxj_go_on_in(e, block);
+    rxj_position_at(e, block);
 }
 
 void rxj_loop_begin(rxj_emitter *e, rxj_loop *loop, const char *name, LLVMValueRef begin,
@@ -72,7 +72,7 @@ void rxj_loop_begin(rxj_emitter *e, rxj_loop *loop, const char *name, LLVMValueR
     LLVMBasicBlockRef before = LLVMGetInsertBlock(e->b);
     *loop =
         (rxj_loop){.test = rxj_new_block(e, ""), .next = rxj_new_block(e, ""), .outer = e->loop};
-    rxj_fall_into(e, loop->test);
+    rxj_fall_through(e, loop->test);
     loop->index = LLVMBuildPhi(e->b, e->i64, name);
     LLVMAddIncoming(loop->index, &begin, &before, 1);
     loop->after = rxj_begin_if(e, LLVMBuildICmp(e->b, LLVMIntSLT, loop->index, end, ""), name);
@@ -81,11 +81,11 @@ void rxj_loop_begin(rxj_emitter *e, rxj_loop *loop, const char *name, LLVMValueR
 
 void rxj_loop_end(rxj_emitter *e, const rxj_loop *loop) {
     LLVMBasicBlockRef latch = loop->next;
-    rxj_fall_into(e, latch);
+    rxj_fall_through(e, latch);
     LLVMValueRef next = LLVMBuildNSWAdd(e->b, loop->index, rxj_i64(e, 1), "");
     LLVMAddIncoming(loop->index, &next, &latch, 1);
     LLVMBuildBr(e->b, loop->test);
-    rxj_go_on_in(e, loop->after);
+    rxj_position_at(e, loop->after);
     e->loop = loop->outer;
 }
 
@@ -193,7 +193,7 @@ LLVMValueRef rxj_call_intrinsic(rxj_emitter *e, const char *name, rxj_values arg
 void rxj_try(rxj_emitter *e, LLVMValueRef status) {
     LLVMBasicBlockRef fine = rxj_new_block(e, "");
     LLVMBuildCondBr(e->b, LLVMBuildIsNull(e->b, status, ""), fine, e->failed);
-    rxj_go_on_in(e, fine);
+    rxj_position_at(e, fine);
 }
 
 void rxj_require(rxj_emitter *e, LLVMValueRef holds, const char *where, const char *format,
@@ -205,5 +205,5 @@ void rxj_require(rxj_emitter *e, LLVMValueRef holds, const char *where, const ch
                     RXJ_VALUES(e->env, rxj_global_text(e, where), rxj_global_text(e, format),
                                a ? a : rxj_i64(e, 0), b ? b : rxj_i64(e, 0)));
     LLVMBuildBr(e->b, e->failed);
-    rxj_go_on_in(e, fine);
+    rxj_position_at(e, fine);
 }

@@ -35,7 +35,7 @@ typedef struct rxj_emitter {
 
     /* These are addresses of flags, in a device function whose threads wait for each other. There,
      * a thread that has faulted goes on, but skips any access whose own index was out of range. */
-    LLVMValueRef has_faulted, is_astray;
+    LLVMValueRef has_faulted, is_out_of_range;
 } rxj_emitter;
 
 /* ---- Functions and control (emitter.c) ---- */
@@ -48,13 +48,13 @@ void rxj_begin_function(rxj_emitter *e, const char *symbol, LLVMTypeRef result, 
 void rxj_add_attribute(rxj_emitter *e, LLVMAttributeIndex where, const char *name);
 
 LLVMBasicBlockRef rxj_new_block(rxj_emitter *e, const char *name);
-void rxj_go_on_in(rxj_emitter *e, LLVMBasicBlockRef block);
+void rxj_position_at(rxj_emitter *e, LLVMBasicBlockRef block);
 
 /* Goes on in a block that runs if `condition` holds, and returns the block for when it does not. */
 LLVMBasicBlockRef rxj_begin_if(rxj_emitter *e, LLVMValueRef condition, const char *name);
 
 /* Jumps to `block`, and goes on there. */
-void rxj_fall_into(rxj_emitter *e, LLVMBasicBlockRef block);
+void rxj_fall_through(rxj_emitter *e, LLVMBasicBlockRef block);
 
 void rxj_loop_begin(rxj_emitter *e, rxj_loop *loop, const char *name, LLVMValueRef begin,
                     LLVMValueRef end);
@@ -122,13 +122,13 @@ LLVMValueRef rxj_narrow(rxj_emitter *e, DLDataType dtype, LLVMValueRef value);
 /* The same value in each lane of `type`. */
 LLVMValueRef rxj_splat_int(LLVMTypeRef type, int64_t value);
 LLVMValueRef rxj_splat_real(LLVMTypeRef type, double value);
-LLVMTypeRef rxj_like(LLVMTypeRef element, LLVMValueRef lanes_of);
+LLVMTypeRef rxj_with_lanes_of(LLVMTypeRef element, LLVMValueRef lanes_of);
 
 /* A vector of `lanes` of `vector`'s, from `first` on. Those past its end are zero. */
 LLVMValueRef rxj_slice(rxj_emitter *e, LLVMValueRef vector, unsigned first, unsigned lanes);
 
 /* Lets a multiplication and an addition be fused. */
-LLVMValueRef rxj_fusable(LLVMValueRef operation);
+LLVMValueRef rxj_allow_fma(LLVMValueRef operation);
 
 void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value);
 LLVMValueRef rxj_emit_expr(rxj_emitter *e, rxj_expr *expr);

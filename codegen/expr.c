@@ -27,7 +27,7 @@ void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value) {
     rxj_put(e->c, &e->values, var, value);
 }
 
-LLVMValueRef rxj_fusable(LLVMValueRef operation) {
+LLVMValueRef rxj_allow_fma(LLVMValueRef operation) {
     if (LLVMIsAInstruction(operation) && LLVMCanValueUseFastMathFlags(operation))
         LLVMSetFastMathFlags(operation, LLVMFastMathAllowContract);
     return operation;
@@ -44,10 +44,10 @@ static LLVMValueRef compare(rxj_emitter *e, rxj_expr_kind kind, DLDataType dtype
 static LLVMValueRef real_arithmetic(rxj_emitter *e, rxj_expr_kind kind, LLVMValueRef a,
                                     LLVMValueRef b) {
     switch (kind) {
-    case RXJ_ADD: return rxj_fusable(LLVMBuildFAdd(e->b, a, b, ""));
-    case RXJ_SUB: return rxj_fusable(LLVMBuildFSub(e->b, a, b, ""));
-    case RXJ_MUL: return rxj_fusable(LLVMBuildFMul(e->b, a, b, ""));
-    case RXJ_DIV: return rxj_fusable(LLVMBuildFDiv(e->b, a, b, "")); /* it may become a product */
+    case RXJ_ADD: return rxj_allow_fma(LLVMBuildFAdd(e->b, a, b, ""));
+    case RXJ_SUB: return rxj_allow_fma(LLVMBuildFSub(e->b, a, b, ""));
+    case RXJ_MUL: return rxj_allow_fma(LLVMBuildFMul(e->b, a, b, ""));
+    case RXJ_DIV: return rxj_allow_fma(LLVMBuildFDiv(e->b, a, b, "")); /* it may become a product */
     case RXJ_MOD: return rxj_emit_math(e, "fmod", RXJ_VALUES(a, b));
     default: break;
     }
@@ -133,10 +133,10 @@ static LLVMValueRef choose_lazily(rxj_emitter *e, LLVMValueRef condition, rxj_ex
     LLVMValueRef values[2] = {rxj_emit_expr(e, a)};
     from[0] = LLVMGetInsertBlock(e->b);
     LLVMBuildBr(e->b, after);
-    rxj_go_on_in(e, otherwise);
+    rxj_position_at(e, otherwise);
     values[1] = rxj_emit_expr(e, b);
     from[1] = LLVMGetInsertBlock(e->b);
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
     LLVMValueRef chosen = LLVMBuildPhi(e->b, LLVMTypeOf(values[0]), "");
     LLVMAddIncoming(chosen, values, from, 2);
     return chosen;
@@ -213,7 +213,7 @@ static LLVMValueRef emit_binary(rxj_emitter *e, rxj_expr *expr) {
 /* Out of range, a float gives some value: through a wider integer, so that a narrow one wraps. */
 static LLVMValueRef real_to_integer(rxj_emitter *e, LLVMValueRef value, DLDataType to) {
     bool is_unsigned = to.code == kDLUInt;
-    LLVMTypeRef wide = rxj_like(to.bits + is_unsigned > 32 ? e->i64 : e->i32, value);
+    LLVMTypeRef wide = rxj_with_lanes_of(to.bits + is_unsigned > 32 ? e->i64 : e->i32, value);
     value =
         (is_unsigned && to.bits == 64 ? LLVMBuildFPToUI : LLVMBuildFPToSI)(e->b, value, wide, "");
     return LLVMBuildIntCast2(e->b, LLVMBuildFreeze(e->b, value, ""), rxj_register_type(e, to), true,

@@ -38,7 +38,7 @@ static void record_fault(rxj_emitter *e, const char *message, rxj_values stray) 
     for (size_t i = 0; i < stray.count; i++)
         store_shared(e, place + i * sizeof(int64_t), stray.at[i]);
     store_shared(e, offsetof(rxj_fault, number), rxj_i32(e, stray.count ? -number : number));
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
 }
 
 static bool is_vector(LLVMValueRef value) {
@@ -71,7 +71,7 @@ static void fault_if(rxj_emitter *e, LLVMValueRef condition, const char *message
     } else {
         LLVMBuildRetVoid(e->b);
     }
-    rxj_go_on_in(e, fine);
+    rxj_position_at(e, fine);
     *e->can_fault = true;
 }
 

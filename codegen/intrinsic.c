@@ -58,9 +58,9 @@ static LLVMValueRef checked_index(rxj_emitter *e, rxj_expr *call) {
                  extent = rxj_emit_expr(e, call->args.at[1]);
     LLVMValueRef is_outside =
         rxj_fault_if_outside(e, index, extent, call->loc, call->args.at[2]->text);
-    if (e->is_astray) {
-        LLVMValueRef was = LLVMBuildLoad2(e->b, e->i1, e->is_astray, "");
-        LLVMBuildStore(e->b, LLVMBuildOr(e->b, was, is_outside, ""), e->is_astray);
+    if (e->is_out_of_range) {
+        LLVMValueRef was = LLVMBuildLoad2(e->b, e->i1, e->is_out_of_range, "");
+        LLVMBuildStore(e->b, LLVMBuildOr(e->b, was, is_outside, ""), e->is_out_of_range);
     }
     return index;
 }
@@ -83,7 +83,7 @@ static LLVMValueRef jump(rxj_emitter *e, rxj_expr *call) {
     if (!e->loop)
         rxj_fail(e->c, call->loc, "a thread's loop cannot be left early");
     LLVMBuildBr(e->b, call->intrinsic->id == RXJ_BREAK ? e->loop->after : e->loop->next);
-    rxj_go_on_in(e, rxj_new_block(e, "unreachable"));
+    rxj_position_at(e, rxj_new_block(e, "unreachable"));
     return LLVMConstNull(e->ptr);
 }
 
@@ -134,7 +134,7 @@ LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call) {
         return dtype.code == kDLInt ? rxj_call_intrinsic(e, "llvm.abs", RXJ_VALUES(a, no)) : a;
     case RXJ_IS_NAN:
         return rxj_is_float(dtype) ? LLVMBuildFCmp(e->b, LLVMRealUNO, a, a, "")
-                                   : LLVMConstNull(rxj_like(e->i1, a));
+                                   : LLVMConstNull(rxj_with_lanes_of(e->i1, a));
     case RXJ_BIT_AND: return LLVMBuildAnd(e->b, a, b, "");
     case RXJ_BIT_OR: return LLVMBuildOr(e->b, a, b, "");
     case RXJ_BIT_XOR: return LLVMBuildXor(e->b, a, b, "");

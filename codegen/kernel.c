@@ -45,7 +45,7 @@ static LLVMValueRef is_unharmed(rxj_emitter *e, rxj_stmt *loop) {
 
 static void emit_while(rxj_emitter *e, rxj_stmt *stmt) {
     rxj_loop loop = {.next = rxj_new_block(e, ""), .outer = e->loop};
-    rxj_fall_into(e, loop.next);
+    rxj_fall_through(e, loop.next);
     LLVMValueRef goes_on = rxj_emit_expr(e, stmt->value);
     if (e->has_faulted)
         goes_on = LLVMBuildAnd(e->b, goes_on, is_unharmed(e, stmt), "");
@@ -54,7 +54,7 @@ static void emit_while(rxj_emitter *e, rxj_stmt *stmt) {
     rxj_emit_stmts(e, stmt->body);
     e->loop = loop.outer;
     LLVMBuildBr(e->b, loop.next);
-    rxj_go_on_in(e, loop.after);
+    rxj_position_at(e, loop.after);
 }
 
 static void emit_if(rxj_emitter *e, rxj_stmt *stmt) {
@@ -62,9 +62,9 @@ static void emit_if(rxj_emitter *e, rxj_stmt *stmt) {
                       after = rxj_new_block(e, "");
     rxj_emit_stmts(e, stmt->body);
     LLVMBuildBr(e->b, after);
-    rxj_go_on_in(e, otherwise);
+    rxj_position_at(e, otherwise);
     rxj_emit_stmts(e, stmt->other);
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
 }
 
 /* Scheduling and LiftScratch leave only small allocations of a constant size. One that fills a
@@ -184,10 +184,10 @@ static void emit_for_cpu(rxj_emitter *e, rxj_kernel *kernel) {
         if (*e->can_fault) { /* what follows would work on results that were never written */
             LLVMBasicBlockRef fine = rxj_new_block(e, "");
             LLVMBuildCondBr(e->b, rxj_is_faultless(e), fine, end);
-            rxj_go_on_in(e, fine);
+            rxj_position_at(e, fine);
         }
     }
-    rxj_fall_into(e, end);
+    rxj_fall_through(e, end);
     LLVMBuildRetVoid(e->b);
     require_small_frames(e, kernel, largest_task);
 }
@@ -197,7 +197,7 @@ static void emit_for_cuda(rxj_emitter *e, rxj_kernel *kernel) {
     e->launcher = kernel;
     rxj_emit_stmts(e, kernel->body);
     LLVMBuildRet(e->b, rxj_i32(e, 0));
-    rxj_go_on_in(e, e->failed);
+    rxj_position_at(e, e->failed);
     LLVMBuildRet(e->b, rxj_i32(e, 1));
 }
 

@@ -45,7 +45,7 @@ static LLVMValueRef at_most(rxj_emitter *e, LLVMValueRef x, double limit) {
 }
 
 static LLVMValueRef bits_of(rxj_emitter *e, LLVMValueRef x) {
-    return LLVMBuildBitCast(e->b, x, rxj_like(e->i32, x), "");
+    return LLVMBuildBitCast(e->b, x, rxj_with_lanes_of(e->i32, x), "");
 }
 
 static LLVMValueRef on_bits(rxj_emitter *e, LLVMOpcode op, LLVMValueRef bits, int64_t operand) {
@@ -150,7 +150,7 @@ static LLVMValueRef call_for_each_lane(rxj_emitter *e, const char *symbol, rxj_v
 
 LLVMValueRef rxj_emit_math(rxj_emitter *e, const char *name, rxj_values args) {
     LLVMValueRef x = args.at[0];
-    bool is_single = LLVMTypeOf(x) == rxj_like(LLVMFloatTypeInContext(e->unit->llvm), x);
+    bool is_single = LLVMTypeOf(x) == rxj_with_lanes_of(LLVMFloatTypeInContext(e->unit->llvm), x);
     bool on_device = e->module == e->unit->device;
     if (rxj_is_one_of(name, "sqrt floor ceil trunc nearbyint copysign")) /* single instructions */
         return rxj_call_intrinsic(e, rxj_format(e->c, "llvm.%s", name), args);

@@ -15,7 +15,7 @@ static LLVMTypeRef element_of(LLVMTypeRef type) {
     return lanes_of_type(type) > 1 ? LLVMGetElementType(type) : type;
 }
 
-LLVMTypeRef rxj_like(LLVMTypeRef element, LLVMValueRef lanes_of) {
+LLVMTypeRef rxj_with_lanes_of(LLVMTypeRef element, LLVMValueRef lanes_of) {
     return with_lanes(element, lanes_of_type(LLVMTypeOf(lanes_of)));
 }
 
@@ -57,7 +57,7 @@ LLVMTypeRef rxj_memory_type(const rxj_emitter *e, DLDataType dtype) {
 }
 
 LLVMValueRef rxj_from_memory(rxj_emitter *e, DLDataType dtype, LLVMValueRef value) {
-    LLVMTypeRef type = rxj_register_type(e, dtype), words = rxj_like(e->i32, value);
+    LLVMTypeRef type = rxj_register_type(e, dtype), words = rxj_with_lanes_of(e->i32, value);
     if (rxj_is_bool(dtype))
         return LLVMBuildIsNotNull(e->b, value, "");
     if (dtype.code != kDLBfloat)
@@ -70,7 +70,7 @@ LLVMValueRef rxj_from_memory(rxj_emitter *e, DLDataType dtype, LLVMValueRef valu
 
 /* To the nearest, ties to even. A NaN is made quiet, so that it cannot round to an infinity. */
 static LLVMValueRef to_bfloat16(rxj_emitter *e, LLVMValueRef value, LLVMTypeRef type) {
-    LLVMTypeRef words = rxj_like(e->i32, value);
+    LLVMTypeRef words = rxj_with_lanes_of(e->i32, value);
     LLVMValueRef bits = LLVMBuildBitCast(e->b, value, words, ""),
                  sixteen = rxj_splat_int(words, 16);
     LLVMValueRef is_odd =

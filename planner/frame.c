@@ -15,9 +15,9 @@ static void lodge(rxj_context *c, rxj_planned *host, rxj_planned *start, rxj_pla
             guest->bytes > rxj_round_up(host->bytes, RXJ_ALIGNMENT) ||
             guest->bytes < host->bytes / 2)
             continue;
-        RXJ_PUSH(c, host->lodgers, guest->var);
-        RXJ_EACH (lodger, guest->lodgers)
-            RXJ_PUSH(c, host->lodgers, lodger);
+        RXJ_PUSH(c, host->overlays, guest->var);
+        RXJ_EACH (overlay, guest->overlays)
+            RXJ_PUSH(c, host->overlays, overlay);
         host->bytes = rxj_max(host->bytes, guest->bytes);
         free_before = guest->first;
         guest->var = NULL;
@@ -30,7 +30,7 @@ static rxj_planned *back_to(const rxj_func_plan *plan, rxj_planned *from, size_t
     return from;
 }
 
-/* Lodgers leave the list. */
+/* Overlays leave the list. */
 static void overlay_arms(rxj_context *c, rxj_frame *frame) {
     rxj_func_plan *plan = &frame->plan;
     size_t count = plan->buffers.count, passed = 0;
@@ -117,7 +117,7 @@ static rxj_slabs slabs_of(rxj_context *c, const rxj_func_plan *plan) {
 
 static int64_t pack(rxj_context *c, rxj_frame *frame, rxj_packing effort) {
     overlay_arms(c, frame);
-    rxj_plan_annexes(c, &frame->plan);
+    rxj_plan_dynamic_arenas(c, &frame->plan);
     rxj_slabs all = slabs_of(c, &frame->plan);
     int64_t size = rxj_pack(c, all.at, all.count, effort);
     /* A packing is as good upside down, and that may leave its callees more room. */

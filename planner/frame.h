@@ -39,5 +39,5 @@ rxj_plan *rxj_make_plan_with(rxj_context *c, const rxj_program *program, const r
 /* The most bytes alive at one step, and the first step at which they are. */
 int64_t rxj_find_peak(rxj_context *c, rxj_slabs slabs, size_t step_count, size_t *step);
 
-/* Gathers the buffers that lack only a bound into annexes. */
-void rxj_plan_annexes(rxj_context *c, rxj_func_plan *plan);
+/* Gathers the buffers that lack only a bound into dynamic arenas. */
+void rxj_plan_dynamic_arenas(rxj_context *c, rxj_func_plan *plan);

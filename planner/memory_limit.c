@@ -7,7 +7,7 @@ enum { NAMED_BUFFERS = 5 };
 /* Some bytes outside the arena, and the largest buffers that they are in. */
 typedef struct share {
     int64_t bytes;
-    rxj_residents largest;
+    rxj_live_buffers largest;
 } share;
 
 typedef struct demand {
@@ -121,7 +121,7 @@ static demand demand_of(auditor *a, const rxj_func_plan *plan, bool is_callee) {
 }
 
 static _Noreturn void refuse(rxj_context *c, const rxj_plan *plan, share outside, int64_t limit) {
-    rxj_residents largest = sum(c, (share){0, plan->peak}, outside).largest;
+    rxj_live_buffers largest = sum(c, (share){0, plan->peak}, outside).largest;
     rxj_string list = {0};
     rxj_append(c, &list, largest.count ? "\nnote: the largest buffers at the peak are" : "");
     RXJ_EACH (resident, largest)

@@ -2,7 +2,7 @@
  * above the peak, asks the search for smaller and smaller sizes. */
 #include "planner/packing.h"
 
-#include "planner/packing/glue.h"
+#include "planner/packing/coalesce.h"
 #include "planner/packing/greedy.h"
 #include "planner/packing/search.h"
 
@@ -60,13 +60,13 @@ static int64_t size_so_far(packer *p) {
     return size;
 }
 
-static rxj_outcome search_glued(packer *p, rxj_part part, int64_t target) {
-    rxj_glued glued = rxj_glue(p->scratch, part.slabs, &p->effort);
+static rxj_outcome search_coalesced(packer *p, rxj_part part, int64_t target) {
+    rxj_coalesced coalesced = rxj_coalesce(p->scratch, part.slabs, &p->effort);
     rxj_outcome outcome =
-        rxj_search(p->scratch, (rxj_part){glued.blocks, part.base}, target, &p->effort);
+        rxj_search(p->scratch, (rxj_part){coalesced.blocks, part.base}, target, &p->effort);
     if (outcome != RXJ_FITS)
         return RXJ_UNDECIDED; /* a proof about the blocks says nothing about the slabs */
-    rxj_unglue(&glued, part.slabs);
+    rxj_uncoalesce(&coalesced, part.slabs);
     return RXJ_FITS;
 }
 
@@ -76,7 +76,7 @@ static bool attempt(packer *p, int64_t target, int64_t failures) {
         if (rxj_top_of(part.slabs) <= target)
             continue;
         p->effort.failures = failures;
-        rxj_outcome outcome = search_glued(p, part, target);
+        rxj_outcome outcome = search_coalesced(p, part, target);
         p->effort.failures = failures;
         if (outcome != RXJ_FITS)
             outcome = rxj_search(p->scratch, part, target, &p->effort);
@@ -107,7 +107,7 @@ int64_t rxj_pack(rxj_context *c, rxj_slab *slabs, size_t count, rxj_packing effo
     rxj_context *lasting = rxj_scratch(c);
     for (size_t i = 0; i < count; i++)
         slabs[i].offset = 0;
-    rxj_puzzle whole = rxj_make_puzzle(lasting, (rxj_slabs){slabs, count});
+    rxj_problem whole = rxj_make_problem(lasting, (rxj_slabs){slabs, count});
     packer p = {.scratch = rxj_scratch(c),
                 .parts = rxj_split(lasting, &whole, 0),
                 .floor = rxj_peak_bytes(lasting, whole.pieces.at, whole.pieces.count),
@@ -115,7 +115,7 @@ int64_t rxj_pack(rxj_context *c, rxj_slab *slabs, size_t count, rxj_packing effo
                 .effort = {.steps = step_budgets[effort]}};
     rxj_place_greedily(lasting, p.parts, p.floor);
     tighten(&p);
-    rxj_hand_back(&whole);
+    rxj_apply_offsets(&whole);
     rxj_context_clear(lasting);
     return rxj_top_of((rxj_slabs){slabs, count});
 }

@@ -25,13 +25,13 @@ rxj_pass_function rxj_copy_written_constants, rxj_rewrite_dataflow_reshape, rxj_
 const rxj_program *rxj_fold_aliases_in(rxj_pass_context *p, const rxj_program *before,
                                        const rxj_program *program);
 
-/* How much TVM's version of a pass has in sight when it infers types. A branch's type keeps its
+/* How much TVM's version of a pass sees when it infers types. A branch's type keeps its
  * symbols only with the function, and an allocated tensor gets its device only with the module. */
-typedef enum rxj_sight { RXJ_SEES_BODY, RXJ_SEES_FUNCTION, RXJ_SEES_MODULE } rxj_sight;
+typedef enum rxj_visibility { RXJ_SEES_BODY, RXJ_SEES_FUNCTION, RXJ_SEES_MODULE } rxj_visibility;
 
 /* Infers again the type of each branch, and of each variable whose value a pass changed. */
 const rxj_program *rxj_refresh_types(rxj_context *c, const rxj_program *before,
-                                     const rxj_program *after, rxj_sight sight);
+                                     const rxj_program *after, rxj_visibility visibility);
 
 /* The attribute by which an entry point names its bind step, and the one that marks that step. */
 #define RXJ_BIND_ATTR "relaxjit.bind"

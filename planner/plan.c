@@ -10,16 +10,16 @@
 #include <stdlib.h>
 
 /* Where a frame starts. */
-typedef struct footing {
+typedef struct stack_base {
     rxj_extent base;
     const struct node *worst_caller; /* the one that keeps the most alive, at `worst_step` */
     size_t worst_step;
-} footing;
+} stack_base;
 
 /* A bind step has no frame, and nor has the stand-in for closures. */
 typedef struct node {
     rxj_frame frame;
-    footing on;
+    stack_base on;
 } node;
 
 typedef struct planner {
@@ -48,7 +48,7 @@ static void lay_out_frames(planner *p, const rxj_program *program, const rxj_con
     }
 }
 
-static void raise_to(footing *on, footing floor) {
+static void raise_to(stack_base *on, stack_base floor) {
     floor.base.packed = rxj_max(on->base.packed, floor.base.packed);
     on->base.packed = floor.base.packed;
     if (floor.base.tight > on->base.tight)
@@ -56,7 +56,7 @@ static void raise_to(footing *on, footing floor) {
 }
 
 /* The first of a cycle stands for all of it. */
-static footing *footing_of(const planner *p, const rxj_caller *caller) {
+static stack_base *base_of(const planner *p, const rxj_caller *caller) {
     return &p->nodes[caller->cycle].on;
 }
 
@@ -64,16 +64,16 @@ static footing *footing_of(const planner *p, const rxj_caller *caller) {
 static void stack_frames(planner *p, int64_t floor) {
     RXJ_EACH (caller, p->graph.order) {
         node *n = &p->nodes[caller->position];
-        raise_to(footing_of(p, caller), (footing){{floor, floor}});
-        n->on = *footing_of(p, caller);
+        raise_to(base_of(p, caller), (stack_base){{floor, floor}});
+        n->on = *base_of(p, caller);
         for (size_t i = 0; i < caller->callees.count; i++) {
-            footing above = n->on;
+            stack_base above = n->on;
             if (n->frame.liveness)
-                above = (footing){{above.base.packed + n->frame.kept[i].packed,
-                                   above.base.tight + n->frame.kept[i].tight},
-                                  n,
-                                  caller->liveness->calls.at[i].step};
-            raise_to(footing_of(p, caller->callees.at[i]), above);
+                above = (stack_base){{above.base.packed + n->frame.kept[i].packed,
+                                      above.base.tight + n->frame.kept[i].tight},
+                                     n,
+                                     caller->liveness->calls.at[i].step};
+            raise_to(base_of(p, caller->callees.at[i]), above);
         }
     }
 }
@@ -138,14 +138,14 @@ rxj_plan *rxj_make_plan(rxj_context *c, const rxj_program *program, const rxj_co
 }
 
 static int largest_first(const void *left, const void *right) {
-    const rxj_planned *a = ((const rxj_resident *)left)->buffer,
-                      *b = ((const rxj_resident *)right)->buffer;
+    const rxj_planned *a = ((const rxj_live_buffer *)left)->buffer,
+                      *b = ((const rxj_live_buffer *)right)->buffer;
     if (a->bytes != b->bytes)
         return a->bytes < b->bytes ? 1 : -1;
     return (a->var->id > b->var->id) - (a->var->id < b->var->id);
 }
 
-void rxj_sort_by_size(rxj_residents residents) {
+void rxj_sort_by_size(rxj_live_buffers residents) {
     if (residents.count)
         qsort(residents.at, residents.count, sizeof *residents.at, largest_first);
 }

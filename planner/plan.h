@@ -18,11 +18,11 @@ typedef struct rxj_named_size {
 } rxj_named_size;
 
 /* One storage for tensors whose sizes have no bound, allocated just before the first of them. */
-typedef struct rxj_annex {
+typedef struct rxj_dynamic_arena {
     size_t number; /* from 0 in each function */
     rxj_expr *bytes;
     RXJ_VEC(rxj_named_size) names; /* for its size and the offsets in it */
-} rxj_annex;
+} rxj_dynamic_arena;
 
 typedef struct rxj_planned {
     rxj_var *var;
@@ -32,10 +32,10 @@ typedef struct rxj_planned {
     int64_t offset; /* in the arena */
     size_t first, last;
     const char *kernel; /* the first that writes it, or NULL */
-    rxj_vars lodgers;   /* tensors that have its place when a branch takes the other arm */
+    rxj_vars overlays;  /* tensors that have its place when a branch takes the other arm */
     bool lacks_only_a_bound;
-    const rxj_annex *annex;
-    rxj_expr *annex_offset;
+    const rxj_dynamic_arena *dynamic_arena;
+    rxj_expr *dynamic_offset;
 } rxj_planned;
 
 typedef struct rxj_func_plan {
@@ -43,12 +43,12 @@ typedef struct rxj_func_plan {
     RXJ_VEC(rxj_planned) buffers; /* by their first step */
 } rxj_func_plan;
 
-typedef struct rxj_resident {
+typedef struct rxj_live_buffer {
     rxj_func *func;
     const rxj_planned *buffer;
-} rxj_resident;
+} rxj_live_buffer;
 
-typedef RXJ_VEC(rxj_resident) rxj_residents;
+typedef RXJ_VEC(rxj_live_buffer) rxj_live_buffers;
 
 typedef struct rxj_plan {
     int64_t arena_bytes, lower_bound_bytes;
@@ -58,7 +58,7 @@ typedef struct rxj_plan {
     int64_t tvm_bytes, no_reuse_bytes; /* for comparison: only a report fills them in */
     rxj_func *peak_func;               /* NULL if nothing is in the arena */
     size_t peak_step;
-    rxj_residents peak; /* what is alive in the arena then, its callers' too; largest first */
+    rxj_live_buffers peak; /* what is alive in the arena then, its callers' too; largest first */
 } rxj_plan;
 
 static inline bool rxj_is_in_arena(const rxj_planned *buffer) {
@@ -81,7 +81,7 @@ int64_t rxj_arena_bytes(rxj_context *c, const rxj_program *program);
 /* Refuses a function that needs more than any storage can have. */
 void rxj_require_size(rxj_context *c, rxj_func *func, int64_t bytes);
 
-void rxj_sort_by_size(rxj_residents residents);
+void rxj_sort_by_size(rxj_live_buffers residents);
 
 rxj_string rxj_plan_text(rxj_context *c, const rxj_plan *plan);
 rxj_string rxj_plan_json(rxj_context *c, const rxj_plan *plan);

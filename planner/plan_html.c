@@ -19,7 +19,7 @@ static void add_row(rxj_context *c, table *t, const rxj_planned *buffer, const c
                 rxj_rounded_bytes(c, buffer->bytes), rxj_escaped(c, remark));
 }
 
-/* A long table starts out folded, so that the next function stays in sight. */
+/* A long table starts out folded, so that the next function stays in visibility. */
 static void write_table(rxj_page *p, const table *t, const char *title, const char *noun,
                         const char *remarks) {
     enum { OPEN_ROWS = 12 };
@@ -46,9 +46,10 @@ static void write_peak(rxj_page *p) {
 static const char *why_outside(rxj_context *c, const rxj_planned *buffer) {
     return buffer->placement == RXJ_WEIGHT   ? "it is bound once, and kept from call to call"
            : buffer->placement == RXJ_RESULT ? "it is returned, so it belongs to the caller"
-           : buffer->annex ? rxj_format(c, "%s, so it is in annex %zu, which is sized at run time",
-                                        buffer->why_dynamic, buffer->annex->number)
-                           : buffer->why_dynamic;
+           : buffer->dynamic_arena
+               ? rxj_format(c, "%s, so it is in dynamic arena %zu, which is sized at run time",
+                            buffer->why_dynamic, buffer->dynamic_arena->number)
+               : buffer->why_dynamic;
 }
 
 static void write_outside(rxj_page *p, const rxj_func_plan *func, rxj_placement placement,

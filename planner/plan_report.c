@@ -43,8 +43,8 @@ static void write_figures(rxj_context *c, rxj_string *out, const rxj_plan *plan)
 
 static void write_name(rxj_context *c, rxj_string *out, const rxj_planned *buffer) {
     rxj_append(c, out, buffer->var->name);
-    RXJ_EACH (lodger, buffer->lodgers)
-        rxj_appendf(c, out, " or %s", lodger->name);
+    RXJ_EACH (overlay, buffer->overlays)
+        rxj_appendf(c, out, " or %s", overlay->name);
 }
 
 static void write_peak(rxj_context *c, rxj_string *out, const rxj_plan *plan) {
@@ -53,13 +53,13 @@ static void write_peak(rxj_context *c, rxj_string *out, const rxj_plan *plan) {
     rxj_appendf(c, out, "\nalive at the peak, step %zu of %s\n", plan->peak_step,
                 plan->peak_func->name);
     for (size_t i = 0; i < plan->peak.count && i < SHOWN_AT_PEAK; i++) {
-        rxj_resident resident = plan->peak.at[i];
-        rxj_appendf(c, out, "  %23" PRId64 " bytes  ", resident.buffer->bytes);
-        write_name(c, out, resident.buffer);
-        if (resident.func != plan->peak_func)
-            rxj_appendf(c, out, " in %s", resident.func->name);
-        if (resident.buffer->kernel)
-            rxj_appendf(c, out, ", from %s", resident.buffer->kernel);
+        rxj_live_buffer live = plan->peak.at[i];
+        rxj_appendf(c, out, "  %23" PRId64 " bytes  ", live.buffer->bytes);
+        write_name(c, out, live.buffer);
+        if (live.func != plan->peak_func)
+            rxj_appendf(c, out, " in %s", live.func->name);
+        if (live.buffer->kernel)
+            rxj_appendf(c, out, ", from %s", live.buffer->kernel);
         rxj_append(c, out, "\n");
     }
     if (plan->peak.count > SHOWN_AT_PEAK)
@@ -68,8 +68,9 @@ static void write_peak(rxj_context *c, rxj_string *out, const rxj_plan *plan) {
 
 static void write_buffer(rxj_context *c, rxj_string *out, const rxj_planned *buffer) {
     const char *place = rxj_is_in_arena(buffer) ? rxj_format(c, "%" PRId64, buffer->offset)
-                        : buffer->annex         ? rxj_format(c, "annex %zu", buffer->annex->number)
-                                                : "-";
+                        : buffer->dynamic_arena
+                            ? rxj_format(c, "dyn arena %zu", buffer->dynamic_arena->number)
+                            : "-";
     rxj_appendf(c, out, "  %-8s %12s %12s %6zu..%-6zu ", placement_names[buffer->placement], place,
                 buffer->bytes >= 0 ? rxj_format(c, "%" PRId64, buffer->bytes) : "?", buffer->first,
                 buffer->last);
@@ -119,9 +120,10 @@ static void append_buffer(rxj_context *c, json_t *func, const rxj_planned *buffe
             "offset", integer_or_null(rxj_is_in_arena(buffer) ? buffer->offset : -1), "first",
             (json_int_t)buffer->first, "last", (json_int_t)buffer->last, "kernel", buffer->kernel,
             "why", buffer->placement == RXJ_DYNAMIC ? buffer->why_dynamic : NULL, "annex",
-            integer_or_null(buffer->annex ? (int64_t)buffer->annex->number : -1), "or"));
-    RXJ_EACH (lodger, buffer->lodgers)
-        append(c, entry, "or", json_string(lodger->name));
+            integer_or_null(buffer->dynamic_arena ? (int64_t)buffer->dynamic_arena->number : -1),
+            "or"));
+    RXJ_EACH (overlay, buffer->overlays)
+        append(c, entry, "or", json_string(overlay->name));
 }
 
 static json_t *pack_figures(const rxj_plan *plan) {
@@ -139,10 +141,10 @@ static json_t *pack_figures(const rxj_plan *plan) {
 rxj_string rxj_plan_json(rxj_context *c, const rxj_plan *plan) {
     void **held = rxj_defer(c, release_json);
     json_t *root = *held = pack_figures(plan);
-    RXJ_EACH (resident, plan->peak)
+    RXJ_EACH (live, plan->peak)
         append(c, json_object_get(root, "peak"), "buffers",
-               json_pack("{s:s, s:s, s:I}", "name", resident.buffer->var->name, "function",
-                         resident.func->name, "bytes", (json_int_t)resident.buffer->bytes));
+               json_pack("{s:s, s:s, s:I}", "name", live.buffer->var->name, "function",
+                         live.func->name, "bytes", (json_int_t)live.buffer->bytes));
     RXJ_EACH (func, plan->funcs) {
         json_t *entry = append(c, root, "functions",
                                json_pack("{s:s, s:[]}", "name", func.func->name, "buffers"));

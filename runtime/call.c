@@ -204,8 +204,8 @@ static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
 
 static rxj_status end_binding(rxj_instance *instance, const rxj_entry *entry, rxj_bound made,
                               rxj_status status) {
-    status = settle_binding(instance, entry, made, rxj_wind_up(instance, status));
-    rxj_vacate(instance);
+    status = settle_binding(instance, entry, made, rxj_clean_up_use(instance, status));
+    rxj_unlock_instance(instance);
     return status;
 }
 

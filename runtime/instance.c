@@ -135,13 +135,13 @@ rxj_status rxj_begin_use(rxj_instance *instance) {
         return rxj_error(RXJ_ERROR_ARGUMENT, "the instance is in use: it runs one call at a time");
     rxj_status status = instance->gpu ? rxj_gpu_enter(instance->gpu) : NULL;
     if (status)
-        rxj_vacate(instance);
+        rxj_unlock_instance(instance);
     else
         instance->fault->number = 0;
     return status;
 }
 
-rxj_status rxj_wind_up(rxj_instance *instance, rxj_status status) {
+rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status) {
     status = rxj_first_error(status, rxj_pool_trim(instance->pool, false));
     status = status ? status : rxj_pool_trim(instance->data_pool, false);
     if (instance->gpu)
@@ -152,13 +152,13 @@ rxj_status rxj_wind_up(rxj_instance *instance, rxj_status status) {
     return status;
 }
 
-void rxj_vacate(rxj_instance *instance) {
+void rxj_unlock_instance(rxj_instance *instance) {
     atomic_store(&instance->busy, false);
 }
 
 rxj_status rxj_end_use(rxj_instance *instance, rxj_status status) {
-    status = rxj_wind_up(instance, status);
-    rxj_vacate(instance);
+    status = rxj_clean_up_use(instance, status);
+    rxj_unlock_instance(instance);
     return status;
 }
 

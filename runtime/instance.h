@@ -45,8 +45,8 @@ rxj_status rxj_begin_use(rxj_instance *instance);
 rxj_status rxj_end_use(rxj_instance *instance, rxj_status status);
 
 /* The two halves of ending, for a change that must wait until nothing more can fail. */
-rxj_status rxj_wind_up(rxj_instance *instance, rxj_status status);
-void rxj_vacate(rxj_instance *instance);
+rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status);
+void rxj_unlock_instance(rxj_instance *instance);
 
 /* Returns when all that was launched, queued or copied is done. */
 rxj_status rxj_wait(rxj_instance *instance);

@@ -23,14 +23,14 @@ static LLVMBasicBlockRef if_regions_are_graphs(rxj_emitter *e) {
 void rxj_begin_region(rxj_emitter *e) {
     LLVMBasicBlockRef after = if_regions_are_graphs(e);
     rxj_store_member(e, e->env, offsetof(rxj_env, is_recording), rxj_i32(e, true));
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
 }
 
 void rxj_end_region(rxj_emitter *e) {
     LLVMBasicBlockRef after = if_regions_are_graphs(e);
     rxj_store_member(e, e->env, offsetof(rxj_env, is_recording), rxj_i32(e, false));
     call_support(e, "relaxjit.submit", new_site(e));
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
 }
 
 /* No byte is left undefined, since launches are compared. */

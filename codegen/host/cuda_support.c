@@ -22,7 +22,7 @@ static rxj_emitter begin(rxj_unit *unit, const char *name, LLVMTypeRef second) {
 
 static void end(rxj_emitter *e) {
     LLVMBuildRet(e->b, rxj_i32(e, 0));
-    rxj_go_on_in(e, e->failed);
+    rxj_position_at(e, e->failed);
     LLVMBuildRet(e->b, rxj_i32(e, 1));
 }
 
@@ -39,7 +39,7 @@ static void emit_launch(rxj_emitter e) {
     LLVMBasicBlockRef now = rxj_begin_if(&e, LLVMBuildIsNotNull(e.b, is_recording, ""), "queue");
     LLVMBuildRet(e.b, rxj_call_extern(&e, "rxj_rt_queue", e.i32,
                                       RXJ_VALUES(e.env, LLVMGetParam(e.function, 1))));
-    rxj_go_on_in(&e, now);
+    rxj_position_at(&e, now);
     LLVMValueRef ready = ask_runtime(&e, "rxj_rt_prepare", "ready");
     LLVMBasicBlockRef done = rxj_begin_if(&e, LLVMBuildIsNotNull(e.b, ready, ""), "launch");
     rxj_call_cuda(&e, "cudaLaunchKernelExC",
@@ -47,7 +47,7 @@ static void emit_launch(rxj_emitter e) {
                   RXJ_VALUES(rxj_address(&e, ready, offsetof(rxj_ready_launch, config)),
                              rxj_load_member(&e, e.ptr, ready, offsetof(rxj_ready_launch, kernel)),
                              rxj_address(&e, ready, offsetof(rxj_ready_launch, arguments))));
-    rxj_fall_into(&e, done);
+    rxj_fall_through(&e, done);
     end(&e);
 }
 
@@ -55,7 +55,7 @@ static void emit_submit(rxj_emitter e) {
     LLVMValueRef graph = ask_runtime(&e, "rxj_rt_graph", "graph");
     LLVMBasicBlockRef done = rxj_begin_if(&e, LLVMBuildIsNotNull(e.b, graph, ""), "launch");
     rxj_call_cuda(&e, "cudaGraphLaunch", NULL, RXJ_VALUES(graph, RXJ_ENV(&e, stream)));
-    rxj_fall_into(&e, done);
+    rxj_fall_through(&e, done);
     end(&e);
 }
 

@@ -46,7 +46,7 @@ static void emit_arm(function_emitter *f, rxj_binding *branch, rxj_body arm,
     h->e.limits = rxj_copy_map(h->c, &limits);
     emit_bindings(f, arm.bindings);
     h->binding = branch;
-    rxj_keep_in(h, rxj_hold(h, arm.result), rxj_slot(h));
+    rxj_store_value(h, rxj_hold(h, arm.result), rxj_slot(h));
     LLVMBuildBr(h->e.b, after);
     while (h->symbols.count > mark)
         rxj_put(h->c, &h->e.values, h->symbols.at[--h->symbols.count], NULL);
@@ -58,9 +58,9 @@ static rxj_held *emit_branch(function_emitter *f, rxj_binding *branch) {
     LLVMBasicBlockRef otherwise = rxj_begin_if(e, rxj_emit_condition(&f->h, branch->value), "then");
     LLVMBasicBlockRef after = rxj_new_block(e, "merge");
     emit_arm(f, branch, branch->arms[0], after);
-    rxj_go_on_in(e, otherwise);
+    rxj_position_at(e, otherwise);
     emit_arm(f, branch, branch->arms[1], after);
-    rxj_go_on_in(e, after);
+    rxj_position_at(e, after);
     return rxj_boxed(&f->h, rxj_slot(&f->h));
 }
 
@@ -138,19 +138,19 @@ static void emit_function(rxj_host h, const rxj_liveness *liveness) {
     f.h.slots = rxj_stack_bytes(e, 0, "");
     LLVMBasicBlockRef body = rxj_new_block(e, "body");
     e->failed = rxj_new_block(e, "failed");
-    rxj_go_on_in(e, body);
+    rxj_position_at(e, body);
 
     if (!liveness->is_called && !is_bind)
         rxj_find_result_storages(&f.h, func);
     receive_arguments(&f.h, func);
     emit_bindings(&f, func->body.bindings);
     f.h.binding = NULL;
-    rxj_keep_in(&f.h, rxj_hold(&f.h, func->body.result), LLVMGetParam(e->function, 3));
+    rxj_store_value(&f.h, rxj_hold(&f.h, func->body.result), LLVMGetParam(e->function, 3));
     emit_return(&f.h, 0);
-    rxj_go_on_in(e, e->failed);
+    rxj_position_at(e, e->failed);
     emit_return(&f.h, 1);
     allocate_slots(&f.h, body);
-    rxj_cut_if_long(e);
+    rxj_split_long_function(e);
 }
 
 static void release_builder(void *builder) {

@@ -52,7 +52,7 @@ LLVMValueRef rxj_box_all(rxj_host *h, rxj_held *const *values, size_t count);
 LLVMValueRef rxj_slot(rxj_host *h);
 
 /* Copies the description of `value` to `to`, and shares its data. */
-void rxj_keep_in(rxj_host *h, rxj_held *value, LLVMValueRef to);
+void rxj_store_value(rxj_host *h, rxj_held *value, LLVMValueRef to);
 
 /* Releases and empties `count` boxes in a row. */
 void rxj_release_values(rxj_emitter *e, LLVMValueRef first, size_t count);
@@ -79,7 +79,7 @@ typedef struct rxj_pattern {
 void rxj_match(rxj_host *h, rxj_pattern *patterns, size_t count);
 
 /* The same for one operand of the current binding. */
-rxj_held *rxj_as(rxj_host *h, rxj_held *value, rxj_type *type);
+rxj_held *rxj_match_operand(rxj_host *h, rxj_held *value, rxj_type *type);
 
 /* An operand of this kind. Its rank and dtype must be known, or given by its type. */
 rxj_held *rxj_operand(rxj_host *h, rxj_expr *e, rxj_type_kind kind);
@@ -102,14 +102,14 @@ void rxj_find_result_storages(rxj_host *h, rxj_func *entry);
 
 /* Makes it true that what `kernel` writes overlaps no other argument. `types` has each argument's
  * type, and `addresses`, which it updates, the data of each of the kernel's buffers. */
-void rxj_set_apart(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_types types,
-                   rxj_map *addresses);
+void rxj_copy_overlapping(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_types types,
+                          rxj_map *addresses);
 
 /* ---- Long functions (pieces.c) ---- */
 
 /* For a finished Relax function. Afterwards, neither its length nor its use of the stack is more
  * than a constant, apart from one call for each piece. */
-void rxj_cut_if_long(rxj_emitter *e);
+void rxj_split_long_function(rxj_emitter *e);
 
 /* ---- Operators (operators.c, memory.c) ---- */
 

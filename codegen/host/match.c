@@ -202,7 +202,7 @@ void rxj_match(rxj_host *h, rxj_pattern *patterns, size_t count) {
         rxj_require_equal(h, owed.actual, owed.wanted, owed.where, owed.what);
 }
 
-rxj_held *rxj_as(rxj_host *h, rxj_held *value, rxj_type *type) {
+rxj_held *rxj_match_operand(rxj_host *h, rxj_held *value, rxj_type *type) {
     rxj_pattern pattern = {value, type, rxj_here(h)};
     rxj_match(h, &pattern, 1);
     return pattern.value;
@@ -210,7 +210,7 @@ rxj_held *rxj_as(rxj_host *h, rxj_held *value, rxj_type *type) {
 
 rxj_held *rxj_operand(rxj_host *h, rxj_expr *e, rxj_type_kind kind) {
     rxj_type type = {kind, kind == RXJ_SCALAR_TYPE ? RXJ_INT64 : RXJ_VOID, -1};
-    rxj_held *value = rxj_as(h, rxj_hold(h, e), &type);
+    rxj_held *value = rxj_match_operand(h, rxj_hold(h, e), &type);
     if (value->kind == RXJ_BOXED || (kind == RXJ_TENSOR_TYPE && !rxj_is_number(value->dtype)))
         rxj_fail(
             h->c, e->loc ? e->loc : h->binding->loc,

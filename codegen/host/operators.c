@@ -23,7 +23,7 @@ static void pass_arguments(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_
         struct rxj_type wanted = *rxj_param_type(c, param);
         wanted.has_dims = false;
         wanted.dims = RXJ_NO_EXPRS;
-        rxj_held *arg = rxj_as(h, rxj_hold(h, args.at[i]), &wanted);
+        rxj_held *arg = rxj_match_operand(h, rxj_hold(h, args.at[i]), &wanted);
         rxj_put(c, addresses, param.buffer ? param.buffer->data : param.scalar, arg->data);
         RXJ_PUSH(c, types,
                  param.buffer                     ? rxj_tensor_type(c, arg->dtype, arg->dims)
@@ -31,7 +31,7 @@ static void pass_arguments(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_
                                                   : &rxj_any_type);
     }
     if (kernel->is_disjoint)
-        rxj_set_apart(h, kernel, args, types, addresses);
+        rxj_copy_overlapping(h, kernel, args, types, addresses);
     if (rxj_match_kernel(c, kernel, types, symbols))
         return;
     for (size_t i = 0; i < args.count; i++) {
@@ -170,8 +170,8 @@ static rxj_held *emit_make_closure(rxj_host *h, rxj_exprs operands) {
 
 static rxj_held *emit_shape_of(rxj_host *h, rxj_exprs operands) {
     rxj_emitter *e = &h->e;
-    rxj_held *tensor =
-        rxj_as(h, rxj_hold(h, operands.at[0]), &(rxj_type){RXJ_TENSOR_TYPE, RXJ_VOID, -1});
+    rxj_held *tensor = rxj_match_operand(h, rxj_hold(h, operands.at[0]),
+                                         &(rxj_type){RXJ_TENSOR_TYPE, RXJ_VOID, -1});
     if (tensor->kind == RXJ_TENSOR)
         return rxj_new_held(h, (rxj_held){RXJ_SHAPE, RXJ_VOID, tensor->dims});
     LLVMValueRef box = rxj_box(h, rxj_new_held(h, (rxj_held){RXJ_SHAPE, RXJ_VOID}));
@@ -180,7 +180,7 @@ static rxj_held *emit_shape_of(rxj_host *h, rxj_exprs operands) {
                      LLVMBuildSExt(e->b, rank, e->i64, ""));
     rxj_store_member(e, box, offsetof(rxj_value, shape.dims),
                      rxj_load_member(e, e->ptr, tensor->box, offsetof(rxj_value, tensor.shape)));
-    rxj_keep_in(h, rxj_boxed(h, box), rxj_slot(h));
+    rxj_store_value(h, rxj_boxed(h, box), rxj_slot(h));
     return rxj_boxed(h, rxj_slot(h));
 }
 
@@ -216,7 +216,7 @@ LLVMValueRef rxj_emit_condition(rxj_host *h, rxj_expr *e) {
     if (value->kind == RXJ_INTEGER)
         return rxj_emit_expr(&h->e, rxj_cast(h->c, RXJ_BOOL, value->dims.at[0]));
     if (value->kind == RXJ_BOXED)
-        value = rxj_as(h, value, rxj_tensor_type(h->c, RXJ_BOOL, RXJ_NO_EXPRS));
+        value = rxj_match_operand(h, value, rxj_tensor_type(h->c, RXJ_BOOL, RXJ_NO_EXPRS));
     else
         value = rxj_operand(h, e, RXJ_TENSOR_TYPE);
     rxj_require_equal(h, rxj_product(h->c, value->dims), rxj_int(h->c, 1), rxj_here(h),

@@ -54,8 +54,8 @@ static void copy_if_overlapped(rxj_host *h, span read, spans written, rxj_map *a
     rxj_put(h->c, addresses, read.buffer->data, rxj_load_member(e, e->ptr, place, 0));
 }
 
-void rxj_set_apart(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_types types,
-                   rxj_map *addresses) {
+void rxj_copy_overlapping(rxj_host *h, rxj_kernel *kernel, rxj_exprs args, rxj_types types,
+                          rxj_map *addresses) {
     spans read = {0}, written = {0};
     for (size_t i = 0; i < args.count; i++) {
         rxj_buffer *buffer = kernel->params.at[i].buffer;

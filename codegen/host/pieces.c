@@ -152,7 +152,7 @@ static void begin_piece(cutter *k) {
     LLVMValueRef label = LLVMGetParam(e->function, LABEL_PARAM);
     LLVMBasicBlockRef elsewhere = rxj_new_block(e, "elsewhere");
     LLVMBuildSwitch(e->b, label, elsewhere, 1);
-    rxj_go_on_in(e, elsewhere);
+    rxj_position_at(e, elsewhere);
     LLVMBuildRet(e->b, label);
 }
 
@@ -170,7 +170,7 @@ static void move_instruction(cutter *k, LLVMValueRef instruction) {
     rxj_emitter *e = &k->e;
     LLVMBasicBlockRef old = LLVMGetInstructionParent(instruction);
     if (!rxj_get(&k->moved, old)) {
-        rxj_go_on_in(e, rxj_new_block(e, ""));
+        rxj_position_at(e, rxj_new_block(e, ""));
         rxj_put(e->c, &k->moved, old, LLVMGetInsertBlock(e->b));
     }
     if (LLVMIsAAllocaInst(instruction))
@@ -208,7 +208,7 @@ static void call_pieces(cutter *k, LLVMValueRef label) {
     e->function = k->whole;
     while (LLVMGetFirstBasicBlock(k->whole))
         LLVMDeleteBasicBlock(LLVMGetFirstBasicBlock(k->whole));
-    rxj_go_on_in(e, rxj_new_block(e, "entry"));
+    rxj_position_at(e, rxj_new_block(e, "entry"));
     e->failed = rxj_new_block(e, "failed");
     LLVMValueRef holder = rxj_stack_bytes(e, sizeof(rxj_value), "holder");
     rxj_try(e, rxj_call_extern(e, "rxj_rt_frame", e->i32,
@@ -221,11 +221,11 @@ static void call_pieces(cutter *k, LLVMValueRef label) {
         args[LABEL_PARAM] = rxj_call_function(e, piece, (rxj_values){args, PARAM_COUNT});
     rxj_release_values(e, holder, 1);
     LLVMBuildRet(e->b, args[LABEL_PARAM]);
-    rxj_go_on_in(e, e->failed);
+    rxj_position_at(e, e->failed);
     LLVMBuildRet(e->b, rxj_i32(e, 1));
 }
 
-void rxj_cut_if_long(rxj_emitter *e) {
+void rxj_split_long_function(rxj_emitter *e) {
     rxj_values instructions = instructions_of(e->c, e->function);
     if (is_short(e, instructions))
         return;

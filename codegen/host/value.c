@@ -158,7 +158,7 @@ LLVMValueRef rxj_box(rxj_host *h, rxj_held *value) {
     return value->box ? value->box : rxj_box_all(h, &value, 1);
 }
 
-void rxj_keep_in(rxj_host *h, rxj_held *value, LLVMValueRef to) {
+void rxj_store_value(rxj_host *h, rxj_held *value, LLVMValueRef to) {
     rxj_emitter *e = &h->e;
     rxj_try(e,
             rxj_call_extern(e, "rxj_rt_keep", e->i32, RXJ_VALUES(e->env, rxj_box(h, value), to)));

@@ -42,7 +42,7 @@ static void emit_copy(rxj_emitter e) {
     copy_one(&e, LLVMVectorType(e.i32, RXJ_COPY_BYTES_PER_THREAD / sizeof(int32_t)), first);
     LLVMBuildRetVoid(e.b);
 
-    rxj_go_on_in(&e, by_bytes);
+    rxj_position_at(&e, by_bytes);
     rxj_loop byte;
     rxj_loop_begin(&e, &byte, "byte", first, end);
     copy_one(&e, LLVMInt8TypeInContext(e.unit->llvm), byte.index);

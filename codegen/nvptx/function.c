@@ -40,7 +40,7 @@ static void mark_unaliased(rxj_emitter *e, rxj_vars inputs, rxj_stmts body) {
 
 /* A tensor may be aligned only to its element, so the body comes twice if more would help it. */
 static void emit_by_alignment(rxj_emitter *e, rxj_stmts body) {
-    rxj_vars wanted = rxj_worth_aligning(e, body);
+    rxj_vars wanted = rxj_args_to_align(e, body);
     if (wanted.count) {
         rxj_emitter wide = *e;
         LLVMValueRef bits = rxj_i64(e, 0);
@@ -55,7 +55,7 @@ static void emit_by_alignment(rxj_emitter *e, rxj_stmts body) {
         LLVMBasicBlockRef narrow = rxj_begin_if(e, LLVMBuildIsNull(e->b, bits, ""), "aligned");
         rxj_emit_stmts(&wide, body);
         LLVMBuildRetVoid(e->b);
-        rxj_go_on_in(e, narrow);
+        rxj_position_at(e, narrow);
     }
     rxj_emit_stmts(e, body);
     LLVMBuildRetVoid(e->b);

@@ -149,7 +149,7 @@ static void transfer_tile(rxj_emitter *e, rxj_expr *call) {
         rxj_call_function(e, transfer.function, transfer.args);
     else
         set_fragment(e, call, transfer);
-    rxj_fall_into(e, after);
+    rxj_fall_through(e, after);
     rxj_end_access(e, access, NULL);
 }
 

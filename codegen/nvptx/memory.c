@@ -130,7 +130,7 @@ static bool find_wide_access(rxj_expr *e, void *data) {
     return true;
 }
 
-rxj_vars rxj_worth_aligning(rxj_emitter *e, rxj_stmts body) {
+rxj_vars rxj_args_to_align(rxj_emitter *e, rxj_stmts body) {
     alignment_finder f = {e, {.c = e->c}};
     rxj_walk_all(body, find_wide_access, &f);
     return f.found.vars;

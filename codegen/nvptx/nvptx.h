@@ -43,4 +43,4 @@ rxj_expr *rxj_allocate_on_device(rxj_emitter *e, rxj_stmts body);
 unsigned rxj_vector_alignment(rxj_context *c, rxj_expr *element);
 
 /* The arguments whose alignment would widen some access in `body`. */
-rxj_vars rxj_worth_aligning(rxj_emitter *e, rxj_stmts body);
+rxj_vars rxj_args_to_align(rxj_emitter *e, rxj_stmts body);

@@ -147,7 +147,7 @@ rxj_syntax *rxj_outer_constant(rxj_reader *r, rxj_syntax *name) {
         rxj_fail(r->c, name->loc,
                  "%s is assigned more than once outside the module\nnote: the last time is at %s",
                  name->text, rxj_where(r->c, found->assigned_again));
-    rxj_spend(r, name->loc, (size_t)(found->assignment->end - found->assignment->start));
+    rxj_charge_steps(r, name->loc, (size_t)(found->assignment->end - found->assignment->start));
     rxj_syntax *value = value_of(r, found->assignment);
     if (found->count == 1)
         return value;

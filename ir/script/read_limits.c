@@ -18,7 +18,7 @@ static _Noreturn void too_large(rxj_reader *r, rxj_loc loc) {
     rxj_fail(r->c, loc, "this is too large once the names in it are written out");
 }
 
-void rxj_spend(rxj_reader *r, rxj_loc loc, size_t steps) {
+void rxj_charge_steps(rxj_reader *r, rxj_loc loc, size_t steps) {
     r->file->steps += steps;
     if (r->file->steps > FREE_STEPS + STEPS_PER_BYTE * r->c->source->size)
         too_large(r, loc);

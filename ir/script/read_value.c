@@ -240,7 +240,7 @@ static rxj_expr *read_unplaced(rxj_reader *r, rxj_syntax *node) {
 }
 
 rxj_expr *rxj_read_value(rxj_reader *r, rxj_syntax *node) {
-    rxj_spend(r, node->loc, 1);
+    rxj_charge_steps(r, node->loc, 1);
     rxj_descend(r, node->loc);
     rxj_expr *e = read_unplaced(r, node);
     rxj_ascend(r);

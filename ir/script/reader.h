@@ -35,7 +35,7 @@ typedef struct rxj_file {
     RXJ_VEC(struct rxj_expr *) direct_calls;
     uint32_t dataflow_count;
     int32_t depth; /* see rxj_descend */
-    size_t steps;  /* see rxj_spend */
+    size_t steps;  /* see rxj_charge_steps */
 } rxj_file;
 
 /* Reads one function. */
@@ -74,7 +74,7 @@ void rxj_descend(rxj_reader *r, rxj_loc loc);
 void rxj_ascend(rxj_reader *r);
 
 /* Counts work against a budget that grows with the source. */
-void rxj_spend(rxj_reader *r, rxj_loc loc, size_t steps);
+void rxj_charge_steps(rxj_reader *r, rxj_loc loc, size_t steps);
 
 /* For what shares its parts, and so may be far larger than its text. They return their argument. */
 rxj_expr *rxj_limit_expr(rxj_reader *r, rxj_loc loc, rxj_expr *e);

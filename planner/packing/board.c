@@ -1,32 +1,33 @@
 #include "planner/packing/board.h"
 
-/* The blame for one dead end. Each section starts with as much. */
-enum { BLAME = 64 };
+/* The activity for one dead end. Each section starts with as much. */
+enum { ACTIVITY_BUMP = 64 };
 
 struct rxj_change {
     int64_t *cell, before;
 };
 
 rxj_board rxj_make_board(rxj_context *c, rxj_part part, int64_t capacity, rxj_effort *effort) {
-    rxj_board b = {c, effort, rxj_make_puzzle(c, part.slabs), capacity};
-    b.members = rxj_section_members(c, &b.puzzle);
-    b.sections = rxj_alloc(c, b.puzzle.section_count + 1, sizeof *b.sections);
-    b.states = rxj_alloc(c, b.puzzle.pieces.count, sizeof *b.states);
-    for (size_t i = 0; i < b.puzzle.pieces.count; i++)
+    rxj_board b = {c, effort, rxj_make_problem(c, part.slabs), capacity};
+    b.members = rxj_section_members(c, &b.problem);
+    b.sections = rxj_alloc(c, b.problem.section_count + 1, sizeof *b.sections);
+    b.states = rxj_alloc(c, b.problem.pieces.count, sizeof *b.states);
+    for (size_t i = 0; i < b.problem.pieces.count; i++)
         b.states[i] = (rxj_piece_state){.lowest = part.base, .banned_at = -1};
-    for (size_t s = 0; s < b.puzzle.section_count; s++) {
-        b.sections[s] = (rxj_section){part.base, .witness = b.members[s].at[0], .blame = BLAME};
+    for (size_t s = 0; s < b.problem.section_count; s++) {
+        b.sections[s] =
+            (rxj_section){part.base, .witness = b.members[s].at[0], .activity = ACTIVITY_BUMP};
         RXJ_EACH (member, b.members[s]) {
-            b.sections[s].unplaced_bytes += b.puzzle.pieces.at[member].bytes;
-            b.sections[s].ties += b.puzzle.pieces.at[member].first < s;
+            b.sections[s].unplaced_bytes += b.problem.pieces.at[member].bytes;
+            b.sections[s].ties += b.problem.pieces.at[member].first < s;
         }
         effort->steps -= 2 * (int64_t)b.members[s].count;
     }
     return b;
 }
 
-void rxj_blame(rxj_section *section) {
-    section->blame += BLAME;
+void rxj_bump_activity(rxj_section *section) {
+    section->activity += ACTIVITY_BUMP;
 }
 
 static void change(rxj_board *b, int64_t *cell, int64_t value) {
@@ -55,12 +56,12 @@ static size_t nearest_above(const rxj_board *b, const rxj_slab *piece, size_t s,
 }
 
 static void explain_overflow(rxj_board *b, size_t s, int64_t limit) {
-    rxj_blame(&b->sections[s]);
+    rxj_bump_activity(&b->sections[s]);
     b->conflict = (rxj_span){s, s};
     RXJ_EACH (member, b->members[s]) {
         if (b->states[member].is_placed)
             continue;
-        size_t cause = nearest_above(b, &b->puzzle.pieces.at[member], s, limit);
+        size_t cause = nearest_above(b, &b->problem.pieces.at[member], s, limit);
         b->conflict = rxj_hull(b->conflict, (rxj_span){cause, cause});
     }
 }
@@ -91,11 +92,11 @@ static void lift(rxj_board *b, size_t piece, int64_t floor, rxj_span *affected) 
     if (!can_start_by(b, piece, floor - 1))
         return;
     change(b, &b->states[piece].lowest, floor);
-    *affected = rxj_hull(*affected, rxj_span_of(&b->puzzle.pieces.at[piece]));
+    *affected = rxj_hull(*affected, rxj_span_of(&b->problem.pieces.at[piece]));
 }
 
 bool rxj_board_raise(rxj_board *b, rxj_span span, int64_t floor) {
-    size_t later = b->puzzle.starts[span.first + 1], end = b->puzzle.starts[span.last + 1];
+    size_t later = b->problem.starts[span.first + 1], end = b->problem.starts[span.last + 1];
     rxj_span affected = span;
     for (size_t s = span.first; s <= span.last; s++)
         change(b, &b->sections[s].floor, floor);
@@ -112,7 +113,7 @@ bool rxj_board_raise(rxj_board *b, rxj_span span, int64_t floor) {
 }
 
 bool rxj_board_place(rxj_board *b, size_t piece) {
-    const rxj_slab *placed = &b->puzzle.pieces.at[piece];
+    const rxj_slab *placed = &b->problem.pieces.at[piece];
     change(b, &b->states[piece].is_placed, true);
     for (size_t s = placed->first; s <= placed->last; s++) {
         change(b, &b->sections[s].unplaced_bytes, b->sections[s].unplaced_bytes - placed->bytes);

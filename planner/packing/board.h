@@ -3,7 +3,7 @@
 #pragma once
 
 #include "planner/packing/effort.h"
-#include "planner/packing/puzzle.h"
+#include "planner/packing/problem.h"
 
 /* Of sections, inclusive. */
 typedef struct rxj_span {
@@ -13,9 +13,9 @@ typedef struct rxj_span {
 typedef struct rxj_section {
     int64_t floor;
     int64_t unplaced_bytes;
-    int64_t ties;   /* how many unplaced pieces it shares with the section before */
-    size_t witness; /* the piece that was last found to be low enough */
-    int64_t blame;  /* grows with each dead end here, and is not undone */
+    int64_t ties;     /* how many unplaced pieces it shares with the section before */
+    size_t witness;   /* the piece that was last found to be low enough */
+    int64_t activity; /* grows with each dead end here, and is not undone */
 } rxj_section;
 
 typedef struct rxj_piece_state {
@@ -27,7 +27,7 @@ typedef struct rxj_piece_state {
 typedef struct rxj_board {
     rxj_context *c;
     rxj_effort *effort;
-    rxj_puzzle puzzle;
+    rxj_problem problem;
     int64_t capacity;
     const rxj_indices *members;
     rxj_section *sections; /* with an empty one after the last */
@@ -49,7 +49,7 @@ void rxj_board_ban(rxj_board *b, size_t piece);
 /* Goes back to when the trail had `mark` entries. */
 void rxj_board_undo(rxj_board *b, size_t mark);
 
-void rxj_blame(rxj_section *section);
+void rxj_bump_activity(rxj_section *section);
 
 static inline rxj_span rxj_span_of(const rxj_slab *piece) {
     return (rxj_span){piece->first, piece->last};

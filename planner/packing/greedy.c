@@ -45,7 +45,7 @@ static int lowest_first(const void *left, const void *right) {
 enum { UNPLACED = -1 };
 
 typedef struct fitter {
-    rxj_puzzle puzzle;
+    rxj_problem problem;
     int64_t base;
     const rxj_indices *members;
     obstacle *obstacles; /* room for every piece */
@@ -53,7 +53,7 @@ typedef struct fitter {
 } fitter;
 
 static void avoid(fitter *f, size_t index) {
-    const rxj_slab *piece = &f->puzzle.pieces.at[index];
+    const rxj_slab *piece = &f->problem.pieces.at[index];
     if (piece->offset != UNPLACED)
         f->obstacles[f->obstacle_count++] = (obstacle){piece->offset, piece->offset + piece->bytes};
 }
@@ -62,7 +62,7 @@ static int64_t lowest_free_offset(fitter *f, rxj_slab piece) {
     f->obstacle_count = 0;
     RXJ_EACH (neighbour, f->members[piece.first])
         avoid(f, neighbour);
-    for (size_t i = f->puzzle.starts[piece.first + 1]; i < f->puzzle.starts[piece.last + 1]; i++)
+    for (size_t i = f->problem.starts[piece.first + 1]; i < f->problem.starts[piece.last + 1]; i++)
         avoid(f, i);
     qsort(f->obstacles, f->obstacle_count, sizeof *f->obstacles, lowest_first);
     int64_t offset = f->base;
@@ -72,9 +72,9 @@ static int64_t lowest_free_offset(fitter *f, rxj_slab piece) {
 }
 
 static void fit_in_order(rxj_context *c, fitter *f, weigher *weigh) {
-    rxj_slabs pieces = f->puzzle.pieces;
+    rxj_slabs pieces = f->problem.pieces;
     if (!f->members) {
-        f->members = rxj_section_members(c, &f->puzzle);
+        f->members = rxj_section_members(c, &f->problem);
         f->obstacles = rxj_alloc(c, pieces.count, sizeof *f->obstacles);
     }
     ranked *order = rxj_alloc(c, pieces.count, sizeof *order);
@@ -87,26 +87,26 @@ static void fit_in_order(rxj_context *c, fitter *f, weigher *weigh) {
         pieces.at[order[i].index].offset = lowest_free_offset(f, pieces.at[order[i].index]);
 }
 
-static int64_t keep_if_better(const rxj_puzzle *puzzle, int64_t best) {
-    int64_t top = rxj_top_of(puzzle->pieces);
+static int64_t keep_if_better(const rxj_problem *problem, int64_t best) {
+    int64_t top = rxj_top_of(problem->pieces);
     if (top < best)
-        rxj_hand_back(puzzle);
+        rxj_apply_offsets(problem);
     return rxj_min(top, best);
 }
 
 void rxj_place_greedily(rxj_context *c, rxj_parts parts, int64_t goal) {
     int64_t pairs_left = RXJ_MAX_PAIRS;
     RXJ_EACH (part, parts) {
-        fitter f = {rxj_make_puzzle(c, part.slabs), part.base};
-        int64_t pairs = rxj_pair_count(&f.puzzle), best = INT64_MAX;
+        fitter f = {rxj_make_problem(c, part.slabs), part.base};
+        int64_t pairs = rxj_pair_count(&f.problem), best = INT64_MAX;
         for (size_t i = 0; i < RXJ_COUNT(orders) && best > goal && pairs <= pairs_left; i++) {
             pairs_left -= pairs;
             fit_in_order(c, &f, orders[i]);
-            best = keep_if_better(&f.puzzle, best);
+            best = keep_if_better(&f.problem, best);
         }
         if (best > goal) {
-            rxj_fill_valleys(c, &f.puzzle, part.base);
-            keep_if_better(&f.puzzle, best);
+            rxj_fill_valleys(c, &f.problem, part.base);
+            keep_if_better(&f.problem, best);
         }
     }
 }

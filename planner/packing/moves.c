@@ -23,26 +23,26 @@ typedef struct site {
 
 enum { FEWEST_OPTIONS, LEAST_SLACK, LOWEST_FLOOR, URGENCY_COUNT };
 
-rxj_guesser rxj_make_guesser(rxj_board *board) {
-    return (rxj_guesser){
-        board, .appeal = rxj_alloc(board->c, board->puzzle.pieces.count, sizeof(double)),
-        .more_picks = rxj_alloc(board->c, board->puzzle.section_count + 1, sizeof(int64_t))};
+rxj_heuristic rxj_make_heuristic(rxj_board *board) {
+    return (rxj_heuristic){
+        board, .appeal = rxj_alloc(board->c, board->problem.pieces.count, sizeof(double)),
+        .more_picks = rxj_alloc(board->c, board->problem.section_count + 1, sizeof(int64_t))};
 }
 
 /* No score adds to a product, which a compiler might fuse: they round alike on every machine. */
-void rxj_change_tactics(rxj_guesser *g) {
+void rxj_vary_heuristic(rxj_heuristic *g) {
     rxj_board *b = g->board;
     bool likes_long = rxj_draw(b->effort, 4), likes_large = rxj_draw(b->effort, 2);
     g->urgency = rxj_draw(b->effort, URGENCY_COUNT);
-    for (size_t i = 0; i < b->puzzle.pieces.count; i++) {
-        const rxj_slab *piece = &b->puzzle.pieces.at[i];
+    for (size_t i = 0; i < b->problem.pieces.count; i++) {
+        const rxj_slab *piece = &b->problem.pieces.at[i];
         g->appeal[i] = (double)(likes_long ? piece->last - piece->first + 1 : 1) *
                        (double)(likes_large ? piece->bytes : 1) *
                        (double)(1000 + rxj_draw(b->effort, 700));
     }
-    for (size_t s = 0; s < b->puzzle.section_count; s++)
-        b->sections[s].blame -= b->sections[s].blame / 5;
-    b->effort->steps -= 4 * (int64_t)b->puzzle.pieces.count;
+    for (size_t s = 0; s < b->problem.section_count; s++)
+        b->sections[s].activity -= b->sections[s].activity / 5;
+    b->effort->steps -= 4 * (int64_t)b->problem.pieces.count;
 }
 
 static plateau plateau_from(const rxj_board *b, size_t first) {
@@ -57,7 +57,7 @@ static plateau plateau_from(const rxj_board *b, size_t first) {
 
 /* Equal pieces are placed in their order, since swapping them changes nothing. */
 static bool waits_for_its_twin(const rxj_board *b, size_t index) {
-    const rxj_slab *piece = &b->puzzle.pieces.at[index];
+    const rxj_slab *piece = &b->problem.pieces.at[index];
     return index > 0 && !b->states[index - 1].is_placed && piece[-1].bytes == piece->bytes &&
            piece[-1].first == piece->first && piece[-1].last == piece->last;
 }
@@ -74,15 +74,15 @@ typedef struct census {
     size_t widest_candidate;
 } census;
 
-static census count_candidates(const rxj_guesser *g, plateau valley) {
+static census count_candidates(const rxj_heuristic *g, plateau valley) {
     const rxj_board *b = g->board;
-    size_t begin = b->puzzle.starts[valley.span.first],
-           end = b->puzzle.starts[valley.span.last + 1];
+    size_t begin = b->problem.starts[valley.span.first],
+           end = b->problem.starts[valley.span.last + 1];
     census found = {NONE, NONE};
     for (size_t s = valley.span.first; s <= valley.span.last; s++)
         g->more_picks[s] = 0;
     for (size_t i = end; i-- > begin;) {
-        const rxj_slab *piece = &b->puzzle.pieces.at[i];
+        const rxj_slab *piece = &b->problem.pieces.at[i];
         if (b->states[i].is_placed || piece->last > valley.span.last)
             continue;
         found.smallest = rxj_min(found.smallest, piece->bytes);
@@ -98,7 +98,7 @@ static census count_candidates(const rxj_guesser *g, plateau valley) {
 }
 
 /* The least comfortable section is decided first. */
-static double comfort_of(const rxj_guesser *g, const rxj_section *section, int64_t candidates,
+static double comfort_of(const rxj_heuristic *g, const rxj_section *section, int64_t candidates,
                          bool may_stay_empty) {
     int64_t capacity = g->board->capacity;
     int64_t slack = capacity - section->floor - section->unplaced_bytes;
@@ -106,23 +106,23 @@ static double comfort_of(const rxj_guesser *g, const rxj_section *section, int64
     switch (g->urgency) {
     case FEWEST_OPTIONS:
         return (double)(100 * (candidates + 3 * (int64_t)may_stay_empty) - 99) /
-               (double)section->blame;
+               (double)section->activity;
     case LEAST_SLACK:
         return (double)(10 * (candidates + may_stay_empty) - 9) * (double)(slack + margin) /
-               (double)section->blame;
+               (double)section->activity;
     default: return (double)section->floor + (double)slack / (double)capacity;
     }
 }
 
 /* Updates `best`. Returns false if some section can neither be covered nor stay empty. */
-static bool rate_sections(const rxj_guesser *g, plateau valley, int64_t next_floor, site *best) {
+static bool rate_sections(const rxj_heuristic *g, plateau valley, int64_t next_floor, site *best) {
     int64_t candidates = 0;
     for (size_t s = valley.span.first; s <= valley.span.last; s++) {
         rxj_section *section = &g->board->sections[s];
         bool may_stay_empty = next_floor + section->unplaced_bytes <= g->board->capacity;
         candidates += g->more_picks[s];
         if (!candidates && !may_stay_empty) {
-            rxj_blame(section);
+            rxj_bump_activity(section);
             return false;
         }
         double comfort = candidates ? comfort_of(g, section, candidates, may_stay_empty) : INFINITY;
@@ -133,7 +133,7 @@ static bool rate_sections(const rxj_guesser *g, plateau valley, int64_t next_flo
 }
 
 /* Returns whether the valley forces a move. Otherwise it offers its sites. */
-static bool examine(const rxj_guesser *g, plateau valley, site *best, rxj_move *forced) {
+static bool examine(const rxj_heuristic *g, plateau valley, site *best, rxj_move *forced) {
     rxj_span span = valley.span;
     census found = count_candidates(g, valley);
     *forced = (rxj_move){RXJ_DEAD_END,
@@ -147,7 +147,7 @@ static bool examine(const rxj_guesser *g, plateau valley, site *best, rxj_move *
             forced->kind = RXJ_RAISE_FLOOR;
         return true;
     }
-    const rxj_slab *widest = &g->board->puzzle.pieces.at[found.widest_candidate];
+    const rxj_slab *widest = &g->board->problem.pieces.at[found.widest_candidate];
     if (valley.wall == NONE && widest->first == span.first && widest->last == span.last) {
         forced->kind = RXJ_MUST_PLACE; /* for the reason that rxj_split has */
         return true;
@@ -167,29 +167,29 @@ static int snugness(const rxj_board *b, const rxj_slab *piece, site at) {
     return 1 << 2 * fits;
 }
 
-static rxj_move guess(const rxj_guesser *g, site at) {
+static rxj_move guess(const rxj_heuristic *g, site at) {
     const rxj_board *b = g->board;
     rxj_move move = {RXJ_TRY_PLACING};
     double best = 0;
     RXJ_EACH (member, b->members[at.section]) {
         if (!is_candidate(b, member, b->sections[at.section].floor))
             continue;
-        double appeal = g->appeal[member] * snugness(b, &b->puzzle.pieces.at[member], at);
+        double appeal = g->appeal[member] * snugness(b, &b->problem.pieces.at[member], at);
         if (appeal > best) {
             best = appeal;
             move.piece = member;
         }
     }
     b->effort->steps -= (int64_t)b->members[at.section].count;
-    move.span = move.grounds = rxj_span_of(&b->puzzle.pieces.at[move.piece]);
+    move.span = move.grounds = rxj_span_of(&b->problem.pieces.at[move.piece]);
     return move;
 }
 
-rxj_move rxj_next_move(const rxj_guesser *g) {
+rxj_move rxj_next_move(const rxj_heuristic *g) {
     const rxj_board *b = g->board;
     site best = {INFINITY};
     rxj_move forced;
-    for (size_t s = 0; s < b->puzzle.section_count;) {
+    for (size_t s = 0; s < b->problem.section_count;) {
         plateau here = plateau_from(b, s);
         b->effort->steps -= (int64_t)(here.span.last + 2 - s);
         if (b->sections[s].unplaced_bytes && here.wall > here.floor &&

@@ -21,14 +21,14 @@ typedef struct rxj_move {
 } rxj_move;
 
 /* How guesses are made. No one way suits every problem, so each run of the search has its own. */
-typedef struct rxj_guesser {
+typedef struct rxj_heuristic {
     rxj_board *board;
     uint32_t urgency;    /* which rule picks the section */
     double *appeal;      /* of each piece */
     int64_t *more_picks; /* for each section: its candidates, less those of the one before */
-} rxj_guesser;
+} rxj_heuristic;
 
-rxj_guesser rxj_make_guesser(rxj_board *board);
-void rxj_change_tactics(rxj_guesser *g);
+rxj_heuristic rxj_make_heuristic(rxj_board *board);
+void rxj_vary_heuristic(rxj_heuristic *g);
 
-rxj_move rxj_next_move(const rxj_guesser *g);
+rxj_move rxj_next_move(const rxj_heuristic *g);

@@ -1,6 +1,6 @@
 /* Depth first, with two remedies for an early mistake. A dead end names the sections that caused
  * it, and the search jumps back over every move that changed none of them. And it often starts
- * again, with other tactics, remembering only which sections were to blame. */
+ * again, with other tactics, remembering only which sections were to activity. */
 #include "planner/packing/search.h"
 
 #include "planner/packing/moves.h"
@@ -15,7 +15,7 @@ typedef struct turn {
 
 typedef struct search {
     rxj_board board;
-    rxj_guesser guesser;
+    rxj_heuristic heuristic;
     RXJ_VEC(turn) turns;
 } search;
 
@@ -57,9 +57,9 @@ static rxj_outcome run(search *s, int64_t failures) {
     rxj_effort *effort = s->board.effort;
     rxj_board_undo(&s->board, 0);
     s->turns.count = 0;
-    rxj_change_tactics(&s->guesser);
+    rxj_vary_heuristic(&s->heuristic);
     while (failures > 0 && effort->steps > 0) {
-        rxj_move move = rxj_next_move(&s->guesser);
+        rxj_move move = rxj_next_move(&s->heuristic);
         if (move.kind == RXJ_ALL_PLACED)
             return RXJ_FITS;
         if (play(s, move))
@@ -75,28 +75,28 @@ static rxj_outcome run(search *s, int64_t failures) {
 static rxj_outcome search_part(rxj_context *c, rxj_part part, int64_t capacity,
                                rxj_effort *effort) {
     search s = {rxj_make_board(c, part, capacity, effort)};
-    s.guesser = rxj_make_guesser(&s.board);
+    s.heuristic = rxj_make_heuristic(&s.board);
     rxj_outcome outcome = RXJ_UNDECIDED;
     for (int64_t i = 1; outcome == RXJ_UNDECIDED && effort->failures > 0 && effort->steps > 0; i++)
         outcome = run(&s, RUN_FAILURES * rxj_luby(i));
     for (size_t i = 0; outcome == RXJ_FITS && i < part.slabs.count; i++)
-        s.board.puzzle.origins[i]->offset = s.board.states[i].lowest;
+        s.board.problem.origins[i]->offset = s.board.states[i].lowest;
     return outcome;
 }
 
 rxj_outcome rxj_search(rxj_context *c, rxj_part whole, int64_t capacity, rxj_effort *effort) {
-    rxj_puzzle puzzle = rxj_make_puzzle(c, whole.slabs);
+    rxj_problem problem = rxj_make_problem(c, whole.slabs);
     effort->steps -= (int64_t)whole.slabs.count * 2 * RXJ_STEPS_TO_SORT;
-    if (rxj_pair_count(&puzzle) > RXJ_MAX_PAIRS) {
+    if (rxj_pair_count(&problem) > RXJ_MAX_PAIRS) {
         effort->steps = 0;
         return RXJ_UNDECIDED;
     }
-    rxj_parts parts = rxj_split(c, &puzzle, whole.base);
+    rxj_parts parts = rxj_split(c, &problem, whole.base);
     RXJ_EACH (part, parts) {
         rxj_outcome outcome = search_part(c, part, capacity, effort);
         if (outcome != RXJ_FITS)
             return outcome;
     }
-    rxj_hand_back(&puzzle);
+    rxj_apply_offsets(&problem);
     return RXJ_FITS;
 }

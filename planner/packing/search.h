@@ -2,7 +2,7 @@
 #pragma once
 
 #include "planner/packing/effort.h"
-#include "planner/packing/puzzle.h"
+#include "planner/packing/problem.h"
 
 typedef enum rxj_outcome { RXJ_FITS, RXJ_CANNOT_FIT, RXJ_UNDECIDED } rxj_outcome;
 

@@ -82,16 +82,16 @@ static void put_here(skyline *s, rxj_slab *piece) {
     s->here = (ledge){piece->first, piece->last, piece->offset + piece->bytes};
 }
 
-void rxj_fill_valleys(rxj_context *c, rxj_puzzle *puzzle, int64_t base) {
-    stock unplaced = make_stock(c, puzzle->pieces);
-    skyline s = {c, .here = {0, puzzle->section_count - 1, base}};
+void rxj_fill_valleys(rxj_context *c, rxj_problem *problem, int64_t base) {
+    stock unplaced = make_stock(c, problem->pieces);
+    skyline s = {c, .here = {0, problem->section_count - 1, base}};
     RXJ_PUSH(c, s.left, {.height = INT64_MAX});
     RXJ_PUSH(c, s.right, {.height = INT64_MAX});
     while (unplaced.ends[1] != SIZE_MAX) {
         walk_to_a_valley(&s);
-        size_t piece = take(&unplaced, puzzle->starts[s.here.first], s.here.last);
+        size_t piece = take(&unplaced, problem->starts[s.here.first], s.here.last);
         if (piece != SIZE_MAX)
-            put_here(&s, &puzzle->pieces.at[piece]);
+            put_here(&s, &problem->pieces.at[piece]);
         else
             s.here.height = rxj_min(RXJ_LAST(s.left).height, RXJ_LAST(s.right).height);
     }

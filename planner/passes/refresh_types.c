@@ -10,7 +10,7 @@
 
 typedef struct refresher {
     const rxj_program *before;
-    rxj_sight sight;
+    rxj_visibility visibility;
     rxj_map earlier; /* by variable, its binding before the pass */
 } refresher;
 
@@ -78,10 +78,10 @@ static rxj_type *fresh_type(rxj_rewriter *w, rxj_binding *binding, rxj_binding *
     if (!rxj_type_includes(c, on_device(c, earlier->var->type, NULL), inferred(w, earlier)))
         return following_operands(w, binding);
     rxj_type *type = inferred(w, binding);
-    if (r->sight == RXJ_SEES_BODY && binding->kind == RXJ_BRANCH)
+    if (r->visibility == RXJ_SEES_BODY && binding->kind == RXJ_BRANCH)
         return rxj_resolve_type(c, type, NULL);
     rxj_expr *call = binding->value;
-    if (r->sight != RXJ_SEES_MODULE ||
+    if (r->visibility != RXJ_SEES_MODULE ||
         !(rxj_is_op(call, RXJ_OP_ALLOC) || rxj_is_op(call, RXJ_OP_TENSOR)))
         return type;
     rxj_expr *index = call->args.at[rxj_is_op(call, RXJ_OP_ALLOC) ? 2 : 4];
@@ -107,7 +107,7 @@ static void end(rxj_rewriter *w) {
 }
 
 const rxj_program *rxj_refresh_types(rxj_context *c, const rxj_program *before,
-                                     const rxj_program *after, rxj_sight sight) {
+                                     const rxj_program *after, rxj_visibility visibility) {
     return rxj_rewrite_program(c, after, (rxj_rewrite){begin, rewrite, NULL, end},
-                               &(refresher){before, sight});
+                               &(refresher){before, visibility});
 }

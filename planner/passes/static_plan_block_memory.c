@@ -1,13 +1,13 @@
 /* StaticPlanBlockMemory: puts each tensor that the plan could place at its offset in the arena, or
- * in an annex if its size has no bound.
+ * in a dynamic arena if its size has no bound.
  *
  *   t = R.builtin.alloc_tensor(R.shape([4]), dtype)
  *   u = R.builtin.alloc_tensor(R.shape([n]), dtype)
  * becomes
  *   arena = R.memory.alloc_storage(bytes, scope="relaxjit.arena")    once in each function
  *   t = R.memory.alloc_tensor(arena, offset, R.shape([4]), dtype)
- *   annex = R.memory.alloc_storage(bytes(n))                         before its first tensor
- *   u = R.memory.alloc_tensor(annex, offset(n), R.shape([n]), dtype)
+ *   dynamic = R.memory.alloc_storage(bytes(n))                       before its first tensor
+ *   u = R.memory.alloc_tensor(dynamic, offset(n), R.shape([n]), dtype)
  */
 #include "ir/infer.h"
 #include "planner/memory_limit.h"
@@ -18,7 +18,7 @@ typedef struct placer {
     const rxj_plan *plan;
     size_t next_func;
     rxj_map buffers;  /* by variable */
-    rxj_map storages; /* by annex */
+    rxj_map storages; /* by dynamic arena */
     rxj_expr *arena;
 } placer;
 
@@ -42,27 +42,27 @@ static void begin(rxj_rewriter *w) {
         const rxj_planned *buffer = &planned->buffers.at[i];
         if (rxj_is_in_arena(buffer))
             end = rxj_max(end, buffer->offset + buffer->bytes);
-        if (rxj_is_in_arena(buffer) || buffer->annex)
+        if (rxj_is_in_arena(buffer) || buffer->dynamic_arena)
             rxj_put(w->c, &p->buffers, buffer->var, buffer);
-        RXJ_EACH (lodger, buffer->lodgers)
-            rxj_put(w->c, &p->buffers, lodger, buffer);
+        RXJ_EACH (overlay, buffer->overlays)
+            rxj_put(w->c, &p->buffers, overlay, buffer);
     }
     rxj_require_size(w->c, w->old_func, end);
     if (end >= 0)
         p->arena = emit_storage(w, "arena", rxj_int(w->c, p->plan->arena_bytes), RXJ_ARENA_SCOPE);
 }
 
-static rxj_expr *storage_of(rxj_rewriter *w, const rxj_annex *annex) {
+static rxj_expr *storage_of(rxj_rewriter *w, const rxj_dynamic_arena *dynamic_arena) {
     rxj_context *c = w->c;
     placer *p = w->data;
-    if (rxj_get(&p->storages, annex))
-        return rxj_get(&p->storages, annex);
-    RXJ_EACH (name, annex->names) {
+    if (rxj_get(&p->storages, dynamic_arena))
+        return rxj_get(&p->storages, dynamic_arena);
+    RXJ_EACH (name, dynamic_arena->names) {
         rxj_expr *pattern = rxj_shape(c, RXJ_EXPRS(rxj_use(c, name.symbol)));
         rxj_emit_match_cast(w, rxj_shape(c, RXJ_EXPRS(name.value)), rxj_type_of(c, NULL, pattern));
     }
-    rxj_expr *storage = emit_storage(w, "annex", annex->bytes, "global");
-    rxj_put(c, &p->storages, annex, storage);
+    rxj_expr *storage = emit_storage(w, "dynamic_arena", dynamic_arena->bytes, "global");
+    rxj_put(c, &p->storages, dynamic_arena, storage);
     return storage;
 }
 
@@ -74,8 +74,9 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
         return;
     }
     rxj_expr *const *alloc = binding->value->args.at;
-    rxj_expr *storage = buffer->annex ? storage_of(w, buffer->annex) : p->arena;
-    rxj_expr *offset = buffer->annex ? buffer->annex_offset : rxj_int(w->c, buffer->offset);
+    rxj_expr *storage = buffer->dynamic_arena ? storage_of(w, buffer->dynamic_arena) : p->arena;
+    rxj_expr *offset =
+        buffer->dynamic_arena ? buffer->dynamic_offset : rxj_int(w->c, buffer->offset);
     rxj_rebind(w, binding,
                rxj_new_call(w->c, RXJ_OP_TENSOR,
                             RXJ_EXPRS(storage, offset, alloc[0], alloc[1], alloc[2]), NULL));

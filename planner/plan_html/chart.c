@@ -56,8 +56,8 @@ static void write_card(rxj_page *p, const rxj_planned *buffer) {
     rxj_context *c = p->c;
     rxj_loc loc = buffer->var->loc;
     RXJ_WRITE(p, "<template><b>%s</b>", rxj_escaped(c, buffer->var->name));
-    RXJ_EACH (lodger, buffer->lodgers)
-        RXJ_WRITE(p, " or %s", rxj_escaped(c, lodger->name));
+    RXJ_EACH (overlay, buffer->overlays)
+        RXJ_WRITE(p, " or %s", rxj_escaped(c, overlay->name));
     RXJ_WRITE(p, "<dl><dt>shape<dd>%s", rxj_escaped(c, rxj_type_text(c, buffer->var->type)));
     if (buffer->kernel)
         RXJ_WRITE(p, "<dt>kernel<dd>%s", rxj_escaped(c, buffer->kernel));

@@ -22,7 +22,7 @@ typedef struct span {
 static int64_t pin_of(rxj_context *c, rxj_touch touch, size_t dim) {
     rxj_place *loop = rxj_loop_around(touch.place, dim);
     if (!loop)
-        return rxj_is_left_to_first(touch.stmt, dim) ? 0 : UNPINNED;
+        return rxj_runs_on_first_thread(touch.stmt, dim) ? 0 : UNPINNED;
     rxj_exprs tests = {0};
     for (rxj_place *at = touch.place; at && at != loop; at = at->outer)
         if (at->stmt->kind == RXJ_IF && !at->is_else)

@@ -75,7 +75,7 @@ static rxj_expr *is_runner(const binder *b, rxj_stmt *stmt) {
     for (size_t dim = 0; dim < RXJ_LAUNCH_DIMS; dim++) {
         if (!rxj_spans(b->l, dim) || rxj_loop_around(b->place, dim))
             continue;
-        if (rxj_is_left_to_first(stmt, dim))
+        if (rxj_runs_on_first_thread(stmt, dim))
             runs = rxj_binary(c, RXJ_AND, runs,
                               rxj_binary(c, RXJ_EQ, rxj_use(c, b->l->indices[dim]), rxj_int(c, 0)));
         else if (stmt->kind != RXJ_EVALUATE && rxj_calls(stmt->value, RXJ_ATOMIC))

@@ -154,6 +154,6 @@ rxj_stmts rxj_respell_gpu_calls(rxj_context *c, rxj_kernel *kernel) {
     RXJ_EACH (param, kernel->params)
         if (param.buffer)
             RXJ_PUSH(c, r.buffers, param.buffer);
-    rxj_stmts body = rxj_share_out_fragments(c, r.buffers, kernel->body);
+    rxj_stmts body = rxj_distribute_fragments(c, r.buffers, kernel->body);
     return rxj_rewrite_stmts(c, body, respell_stmt, &r);
 }

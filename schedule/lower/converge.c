@@ -122,7 +122,7 @@ static void converge(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *data)
         RXJ_PUSH(c, *out, stmt);
         return;
     }
-    bool is_uneven = !rxj_is_collective(stmt) && rxj_acts_unevenly(&v->varying, stmt);
+    bool is_uneven = !rxj_is_collective(stmt) && rxj_diverges(&v->varying, stmt);
     if (is_uneven && stmt->kind == RXJ_IF)
         split_branch(c, stmt, out, v);
     else

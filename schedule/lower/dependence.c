@@ -83,7 +83,7 @@ static bool is_independent(rxj_context *c, const survey *s, const rxj_map *writt
     return true;
 }
 
-rxj_vars rxj_peel_independent(rxj_context *c, rxj_stmts *body) {
+rxj_vars rxj_peel_parallel_loops(rxj_context *c, rxj_stmts *body) {
     survey s = {.c = c};
     rxj_map written = rxj_written_data(c, *body);
     rxj_walk_stmts(*body, note_stmt, &s);
@@ -117,7 +117,7 @@ int64_t rxj_written_cycles(rxj_stmts stmts) {
 
 rxj_stmts rxj_spread_out(rxj_context *c, const rxj_machine *machine, rxj_stmts body,
                          bool is_disjoint) {
-    rxj_vars axes = is_disjoint ? rxj_peel_independent(c, &body) : (rxj_vars){0};
+    rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &body) : (rxj_vars){0};
     if (machine->is_gpu)
         return rxj_thread_nest(c, axes, rxj_hoist_inits(c, body));
     return rxj_parallel_nest(c, axes, body, rxj_int(c, rxj_written_cycles(body)));

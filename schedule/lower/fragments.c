@@ -302,7 +302,7 @@ static void rewrite(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *data) 
     }
 }
 
-rxj_stmts rxj_share_out_fragments(rxj_context *c, rxj_buffers params, rxj_stmts body) {
+rxj_stmts rxj_distribute_fragments(rxj_context *c, rxj_buffers params, rxj_stmts body) {
     reader r = {.c = c};
     RXJ_EACH (param, params)
         rxj_put(c, &r.buffers, param->data, param);

@@ -40,7 +40,7 @@ rxj_lowering_step rxj_check_matrix_calls, rxj_read_allreduces, rxj_split_reducti
 
 /* ---- Before blocks are removed (fragments.c) ---- */
 
-rxj_stmts rxj_share_out_fragments(rxj_context *c, rxj_buffers params, rxj_stmts body);
+rxj_stmts rxj_distribute_fragments(rxj_context *c, rxj_buffers params, rxj_stmts body);
 
 /* ---- Reductions across threads (reducer.c, allreduce.c) ---- */
 
@@ -127,7 +127,7 @@ bool rxj_owned_by(rxj_context *c, rxj_touches touches, rxj_var *axis);
 bool rxj_owned_along(rxj_context *c, rxj_touches touches, size_t dim);
 
 /* Whether only index 0 runs `stmt`, where no loop over `dim` is around it. */
-bool rxj_is_left_to_first(rxj_stmt *stmt, size_t dim);
+bool rxj_runs_on_first_thread(rxj_stmt *stmt, size_t dim);
 
 /* Gives the allocation of `from` and each of its elements to `to`. */
 typedef rxj_exprs rxj_index_mapper(rxj_expr *element, rxj_place *place, void *data);
@@ -144,7 +144,7 @@ rxj_map rxj_varying_with(const rxj_lowering *l, rxj_stmts stmts, rxj_vars source
 bool rxj_varies(const rxj_map *varying, rxj_expr *e);
 
 /* Whether the statement's own operands vary, or when a loop is left. */
-bool rxj_acts_unevenly(const rxj_map *varying, rxj_stmt *stmt);
+bool rxj_diverges(const rxj_map *varying, rxj_stmt *stmt);
 
 /* Whether `body` has a break or a continue of the loop around it. */
 bool rxj_jumps_out(rxj_stmts body);

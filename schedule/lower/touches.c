@@ -115,7 +115,7 @@ bool rxj_owned_along(rxj_context *c, rxj_touches touches, size_t dim) {
     return rxj_is_owned(c, accesses);
 }
 
-bool rxj_is_left_to_first(rxj_stmt *stmt, size_t dim) {
+bool rxj_runs_on_first_thread(rxj_stmt *stmt, size_t dim) {
     rxj_expr *element = stmt->kind == RXJ_STORE ? stmt->target : NULL;
     rxj_expr *call = stmt->kind == RXJ_EVALUATE ? rxj_without_casts(stmt->value) : NULL;
     if (call && (rxj_is_intrinsic(call, RXJ_ATOMIC) || rxj_is_intrinsic(call, RXJ_COPY_ASYNC)))

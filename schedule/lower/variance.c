@@ -23,21 +23,21 @@ bool rxj_varies(const rxj_map *varying, rxj_expr *e) {
 }
 
 /* Whether only some threads may take a break or a continue of the loop around `stmts`. */
-static bool jumps_unevenly(const rxj_map *varying, rxj_stmts stmts, bool is_uneven) {
+static bool jumps_divergently(const rxj_map *varying, rxj_stmts stmts, bool is_uneven) {
     RXJ_EACH (stmt, stmts) {
         bool inside = is_uneven || rxj_varies(varying, stmt->value);
         if (stmt->kind == RXJ_FOR || stmt->kind == RXJ_WHILE)
             continue;
         if ((is_uneven && rxj_calls_with(stmt->value, RXJ_JUMPS)) ||
-            jumps_unevenly(varying, stmt->body, inside) ||
-            jumps_unevenly(varying, stmt->other, inside))
+            jumps_divergently(varying, stmt->body, inside) ||
+            jumps_divergently(varying, stmt->other, inside))
             return true;
     }
     return false;
 }
 
 bool rxj_jumps_out(rxj_stmts body) {
-    return jumps_unevenly(NULL, body, true);
+    return jumps_divergently(NULL, body, true);
 }
 
 static bool layout_varies(const rxj_map *varying, rxj_buffer *buffer) {
@@ -49,12 +49,12 @@ static bool layout_varies(const rxj_map *varying, rxj_buffer *buffer) {
     return varies;
 }
 
-bool rxj_acts_unevenly(const rxj_map *varying, rxj_stmt *stmt) {
+bool rxj_diverges(const rxj_map *varying, rxj_stmt *stmt) {
     bool is_loop = stmt->kind == RXJ_FOR || stmt->kind == RXJ_WHILE;
     return rxj_varies(varying, stmt->extent) || rxj_varies(varying, stmt->value) ||
            rxj_varies(varying, stmt->target) ||
            (stmt->buffer && layout_varies(varying, stmt->buffer)) ||
-           (is_loop && jumps_unevenly(varying, stmt->body, false));
+           (is_loop && jumps_divergently(varying, stmt->body, false));
 }
 
 static void mark(tracer *t, const void *name) {
@@ -98,7 +98,7 @@ static bool is_broadcast(const tracer *t, rxj_expr *e) {
 static void trace(tracer *t, rxj_stmts stmts, bool is_uneven) {
     RXJ_EACH (stmt, stmts) {
         bool acts = is_broadcast(t, stmt->value) ? rxj_varies(&t->varying, stmt->target)
-                                                 : rxj_acts_unevenly(&t->varying, stmt);
+                                                 : rxj_diverges(&t->varying, stmt);
         if (stmt->kind == RXJ_LET && (acts || (is_uneven && rxj_contains(stmt->value, RXJ_LOAD))))
             mark(t, stmt->var);
         if (stmt->kind == RXJ_DECLARE && acts)

@@ -101,7 +101,7 @@ static void hold_let(weaver *w, rxj_stmt *let, rxj_stmts *out) {
 }
 
 static bool varies_within(const weaver *w, rxj_stmt *stmt) {
-    bool varies = rxj_acts_unevenly(&w->varying, stmt);
+    bool varies = rxj_diverges(&w->varying, stmt);
     RXJ_EACH (inner, stmt->body)
         varies = varies || varies_within(w, inner);
     return varies;
@@ -111,7 +111,7 @@ static void weave(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *data) {
     weaver *w = data;
     bool is_vector = stmt->kind == RXJ_FOR && stmt->flavor == RXJ_VECTORIZED;
     bool varies = rxj_is_allreduce(stmt) || (is_vector && varies_within(w, stmt)) ||
-                  rxj_acts_unevenly(&w->varying, stmt);
+                  rxj_diverges(&w->varying, stmt);
     if (stmt->kind == RXJ_LET && rxj_get(&w->varying, stmt->var))
         hold_let(w, stmt, out);
     else

@@ -36,7 +36,7 @@ bool rxj_is_owned(rxj_context *c, rxj_accesses accesses);
 
 /* Takes off the outer loops of `*body` whose iterations are proved independent, and returns their
  * axes. */
-rxj_vars rxj_peel_independent(rxj_context *c, rxj_stmts *body);
+rxj_vars rxj_peel_parallel_loops(rxj_context *c, rxj_stmts *body);
 
 /* Runs `body` on as many cores or threads as it is proved to allow. */
 rxj_stmts rxj_spread_out(rxj_context *c, const rxj_machine *machine, rxj_stmts body,

@@ -60,14 +60,15 @@ START_TEST(lower_shows_and_times_each_pass_on_standard_error) {
 END_TEST
 
 START_TEST(emit_shows_each_pass_of_compiling) {
-    relaxjit(0, "emit " EXAMPLE " --format tir --print-after-all");
+    relaxjit(0, "emit data/attached.py --format tir --print-after-all");
     const char *fused = strstr(err, "After FuseKernels");
     ck_assert_ptr_nonnull(fused);
     ck_assert_ptr_nonnull(strstr(fused, "After ScheduleKernels"));
     ck_assert_ptr_nonnull(strstr(strstr(fused, "After AttachGlobalSymbol"), out));
     ck_assert_ptr_null(strstr(err, "After VMBuiltinLower"));
 
-    relaxjit(0, "emit " EXAMPLE " --format tir --print-after-all --config relaxjit.planner=tokens");
+    relaxjit(
+        0, "emit data/attached.py --format tir --print-after-all --config relaxjit.planner=tokens");
     EXPECT_IN(err, "After VMBuiltinLower");
 }
 END_TEST

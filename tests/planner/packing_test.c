@@ -1,6 +1,6 @@
 /* Packing, on generated problems: those whose optimum is known, and those small enough to try every
  * order. Each test's index is its seed. */
-#include "planner/packing/glue.h"
+#include "planner/packing/coalesce.h"
 #include "planner/packing/greedy.h"
 #include "planner/packing/search.h"
 #include "tests/support/run.h"
@@ -178,11 +178,12 @@ END_TEST
 START_TEST(gluing_keeps_the_peak_and_comes_apart_soundly) {
     state = _i;
     rxj_slabs slabs = cut_rectangle(100);
-    rxj_glued glued = rxj_glue(c, slabs, &(rxj_effort){.steps = INT64_MAX, .random = state});
-    ck_assert_uint_lt(glued.blocks.count, slabs.count);
-    ck_assert_int_eq(peak_of(glued.blocks), HEIGHT);
-    int64_t size = pack(glued.blocks, RXJ_PACK_GREEDY);
-    rxj_unglue(&glued, slabs);
+    rxj_coalesced coalesced =
+        rxj_coalesce(c, slabs, &(rxj_effort){.steps = INT64_MAX, .random = state});
+    ck_assert_uint_lt(coalesced.blocks.count, slabs.count);
+    ck_assert_int_eq(peak_of(coalesced.blocks), HEIGHT);
+    int64_t size = pack(coalesced.blocks, RXJ_PACK_GREEDY);
+    rxj_uncoalesce(&coalesced, slabs);
     ck_assert_int_eq(checked_size(slabs), size);
 }
 END_TEST
@@ -212,9 +213,9 @@ START_TEST(filling_valleys_is_sound_and_wastes_nothing_on_equal_sizes) {
     rxj_slabs slabs = random_slabs(200, 100, 1 + 10 * _i);
     for (size_t i = 0; _i % 2 && i < slabs.count; i++)
         slabs.at[i].bytes = 64;
-    rxj_puzzle puzzle = rxj_make_puzzle(c, slabs);
-    rxj_fill_valleys(c, &puzzle, 128);
-    int64_t size = checked_size(puzzle.pieces) - 128;
+    rxj_problem problem = rxj_make_problem(c, slabs);
+    rxj_fill_valleys(c, &problem, 128);
+    int64_t size = checked_size(problem.pieces) - 128;
     ck_assert(_i % 2 ? size == peak_of(slabs) : size >= peak_of(slabs));
 }
 END_TEST

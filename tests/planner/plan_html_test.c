@@ -76,7 +76,7 @@ END_TEST
 START_TEST(a_card_says_what_a_buffer_is_and_where_it_is_from) {
     rxj_planned x = buffer_of("x", 1000064, 64, 2, 7);
     x.kernel = "make";
-    RXJ_PUSH(c, x.lodgers, buffer_of("y", 64, 0, 0, 0).var);
+    RXJ_PUSH(c, x.overlays, buffer_of("y", 64, 0, 0, 0).var);
     const char *page = page_of((rxj_plan){0}, "m.py", &x, 1);
     EXPECT_ONCE(page, "<b>x</b> or y<dl><dt>shape<dd>R.Tensor((1000064,), dtype=&#34;uint8&#34;)");
     EXPECT_ONCE(page, "<dt>kernel<dd>make");
@@ -91,11 +91,11 @@ START_TEST(what_is_outside_the_arena_is_listed_with_its_reason) {
     buffers[0].placement = RXJ_WEIGHT;
     buffers[1].placement = RXJ_DYNAMIC;
     buffers[1].why_dynamic = "n has no upper bound";
-    buffers[1].annex = &(rxj_annex){.number = 2};
+    buffers[1].dynamic_arena = &(rxj_dynamic_arena){.number = 2};
     buffers[2].placement = RXJ_RESULT;
     const char *page = page_of((rxj_plan){0}, "m.py", buffers, RXJ_COUNT(buffers));
     EXPECT_ONCE(page, "1 weight, 3.00 MiB");
-    EXPECT_ONCE(page, "<td>unbounded<td>n has no upper bound, so it is in annex 2");
+    EXPECT_ONCE(page, "<td>unbounded<td>n has no upper bound, so it is in dynamic arena 2");
     EXPECT_ONCE(page, "<td>40 B<td>it is returned");
     EXPECT_ONCE(page, "Nothing of this function is in the arena");
     ck_assert_uint_eq(occurrences(page, "<figure"), 0);
@@ -106,11 +106,11 @@ static const char *page_with_name(const char *name) {
     rxj_planned buffers[] = {buffer_of(name, 64, 0, 0, 0), buffer_of(name, 64, 0, 0, 0)};
     buffers[1].placement = RXJ_DYNAMIC;
     buffers[0].kernel = buffers[1].why_dynamic = name;
-    RXJ_PUSH(c, buffers[0].lodgers, buffers[0].var);
+    RXJ_PUSH(c, buffers[0].overlays, buffers[0].var);
     buffers[1].var = rxj_new_value(
         c, name,
         rxj_tensor_type(c, RXJ_UINT8, RXJ_EXPRS(rxj_use(c, rxj_new_var(c, name, RXJ_INT64)))), 0);
-    rxj_resident in_caller = {&(struct rxj_func){.name = name}, &buffers[0]};
+    rxj_live_buffer in_caller = {&(struct rxj_func){.name = name}, &buffers[0]};
     return page_of((rxj_plan){.peak = {&in_caller, 1}}, name, buffers, RXJ_COUNT(buffers));
 }
 

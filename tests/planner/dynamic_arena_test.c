@@ -2,7 +2,7 @@
 #include "ir/containers.h"
 #include "tests/planner/report.h"
 
-#define MODULE "tests/planner/data/annex.py"
+#define MODULE "tests/planner/data/dynamic_arena.py"
 
 static rxj_text lowered_text(rxj_module *module) {
     rxj_config *config = config_with(NULL, NULL);
@@ -42,7 +42,7 @@ START_TEST(an_arm_that_is_not_taken_allocates_nothing) {
 }
 END_TEST
 
-START_TEST(a_symbol_that_comes_late_opens_another_annex) {
+START_TEST(a_symbol_that_comes_late_opens_another_dynamic_arena) {
     json_t *plan = plan_of(MODULE, unfused_with(NULL, NULL));
     ck_assert(json_is_integer(fact(plan, "late", "a", "annex")));
     ck_assert_int_eq(NUMBER("late", "b", "annex"), 0);
@@ -94,6 +94,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, tensors_take_turns_in_one_storage);
     tcase_add_test(tests, any_sizes_fit_and_too_large_ones_are_errors);
     tcase_add_test(tests, an_arm_that_is_not_taken_allocates_nothing);
-    tcase_add_test(tests, a_symbol_that_comes_late_opens_another_annex);
+    tcase_add_test(tests, a_symbol_that_comes_late_opens_another_dynamic_arena);
     tcase_add_test(tests, offsets_stay_short_in_a_long_function);
 }

@@ -1,5 +1,5 @@
-/* Tensors whose sizes have no bound share one storage, the annex, at offsets that follow from the
- * shapes.
+/* Tensors whose sizes have no bound share one storage, the dynamic arena, at offsets that follow
+ * from the shapes.
  *
  * They are packed at a typical size, which decides only which lies above which. Each then starts
  * where the highest of its lower neighbours ends, and that is right at any size. Sizes are counted
@@ -30,12 +30,12 @@ typedef struct gatherer {
     rxj_context *c;
     rxj_func *func;
     rxj_map buffers;   /* by variable */
-    rxj_var_set known; /* symbols that have a value where the open annex is allocated */
+    rxj_var_set known; /* symbols that have a value where the open dynamic arena is allocated */
     rxj_map typical;   /* by symbol */
-    size_t annex_count;
-    rxj_annex *annex;    /* the one that is being laid out */
-    uint32_t first_name; /* the id from which variables are its names */
-    rxj_table outcomes;  /* by their text, what its expressions were reduced to */
+    size_t dynamic_arena_count;
+    rxj_dynamic_arena *dynamic_arena; /* the one that is being laid out */
+    uint32_t first_name;              /* the id from which variables are its names */
+    rxj_table outcomes;               /* by their text, what its expressions were reduced to */
 } gatherer;
 
 /* ---- Offsets ---- */
@@ -56,7 +56,7 @@ static rxj_expr *name_if_long(gatherer *g, rxj_expr *e) {
     struct rxj_var *symbol =
         rxj_new_var(g->c, rxj_format(g->c, "lines_%u", g->c->var_count), RXJ_INT64);
     symbol->is_size = true;
-    RXJ_PUSH(g->c, g->annex->names, {symbol, e});
+    RXJ_PUSH(g->c, g->dynamic_arena->names, {symbol, e});
     return rxj_use(g->c, symbol);
 }
 
@@ -151,12 +151,12 @@ static int lowest_first(const void *left, const void *right) {
     return (a->buffer > b->buffer) - (a->buffer < b->buffer);
 }
 
-/* A tensor that is alone gains nothing from an annex. */
+/* A tensor that is alone gains nothing from a dynamic arena. */
 static void lay_out(gatherer *g, members all) {
     rxj_context *c = g->c;
     if (all.count < 2)
         return;
-    g->annex = RXJ_NEW(c, rxj_annex, g->annex_count++);
+    g->dynamic_arena = RXJ_NEW(c, rxj_dynamic_arena, g->dynamic_arena_count++);
     g->outcomes = (rxj_table){0};
     g->first_name = c->var_count;
     pack_typical(g, all);
@@ -165,10 +165,10 @@ static void lay_out(gatherer *g, members all) {
     RXJ_EACH (m, all) {
         rxj_expr *start = highest_end(g, m->below.at, m->below.count);
         m->end = reduce(g, rxj_add(c, start, reduce(g, m->lines)));
-        m->buffer->annex = g->annex;
-        m->buffer->annex_offset = in_bytes(g, start);
+        m->buffer->dynamic_arena = g->dynamic_arena;
+        m->buffer->dynamic_offset = in_bytes(g, start);
     }
-    g->annex->bytes = in_bytes(g, highest_end(g, all.at, all.count));
+    g->dynamic_arena->bytes = in_bytes(g, highest_end(g, all.at, all.count));
 }
 
 /* ---- Which tensors go together ---- */
@@ -191,8 +191,8 @@ static rxj_expr *lines_of(rxj_context *c, rxj_type *type) {
     return rxj_ceil_div(c, bytes, rxj_int(c, RXJ_ALIGNMENT));
 }
 
-/* A symbol that gets its value on the way opens another annex. So does each arm, since the sizes
- * in the arm that is not taken may be huge, or make no sense. */
+/* A symbol that gets its value on the way opens another dynamic arena. So does each arm, since the
+ * sizes in the arm that is not taken may be huge, or make no sense. */
 static void gather(gatherer *g, rxj_bindings bindings) {
     size_t known_outside = g->known.vars.count;
     members open = {0};
@@ -214,7 +214,7 @@ static void gather(gatherer *g, rxj_bindings bindings) {
         rxj_put(g->c, &g->known.members, g->known.vars.at[--g->known.vars.count], NULL);
 }
 
-void rxj_plan_annexes(rxj_context *c, rxj_func_plan *plan) {
+void rxj_plan_dynamic_arenas(rxj_context *c, rxj_func_plan *plan) {
     gatherer g = {c, plan->func, .known.c = c};
     for (size_t i = 0; i < plan->buffers.count; i++)
         if (plan->buffers.at[i].lacks_only_a_bound)

@@ -3,16 +3,16 @@
 #pragma once
 
 #include "planner/packing/effort.h"
-#include "planner/packing/puzzle.h"
+#include "planner/packing/problem.h"
 
-typedef struct rxj_glued {
+typedef struct rxj_coalesced {
     rxj_slabs blocks;
     rxj_indices anchors; /* for each block, a slab at its bottom */
     RXJ_VEC(struct rxj_joint) joints;
-} rxj_glued;
+} rxj_coalesced;
 
 /* The slabs' time must be in sections. Each call makes another guess. */
-rxj_glued rxj_glue(rxj_context *c, rxj_slabs slabs, rxj_effort *effort);
+rxj_coalesced rxj_coalesce(rxj_context *c, rxj_slabs slabs, rxj_effort *effort);
 
 /* Gives the slabs the offsets that follow from their blocks'. */
-void rxj_unglue(const rxj_glued *glued, rxj_slabs slabs);
+void rxj_uncoalesce(const rxj_coalesced *coalesced, rxj_slabs slabs);

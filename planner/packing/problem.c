@@ -1,4 +1,4 @@
-#include "planner/packing/puzzle.h"
+#include "planner/packing/problem.h"
 
 #include <stdlib.h>
 
@@ -43,7 +43,7 @@ static size_t compress_time(rxj_context *c, traced *all, size_t count) {
     return sections;
 }
 
-rxj_puzzle rxj_make_puzzle(rxj_context *c, rxj_slabs slabs) {
+rxj_problem rxj_make_problem(rxj_context *c, rxj_slabs slabs) {
     traced *all = rxj_alloc(c, slabs.count, sizeof *all);
     size_t count = 0;
     for (size_t i = 0; i < slabs.count; i++)
@@ -51,21 +51,21 @@ rxj_puzzle rxj_make_puzzle(rxj_context *c, rxj_slabs slabs) {
             all[count++] = (traced){slabs.at[i], &slabs.at[i]};
     size_t sections = compress_time(c, all, count);
     qsort(all, count, sizeof *all, earliest_first);
-    rxj_puzzle puzzle = {.pieces = {rxj_alloc(c, count, sizeof(rxj_slab)), count},
-                         .origins = (rxj_slab **)rxj_alloc(c, count, sizeof(rxj_slab *)),
-                         .section_count = sections,
-                         .starts = rxj_alloc(c, sections + 1, sizeof(size_t))};
+    rxj_problem problem = {.pieces = {rxj_alloc(c, count, sizeof(rxj_slab)), count},
+                           .origins = (rxj_slab **)rxj_alloc(c, count, sizeof(rxj_slab *)),
+                           .section_count = sections,
+                           .starts = rxj_alloc(c, sections + 1, sizeof(size_t))};
     for (size_t i = 0; i < count; i++) {
-        puzzle.pieces.at[i] = all[i].piece;
-        puzzle.origins[i] = all[i].origin;
-        puzzle.starts[all[i].piece.first + 1] = i + 1; /* some piece starts in every section */
+        problem.pieces.at[i] = all[i].piece;
+        problem.origins[i] = all[i].origin;
+        problem.starts[all[i].piece.first + 1] = i + 1; /* some piece starts in every section */
     }
-    return puzzle;
+    return problem;
 }
 
-void rxj_hand_back(const rxj_puzzle *puzzle) {
-    for (size_t i = 0; i < puzzle->pieces.count; i++)
-        puzzle->origins[i]->offset = puzzle->pieces.at[i].offset;
+void rxj_apply_offsets(const rxj_problem *problem) {
+    for (size_t i = 0; i < problem->pieces.count; i++)
+        problem->origins[i]->offset = problem->pieces.at[i].offset;
 }
 
 int64_t rxj_top_of(rxj_slabs slabs) {
@@ -75,22 +75,22 @@ int64_t rxj_top_of(rxj_slabs slabs) {
     return top;
 }
 
-int64_t rxj_pair_count(const rxj_puzzle *puzzle) {
+int64_t rxj_pair_count(const rxj_problem *problem) {
     size_t pairs = 0;
-    for (size_t i = 0; i < puzzle->pieces.count; i++)
-        pairs += puzzle->starts[puzzle->pieces.at[i].last + 1] - i - 1;
+    for (size_t i = 0; i < problem->pieces.count; i++)
+        pairs += problem->starts[problem->pieces.at[i].last + 1] - i - 1;
     return (int64_t)pairs;
 }
 
-rxj_indices *rxj_section_members(rxj_context *c, const rxj_puzzle *puzzle) {
-    rxj_indices *members = rxj_alloc(c, puzzle->section_count, sizeof *members);
-    RXJ_EACH (piece, puzzle->pieces)
+rxj_indices *rxj_section_members(rxj_context *c, const rxj_problem *problem) {
+    rxj_indices *members = rxj_alloc(c, problem->section_count, sizeof *members);
+    RXJ_EACH (piece, problem->pieces)
         for (size_t s = piece.first; s <= piece.last; s++)
             members[s].capacity++;
-    for (size_t s = 0; s < puzzle->section_count; s++)
+    for (size_t s = 0; s < problem->section_count; s++)
         members[s].at = rxj_alloc(c, members[s].capacity, sizeof(size_t));
-    for (size_t i = 0; i < puzzle->pieces.count; i++)
-        for (size_t s = puzzle->pieces.at[i].first; s <= puzzle->pieces.at[i].last; s++)
+    for (size_t i = 0; i < problem->pieces.count; i++)
+        for (size_t s = problem->pieces.at[i].first; s <= problem->pieces.at[i].last; s++)
             members[s].at[members[s].count++] = i;
     return members;
 }
@@ -116,8 +116,8 @@ static group *find_groups(rxj_context *c, rxj_slabs pieces) {
 
 /* A piece that lasts as long as its whole group can go to the bottom: in any packing, what is below
  * it can change places with it. Without it, the group may fall apart. */
-rxj_parts rxj_split(rxj_context *c, rxj_puzzle *puzzle, int64_t base) {
-    rxj_slabs pieces = puzzle->pieces;
+rxj_parts rxj_split(rxj_context *c, rxj_problem *problem, int64_t base) {
+    rxj_slabs pieces = problem->pieces;
     const group *groups = find_groups(c, pieces);
     int64_t *freed_before = rxj_alloc(c, pieces.count + 1, sizeof *freed_before);
     rxj_parts parts = {0};

@@ -1,4 +1,4 @@
-#include "planner/packing/glue.h"
+#include "planner/packing/coalesce.h"
 
 #include <stdlib.h>
 
@@ -16,14 +16,14 @@ typedef struct block {
     size_t anchor;
 } block;
 
-typedef struct gluer {
+typedef struct coalescer {
     rxj_context *c;
     rxj_effort *effort;
     RXJ_VEC(block) blocks;
     size_t first_section;
     size_t *ends_before; /* for each section, some block that has ended just before it */
-    rxj_glued glued;
-} gluer;
+    rxj_coalesced coalesced;
+} coalescer;
 
 static int by_lifetime(const void *left, const void *right) {
     const block *a = left, *b = right;
@@ -39,7 +39,7 @@ static int by_size_then_lifetime(const void *left, const void *right) {
 }
 
 /* Sorts the blocks and takes them all out. Those that stay are put back over the ones read. */
-static size_t begin_pass(gluer *g, int (*order)(const void *, const void *)) {
+static size_t begin_pass(coalescer *g, int (*order)(const void *, const void *)) {
     size_t count = g->blocks.count;
     qsort(g->blocks.at, count, sizeof(block), order);
     g->effort->steps -= RXJ_STEPS_TO_SORT * (int64_t)count;
@@ -47,14 +47,14 @@ static size_t begin_pass(gluer *g, int (*order)(const void *, const void *)) {
     return count;
 }
 
-static bool joins(gluer *g, const block *host, const block *guest, int64_t rise) {
+static bool joins(coalescer *g, const block *host, const block *guest, int64_t rise) {
     if (rxj_draw(g->effort, HESITATION) == 0)
         return false;
-    RXJ_PUSH(g->c, g->glued.joints, {guest->anchor, host->anchor, rise});
+    RXJ_PUSH(g->c, g->coalesced.joints, {guest->anchor, host->anchor, rise});
     return true;
 }
 
-static void stack_equal_lifetimes(gluer *g) {
+static void stack_equal_lifetimes(coalescer *g) {
     for (size_t i = 0, count = begin_pass(g, by_lifetime); i < count; i++) {
         block guest = g->blocks.at[i], *host = i ? &RXJ_LAST(g->blocks) : NULL;
         if (host && host->outline.first == guest.outline.first &&
@@ -65,7 +65,7 @@ static void stack_equal_lifetimes(gluer *g) {
     }
 }
 
-static void chain_equal_sizes(gluer *g) {
+static void chain_equal_sizes(coalescer *g) {
     for (size_t i = 0, count = begin_pass(g, by_size_then_lifetime); i < count; i++) {
         block guest = g->blocks.at[i];
         size_t index = g->ends_before[guest.outline.first - g->first_section];
@@ -79,8 +79,8 @@ static void chain_equal_sizes(gluer *g) {
     }
 }
 
-rxj_glued rxj_glue(rxj_context *c, rxj_slabs slabs, rxj_effort *effort) {
-    gluer g = {c, effort, .first_section = slabs.at[0].first};
+rxj_coalesced rxj_coalesce(rxj_context *c, rxj_slabs slabs, rxj_effort *effort) {
+    coalescer g = {c, effort, .first_section = slabs.at[0].first};
     g.blocks.at = rxj_alloc(c, slabs.count, sizeof(block));
     size_t last_section = 0;
     for (size_t i = 0; i < slabs.count; i++) {
@@ -94,17 +94,17 @@ rxj_glued rxj_glue(rxj_context *c, rxj_slabs slabs, rxj_effort *effort) {
         chain_equal_sizes(&g);
     }
     RXJ_EACH (made, g.blocks) {
-        RXJ_PUSH(c, g.glued.blocks, made.outline);
-        RXJ_PUSH(c, g.glued.anchors, made.anchor);
+        RXJ_PUSH(c, g.coalesced.blocks, made.outline);
+        RXJ_PUSH(c, g.coalesced.anchors, made.anchor);
     }
-    return g.glued;
+    return g.coalesced;
 }
 
-void rxj_unglue(const rxj_glued *glued, rxj_slabs slabs) {
-    for (size_t i = 0; i < glued->blocks.count; i++)
-        slabs.at[glued->anchors.at[i]].offset = glued->blocks.at[i].offset;
-    for (size_t i = glued->joints.count; i-- > 0;) {
-        struct rxj_joint joint = glued->joints.at[i];
+void rxj_uncoalesce(const rxj_coalesced *coalesced, rxj_slabs slabs) {
+    for (size_t i = 0; i < coalesced->blocks.count; i++)
+        slabs.at[coalesced->anchors.at[i]].offset = coalesced->blocks.at[i].offset;
+    for (size_t i = coalesced->joints.count; i-- > 0;) {
+        struct rxj_joint joint = coalesced->joints.at[i];
         slabs.at[joint.joined].offset = slabs.at[joint.anchor].offset + joint.rise;
     }
 }
