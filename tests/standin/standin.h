@@ -1,4 +1,4 @@
-/* Controls the stand-in libcudart from a test; see docs/stand-in.md.
+/* Controls the stand-in libcudart from a test; see docs/internals/stand-in.md.
  *
  * The functions are weak, so that a test also runs with the real library. There they are null:
  * ask standin_is_present first. All of them may be called from any thread. */

@@ -1,4 +1,4 @@
-/* Writing long modules, and working on them with as little stack as docs/limits.md asks for. */
+/* Writing long modules, and working on them with as little stack as docs/safety.md asks for. */
 #pragma once
 
 #include "tests/support/test.h"

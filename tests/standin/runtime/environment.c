@@ -4,7 +4,7 @@
 #include <limits.h>
 
 static _Noreturn void reject(const char *variable) {
-    fprintf(stderr, "stand-in: cannot read %s; see docs/stand-in.md\n", variable);
+    fprintf(stderr, "stand-in: cannot read %s; see docs/internals/stand-in.md\n", variable);
     abort();
 }
 
