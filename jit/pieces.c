@@ -6,6 +6,7 @@
 #include "jit/pieces.h"
 
 #include "jit/pipeline.h"
+#include "runtime/threads/cores.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
@@ -242,10 +243,7 @@ static worker *start_workers(rxj_context *c, job *shared, size_t count) {
 }
 
 static size_t thread_count(const rxj_config *config) {
-    cpu_set_t cores;
-    if (config->compile_threads)
-        return (size_t)config->compile_threads;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    return config->compile_threads ? (size_t)config->compile_threads : rxj_choose_cores(0).count;
 }
 
 rxj_objects rxj_compile_in_pieces(const rxj_pass_context *p, const rxj_generated *emitted) {

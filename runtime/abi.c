@@ -9,7 +9,6 @@
 
 enum {
     STACK_RESERVE = 256 << 10, /* for the deepest function, its kernels and the error */
-    PIECES_PER_THREAD = 16,    /* enough for work stealing to even out a slow core */
 };
 
 int32_t rxj_rt_fail(rxj_env *env, const char *where, const char *format, int64_t a, int64_t b) {
@@ -148,33 +147,6 @@ int32_t rxj_rt_invoke(rxj_env *env, const rxj_value *closure, const rxj_value *a
     memcpy((void *)&code, &fields[0].integer, sizeof code);
     return rxj_call_joined(rxj_instance_of(env), code, args, (size_t)count, fields + 1,
                            closure->tuple.count - 1, result);
-}
-
-typedef struct parallel_loop {
-    rxj_task *task;
-    void *closure;
-    int64_t count, pieces;
-} parallel_loop;
-
-static void run_piece(void *context, size_t piece) {
-    const parallel_loop *loop = context;
-    int64_t index = (int64_t)piece;
-    loop->task(loop->closure, loop->count * index / loop->pieces,
-               loop->count * (index + 1) / loop->pieces);
-}
-
-void rxj_rt_parallel(rxj_env *env, rxj_task *task, void *closure, int64_t count, int64_t grain) {
-    const rxj_instance *instance = rxj_instance_of(env);
-    int64_t threads = (int64_t)instance->options.threads;
-    int64_t pieces = rxj_min(count / rxj_max(grain, 1), threads * PIECES_PER_THREAD);
-    if (pieces > threads)
-        pieces -= pieces % threads;
-    if (threads > 1 && pieces > 1)
-        instance->options.parallel_for(instance->options.parallel_data, run_piece,
-                                       &(parallel_loop){task, closure, count, pieces},
-                                       (size_t)pieces);
-    else
-        task(closure, 0, count);
 }
 
 int64_t rxj_rt_clock(void) {

@@ -73,10 +73,10 @@ static rxj_status settle_binding(rxj_instance *instance, const rxj_entry *entry,
         rxj_bound_release(&made);
         return status;
     }
-    pthread_mutex_lock(&instance->bindings_lock);
+    rxj_lock(&instance->bindings_lock);
     rxj_bound earlier = *binding_of(instance, entry);
     *binding_of(instance, entry) = made;
-    pthread_mutex_unlock(&instance->bindings_lock);
+    rxj_unlock(&instance->bindings_lock);
     rxj_bound_release(&earlier);
     rxj_status_release(rxj_pool_trim(instance->data_pool, true)); /* too late to fail */
     return NULL;
@@ -117,10 +117,10 @@ static rxj_status share(const rxj_instance *instance, const rxj_entry *entry, rx
                         rxj_bound *shared) {
     RXJ_TRY(require_alike(instance, from));
     RXJ_TRY(require_unwritten(&entry->function));
-    pthread_mutex_lock(&from->bindings_lock);
+    rxj_lock(&from->bindings_lock);
     const rxj_bound *bound = binding_of(from, entry);
     *shared = (rxj_bound){rxj_value_retain(&bound->prepared), rxj_value_retain(&bound->written)};
-    pthread_mutex_unlock(&from->bindings_lock);
+    rxj_unlock(&from->bindings_lock);
     if (shared->prepared.kind == RXJ_NONE)
         return rxj_error(RXJ_ERROR_ARGUMENT, "%s: the other instance has bound no weights",
                          entry->function.name);

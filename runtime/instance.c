@@ -55,6 +55,16 @@ static rxj_status open_gpu(rxj_instance *instance, const rxj_cuda_code *code) {
     return rxj_end_use(instance, status ? status : rxj_wait(instance));
 }
 
+static void choose_threads(rxj_instance *instance) {
+    rxj_instance_options *options = &instance->options;
+    if (!options->parallel_for) {
+        rxj_enrol(&instance->client, options->threads);
+        options->threads = instance->client.cores.count;
+    } else if (!options->threads) {
+        options->threads = rxj_choose_cores(0).count;
+    }
+}
+
 static rxj_status acquire_resources(rxj_instance *instance) {
     const rxj_executable *executable = instance->executable;
     const rxj_cuda_code *cuda = executable->cuda;
@@ -74,8 +84,10 @@ static rxj_status acquire_resources(rxj_instance *instance) {
         return rxj_out_of_memory();
     rxj_reset_times(instance);
     RXJ_TRY(acquire_arena(instance));
-    return cuda ? open_gpu(instance, cuda)
-                : rxj_start_threads(&instance->threads, &instance->options);
+    if (cuda)
+        return open_gpu(instance, cuda);
+    choose_threads(instance);
+    return NULL;
 }
 
 rxj_status rxj_instance_create(rxj_executable *executable, const rxj_instance_options *options,
@@ -100,16 +112,28 @@ rxj_status rxj_instance_create(rxj_executable *executable, const rxj_instance_op
     return status;
 }
 
+/* In a child of fork, a use by another of the parent's threads ends as if it had failed. A GPU
+ * cannot be used there at all. */
+static bool take_over_lost_use(rxj_instance *instance, uint64_t user) {
+    if (!user || instance->gpu || !rxj_was_lost_in_fork(user) ||
+        !atomic_compare_exchange_strong(&instance->user, &user, rxj_thread_serial()))
+        return false;
+    rxj_settle_kv_caches(instance, true);
+    instance->destination = instance->returned = NULL;
+    return true;
+}
+
 void rxj_instance_release(rxj_instance *instance) {
     if (!instance)
         return;
+    take_over_lost_use(instance, instance->user);
     for (size_t i = 0; instance->bindings && i < instance->executable->entry_count; i++)
         rxj_bound_release(&instance->bindings[i]);
     if (!instance->gpu)
         free(instance->fault);
     rxj_gpu_close(instance->gpu);
     release_arena(instance);
-    rxj_stop_threads(&instance->threads);
+    rxj_withdraw(&instance->client);
     rxj_pool_release(instance->pool);
     rxj_pool_release(instance->data_pool);
     rxj_executable_release(instance->executable);
@@ -131,7 +155,9 @@ const rxj_kernel_time *rxj_instance_kernel_time(const rxj_instance *instance, si
 }
 
 rxj_status rxj_begin_use(rxj_instance *instance) {
-    if (atomic_exchange(&instance->busy, true))
+    uint64_t user = 0;
+    if (!atomic_compare_exchange_strong(&instance->user, &user, rxj_thread_serial()) &&
+        !take_over_lost_use(instance, user))
         return rxj_error(RXJ_ERROR_ARGUMENT, "the instance is in use: it runs one call at a time");
     rxj_status status = instance->gpu ? rxj_gpu_enter(instance->gpu) : NULL;
     if (status)
@@ -142,6 +168,7 @@ rxj_status rxj_begin_use(rxj_instance *instance) {
 }
 
 rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status) {
+    rxj_release_team(&instance->client);
     status = rxj_first_error(status, rxj_pool_trim(instance->pool, false));
     status = status ? status : rxj_pool_trim(instance->data_pool, false);
     if (instance->gpu)
@@ -153,7 +180,7 @@ rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status) {
 }
 
 void rxj_unlock_instance(rxj_instance *instance) {
-    atomic_store(&instance->busy, false);
+    atomic_store(&instance->user, 0);
 }
 
 rxj_status rxj_end_use(rxj_instance *instance, rxj_status status) {

@@ -2,9 +2,8 @@
 
 #include "runtime/cuda/gpu.h"
 #include "runtime/executable.h"
-#include "runtime/threads.h"
-
-#include <pthread.h>
+#include "runtime/threads/forks.h"
+#include "runtime/threads/workers.h"
 
 /* An entry's bound weights. Both are tuples, or both are nothing. */
 typedef struct rxj_bound {
@@ -19,12 +18,12 @@ struct rxj_instance {
     rxj_allocator allocator;       /* the host's, if it gave one */
     rxj_gpu *gpu;                  /* NULL on the CPU */
     rxj_pool *pool, *data_pool;    /* on the CPU; and for tensors on the instance's device */
-    rxj_threads threads;           /* if they are its own */
+    rxj_client client;             /* unless the threads are the host's */
     void *own_arena;               /* unless it is the host's, or in the GPU's block */
     rxj_bound *bindings;           /* for each entry */
     pthread_mutex_t bindings_lock; /* to change them, or to read another instance's */
     rxj_kernel_time *times;
-    atomic_bool busy;
+    atomic_uint_least64_t user; /* the serial of the thread that is using it, or 0 */
 
     /* The call in progress. */
     rxj_status error;

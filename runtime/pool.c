@@ -1,6 +1,7 @@
 #include "runtime/pool.h"
 
-#include <pthread.h>
+#include "runtime/threads/forks.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -123,7 +124,7 @@ rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_allocator allocator) {
 
 static void unlock_and_let_go(rxj_pool *pool) {
     bool last = --pool->references == 0;
-    pthread_mutex_unlock(&pool->lock);
+    rxj_unlock(&pool->lock);
     if (last)
         free(pool);
 }
@@ -131,16 +132,16 @@ static void unlock_and_let_go(rxj_pool *pool) {
 void rxj_pool_release(rxj_pool *pool) {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
+    rxj_lock(&pool->lock);
     pool->is_abandoned = true;
     rxj_status_release(trim(pool, true));
     unlock_and_let_go(pool);
 }
 
 void rxj_pool_begin_call(rxj_pool *pool) {
-    pthread_mutex_lock(&pool->lock);
+    rxj_lock(&pool->lock);
     pool->call++;
-    pthread_mutex_unlock(&pool->lock);
+    rxj_unlock(&pool->lock);
 }
 
 bool rxj_pool_gave_this_call(const rxj_pool *pool, const rxj_object *block) {
@@ -148,9 +149,9 @@ bool rxj_pool_gave_this_call(const rxj_pool *pool, const rxj_object *block) {
 }
 
 rxj_status rxj_pool_trim(rxj_pool *pool, bool all) {
-    pthread_mutex_lock(&pool->lock);
+    rxj_lock(&pool->lock);
     rxj_status status = trim(pool, all);
-    pthread_mutex_unlock(&pool->lock);
+    rxj_unlock(&pool->lock);
     return status;
 }
 
@@ -160,7 +161,7 @@ rxj_status rxj_pool_take(rxj_pool *pool, size_t bytes, rxj_object **out) {
                          (long long)RXJ_MAX_BYTES);
     uint32_t size_class = class_of(bytes + (pool->has_headers_apart ? 0 : RXJ_ALIGNMENT));
     rxj_status status = NULL;
-    pthread_mutex_lock(&pool->lock);
+    rxj_lock(&pool->lock);
     rxj_object *block = pool->idle[size_class];
     if (block) {
         pool->idle[size_class] = block->next;
@@ -174,14 +175,14 @@ rxj_status rxj_pool_take(rxj_pool *pool, size_t bytes, rxj_object **out) {
         *out = block;
         pool->references++;
     }
-    pthread_mutex_unlock(&pool->lock);
+    rxj_unlock(&pool->lock);
     return status;
 }
 
 void rxj_pool_give_back(rxj_object *object) {
     rxj_pool *pool = object->pool;
     size_t bytes = class_bytes(object->size_class);
-    pthread_mutex_lock(&pool->lock);
+    rxj_lock(&pool->lock);
     pool->idle_bytes += bytes;
     if (is_worth_keeping(pool, object)) {
         object->next = pool->idle[object->size_class];

@@ -54,8 +54,7 @@ add_test(NAME compat.program COMMAND compat.program ${CMAKE_CURRENT_SOURCE_DIR}/
 set_tests_properties(compat.program PROPERTIES ENVIRONMENT RELAXJIT_CACHE=off)
 
 # These make allocations fail.
-set(wrapped malloc calloc realloc posix_memalign strdup strndup asprintf vasprintf free
-  pthreadpool_create pthreadpool_destroy)
+set(wrapped malloc calloc realloc posix_memalign strdup strndup asprintf vasprintf free)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 add_library(failing OBJECT runtime/failing.c)
 target_link_libraries(failing PRIVATE test_support)

@@ -133,7 +133,7 @@ RXJ_API void rxj_executable_release(rxj_executable *executable);
 
 /* ---- Instances ---- */
 
-/* One arena, the bound weights, and a thread pool or a CUDA stream with its graphs. One call at a
+/* One arena, the bound weights, and on a GPU a CUDA stream with its graphs. One call at a
  * time: a second is refused. */
 typedef struct rxj_instance rxj_instance;
 
@@ -151,8 +151,10 @@ typedef void rxj_parallel_for(void *data, void (*task)(void *context, size_t ind
 
 /* Zeroed members have their defaults. */
 typedef struct rxj_instance_options {
-    size_t size;    /* sizeof(rxj_instance_options), so that members can be added */
-    size_t threads; /* 0 is one for each core that the process may use, which is also the most */
+    size_t size; /* sizeof(rxj_instance_options), so that members can be added */
+    /* How many a call may use, with the caller's; no more than the process has cores. 0 is one for
+     * each core of the calling thread, within any cgroup quota. All instances share the workers. */
+    size_t threads;
     /* A cudaStream_t, which must outlive the instance. If it is NULL the instance makes its own,
      * whose work follows that of the default stream. */
     void *stream;

@@ -119,14 +119,14 @@ static rxj_status with_cache(cache_use *use, rxj_instance *instance, const rxj_v
     kv_cache *cache = rxj_object_pointer(&args[0], release_cache);
     if (!cache)
         return rxj_error(RXJ_ERROR_ARGUMENT, "the object is not a key-value cache");
-    pthread_mutex_lock(&cache->lock);
+    rxj_lock(&cache->lock);
     rxj_status status =
         cache->appender && cache->appender != instance
             ? rxj_error(RXJ_ERROR_ARGUMENT, "the cache is in use: another call is appending to it")
             : rxj_error_in("the cache",
                            rxj_tensor_check_layout(&cache->now.room.tensor, instance->env.device));
     status = status ? status : use(instance, cache, args, count);
-    pthread_mutex_unlock(&cache->lock);
+    rxj_unlock(&cache->lock);
     return status;
 }
 
@@ -180,12 +180,12 @@ rxj_status rxj_kv_cache_view(void *unused, rxj_instance *instance, const rxj_val
 void rxj_settle_kv_caches(rxj_instance *instance, bool failed) {
     while (instance->appended_to) {
         kv_cache *cache = instance->appended_to;
-        pthread_mutex_lock(&cache->lock);
+        rxj_lock(&cache->lock);
         instance->appended_to = cache->next;
         rxj_value dropped = failed ? cache->now.room : cache->before.room, self = cache->self;
         cache->now = failed ? cache->before : cache->now;
         cache->appender = NULL;
-        pthread_mutex_unlock(&cache->lock);
+        rxj_unlock(&cache->lock);
         rxj_value_release(&dropped);
         rxj_value_release(&self);
     }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <jansson.h>
 #include <pthread.h>
-#include <pthreadpool.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -61,8 +60,6 @@ WRAP(strdup);
 WRAP(strndup);
 WRAP(vasprintf);
 WRAP(free);
-WRAP(pthreadpool_create);
-WRAP(pthreadpool_destroy);
 
 void *__wrap_malloc(size_t bytes) {
     return must_fail() ? NULL : note(__real_malloc(bytes));
@@ -106,14 +103,6 @@ int __wrap_asprintf(char **out, const char *format, ...) {
 
 void __wrap_free(void *memory) {
     __real_free(forget(memory));
-}
-
-pthreadpool_t __wrap_pthreadpool_create(size_t threads) {
-    return must_fail() ? NULL : note(__real_pthreadpool_create(threads));
-}
-
-void __wrap_pthreadpool_destroy(pthreadpool_t threads) {
-    __real_pthreadpool_destroy(forget(threads));
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,misc-use-internal-linkage) */
 

@@ -30,7 +30,7 @@ static bool call_at_random(const runner *r, uint64_t *seed, rxj_value *result) {
  * the first time. A leak of a byte for each call would be more than that. */
 START_TEST(a_million_calls_with_changing_shapes_leave_memory_flat) {
     runner r = start(read_module(LAYERS), NULL);
-    rxj_instance_release(r.instance); /* its threads would spin between the calls */
+    rxj_instance_release(r.instance); /* its workers would spin between the calls */
     rxj_instance_options alone = {sizeof alone, .threads = 1};
     EXPECT_OK(rxj_instance_create(r.executable, &alone, &r.instance));
     for (size_t i = 0; i < 2; i++)

@@ -4,9 +4,7 @@
 #include "tests/support/run.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define LAYERS "tests/runtime/data/layers.py"
@@ -307,7 +305,7 @@ START_TEST(instances_that_race_for_a_cache_append_whole_or_are_refused) {
 }
 END_TEST
 
-/* ---- An instance's own threads ---- */
+/* ---- Workers ---- */
 
 typedef struct meeting {
     pthread_barrier_t all_there;
@@ -344,29 +342,44 @@ START_TEST(a_parallel_loop_follows_the_callers_writes_and_precedes_its_reads) {
 }
 END_TEST
 
-/* ---- Forking ---- */
+typedef struct tally {
+    int visits[200];
+} tally;
 
-/* The call is large enough for the instance's threads, which the child does not have. */
-START_TEST(a_child_of_fork_can_call_and_release_an_instance) {
-    static float x[64][256], w[256][256];
-    runner r = start(read_module("tests/runtime/data/linear.py"), NULL);
-    const rxj_value args[] = {TENSOR(F32, x, 64, 256), TENSOR(F32, w, 256, 256)};
-    call(&r, "main", args, 2);
-    const rxj_function *function = function_named(&r, "main");
-    pid_t child = fork();
-    if (child == 0) {
-        signal(SIGALRM, SIG_DFL);
-        alarm(60);
-        x[63][0] = w[255][0] = 3;
-        bool is_right = !rxj_call(r.instance, function, args, 2, &r.result) &&
-                        ((float *)r.result.tensor.data)[64 * 256 - 1] == 9;
-        stop(&r);
-        _exit(!is_right);
+static void visit(void *closure, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i++)
+        ((tally *)closure)->visits[i]++;
+}
+
+/* Loops of all sizes follow each other closely, so workers come late to many, and are dealt anew
+ * all the time. Some threads rest, which leaves cores to deal, and lets workers fall asleep. */
+static rxj_status run_many_loops(void *executable, int index) {
+    uint64_t seed = (uint64_t)index;
+    rxj_instance *instance = NULL;
+    RXJ_TRY(rxj_instance_create(executable, NULL, &instance));
+    for (int call = 0; call < 200; call++) {
+        RXJ_TRY(rxj_begin_use(instance));
+        for (int loop = 0; loop < (index ? 5 : 200); loop++) {
+            tally t = {0};
+            int64_t count = random_below(&seed, RXJ_COUNT(t.visits));
+            rxj_rt_parallel(&instance->env, visit, &t, count, random_below(&seed, 20));
+            for (int64_t i = 0; i < (int64_t)RXJ_COUNT(t.visits); i++)
+                RXJ_TRY(require(t.visits[i] == (i < count), "an iteration did not run once"));
+        }
+        RXJ_TRY(rxj_end_use(instance, NULL));
+        usleep(index ? 1000 : call % 8 ? 0 : 400);
     }
-    int status = -1;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
-    stop(&r);
+    rxj_instance_release(instance);
+    return NULL;
+}
+
+START_TEST(each_iteration_runs_once_while_instances_share_the_workers) {
+    rxj_module *module = read_module(LAYERS);
+    rxj_executable *executable = NULL;
+    EXPECT_OK(rxj_compile(module, NULL, &executable));
+    all_at_once(run_many_loops, executable);
+    rxj_executable_release(executable);
+    rxj_module_release(module);
 }
 END_TEST
 
@@ -379,6 +392,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, instances_that_race_for_a_cache_append_whole_or_are_refused);
     if (strcmp(default_target, "cpu") == 0) {
         tcase_add_test(tests, a_parallel_loop_follows_the_callers_writes_and_precedes_its_reads);
-        tcase_add_test(tests, a_child_of_fork_can_call_and_release_an_instance);
+        tcase_add_test(tests, each_iteration_runs_once_while_instances_share_the_workers);
     }
 }
