@@ -1,4 +1,6 @@
 /* Simplification and proofs, by way of polynomials. */
+#include "ir/arith.h"
+
 #include "ir/polynomial.h"
 #include "ir/walk.h"
 

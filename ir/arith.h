@@ -4,7 +4,7 @@
  * arithmetic of 32 bits or more is taken not to overflow. A proof may fail, but is never wrong. */
 #pragma once
 
-#include "ir/expr.h"
+#include "ir/compare.h"
 
 /* Inclusive. INT64_MIN and INT64_MAX stand for no bound. */
 typedef struct rxj_interval {
@@ -13,10 +13,6 @@ typedef struct rxj_interval {
 
 /* `limits`, which may be NULL, maps symbols to their upper bounds, as constants. */
 rxj_interval rxj_bounds(rxj_expr *e, const rxj_map *limits);
-
-/* A total order in which variables and buffers equal only themselves. 0 if `a` and `b` are alike.
- */
-int rxj_compare(rxj_expr *a, rxj_expr *b);
 
 /* An integer expression in its canonical form, as int64. */
 rxj_expr *rxj_simplify_index(rxj_context *c, rxj_expr *e);

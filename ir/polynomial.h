@@ -2,7 +2,7 @@
  * An atom is any int64 expression that is not a sum or a product. */
 #pragma once
 
-#include "ir/arith.h"
+#include "ir/compare.h"
 
 typedef struct rxj_term {
     int64_t coefficient;

@@ -3,7 +3,7 @@
 #include "jit/cache.h"
 #include "jit/library.h"
 #include "runtime/cuda/cudart.h"
-#include "runtime/library.h"
+#include "runtime/loader.h"
 
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/OrcEE.h>

@@ -2,8 +2,6 @@
  * what a library needs a short list, which the loader checks exactly. */
 #include "jit/cpu.h"
 
-#include "jit/target.h"
-
 #include <unistd.h>
 
 #define V2 "popcnt ssse3 sse4.2"

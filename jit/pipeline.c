@@ -1,6 +1,7 @@
 /* The passes that compiling runs, in their order. jit/passes.c has their table. */
 #include "jit/pipeline.h"
 
+#include "jit/cpu.h"
 #include "jit/host_passes.h"
 #include "jit/passes.h"
 #include "planner/bounds.h"

@@ -1,6 +1,7 @@
 /* The plan that compiling would use, as a report. */
 #include "jit/module.h"
 #include "jit/pipeline.h"
+#include "planner/arena.h"
 #include "planner/memory_limit.h"
 #include "planner/plan_check.h"
 #include "planner/plan_html.h"

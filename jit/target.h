@@ -1,11 +1,19 @@
 /* LLVM's targets, and the steps from its IR to code. */
 #pragma once
 
-#include "jit/cpu.h"
+#include "codegen/codegen.h"
+#include "schedule/schedule.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
+
+typedef struct rxj_cpu {
+    const char *triple, *name, *features, *tuning; /* as LLVM takes them */
+    rxj_names needs; /* the features that a loader checks; none for this very machine */
+    bool runs_here;  /* its architecture is this machine's */
+    rxj_machine machine;
+} rxj_cpu;
 
 /* Any number of times, from any thread. Making a target machine does it. */
 void rxj_initialise_llvm(void);

@@ -32,10 +32,6 @@ rxj_frame_layout rxj_lay_out_frame;
 /* Fills in the sizes of a frame whose buffers have offsets, all below `size`. */
 void rxj_measure_frame(rxj_context *c, rxj_frame *frame, int64_t size);
 
-/* As rxj_make_plan, with each frame laid out by `lay_out`. */
-rxj_plan *rxj_make_plan_with(rxj_context *c, const rxj_program *program, const rxj_config *config,
-                             rxj_frame_layout *lay_out);
-
 /* The most bytes alive at one step, and the first step at which they are. */
 int64_t rxj_find_peak(rxj_context *c, rxj_slabs slabs, size_t step_count, size_t *step);
 

@@ -1,16 +1,8 @@
 /* Gives buffers offsets such that no two that are alive together overlap. */
 #pragma once
 
-#include "ir/containers.h"
 #include "planner/config.h"
-
-typedef struct rxj_slab {
-    int64_t bytes;      /* a multiple of RXJ_ALIGNMENT */
-    size_t first, last; /* inclusive steps */
-    int64_t offset;
-} rxj_slab;
-
-typedef RXJ_VEC(rxj_slab) rxj_slabs;
+#include "planner/packing/slab.h"
 
 /* The most bytes alive at one step, which no packing can go below. */
 int64_t rxj_peak_bytes(rxj_context *c, const rxj_slab *slabs, size_t count);

@@ -68,9 +68,6 @@ static inline bool rxj_is_in_arena(const rxj_planned *buffer) {
 /* Whether `e` is an R.builtin.alloc_tensor in the memory that the arena is in. */
 bool rxj_is_plain_alloc(rxj_expr *e);
 
-/* Places what R.builtin.alloc_tensor makes, above any arena that the module already has. */
-rxj_plan *rxj_make_plan(rxj_context *c, const rxj_program *program, const rxj_config *config);
-
 /* The module as StaticPlanBlockMemory leaves it, by a plan of it that is not for tokens. */
 const rxj_program *rxj_place_in_arena(rxj_context *c, const rxj_program *program,
                                       const rxj_plan *plan);

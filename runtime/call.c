@@ -1,5 +1,6 @@
 /* Binding weights, and calling. */
 #include "runtime/destination.h"
+#include "runtime/lifecycle.h"
 #include "runtime/transfer.h"
 #include "runtime/written.h"
 
@@ -279,4 +280,24 @@ rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *function,
 rxj_status rxj_call(rxj_instance *instance, const rxj_function *function, const rxj_value *args,
                     size_t arg_count, rxj_value *result) {
     return rxj_call_into(instance, function, args, arg_count, NULL, result);
+}
+
+static rxj_status copy_to(rxj_instance *instance, DLDevice device, const rxj_value *value,
+                          rxj_value *out) {
+    rxj_value made = {0};
+    RXJ_TRY(rxj_begin_use(instance));
+    rxj_status status = rxj_end_use(instance, rxj_copy_value(instance, device, value, &made));
+    if (status)
+        rxj_value_release(&made);
+    else
+        *out = made;
+    return status;
+}
+
+rxj_status rxj_copy_in(rxj_instance *instance, const rxj_value *value, rxj_value *out) {
+    return copy_to(instance, instance->env.device, value, out);
+}
+
+rxj_status rxj_copy_out(rxj_instance *instance, const rxj_value *value, rxj_value *out) {
+    return copy_to(instance, RXJ_CPU, value, out);
 }

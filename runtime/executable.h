@@ -12,6 +12,12 @@ typedef struct rxj_entry {
     rxj_native *call;
 } rxj_entry;
 
+/* What the code of an executable lives in. */
+typedef struct rxj_code_owner {
+    void (*release)(void *data); /* may be NULL */
+    void *data;
+} rxj_code_owner;
+
 struct rxj_executable {
     atomic_size_t references;
     const rxj_library *library;

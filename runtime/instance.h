@@ -39,19 +39,6 @@ static inline rxj_instance *rxj_instance_of(rxj_env *env) {
     return (rxj_instance *)env;
 }
 
-/* Around each use of an instance. Ending takes the status of that use, and gives the final one. */
-rxj_status rxj_begin_use(rxj_instance *instance);
-rxj_status rxj_end_use(rxj_instance *instance, rxj_status status);
-
-/* The two halves of ending, for a change that must wait until nothing more can fail. */
-rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status);
-void rxj_unlock_instance(rxj_instance *instance);
-
-/* Returns when all that was launched, queued or copied is done. */
-rxj_status rxj_wait(rxj_instance *instance);
-
-void rxj_reset_times(rxj_instance *instance);
-
 /* Calls `code` with two lists of arguments, one after the other. */
 int32_t rxj_call_joined(rxj_instance *instance, rxj_native *code, const rxj_value *first,
                         size_t first_count, const rxj_value *rest, size_t rest_count,
@@ -67,4 +54,10 @@ static inline int32_t rxj_report(rxj_instance *instance, rxj_status status) {
 /* The other way: takes the error out, if compiled code says that it `failed`. */
 static inline rxj_status rxj_outcome(rxj_instance *instance, int32_t failed) {
     return failed ? instance->error : NULL;
+}
+
+/* Returns when all that was launched, queued or copied is done. */
+static inline rxj_status rxj_wait(rxj_instance *instance) {
+    const rxj_cuda_code *code = instance->executable->cuda;
+    return code ? rxj_outcome(instance, code->wait(&instance->env, 0)) : NULL;
 }

@@ -31,18 +31,6 @@ struct rxj_library {
     void (**imports)(void);
 };
 
-/* What the code of an executable lives in. */
-typedef struct rxj_code_owner {
-    void (*release)(void *data); /* may be NULL */
-    void *data;
-} rxj_code_owner;
-
-/* As rxj_executable_load. `constants` stands in for the library's own. On success the executable
- * takes over `owner`. */
-rxj_status rxj_load_library(const rxj_library *library, const void *const *constants,
-                            const rxj_packed *functions, size_t count, rxj_code_owner owner,
-                            rxj_executable **out);
-
 /* What a library's own symbol for an entry point does. */
 rxj_status rxj_rt_call(rxj_instance *instance, const rxj_value *args, size_t count,
                        rxj_value *result, const rxj_library *library, int64_t entry);

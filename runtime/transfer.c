@@ -92,23 +92,3 @@ rxj_status rxj_copy_value(rxj_instance *instance, DLDevice device, const rxj_val
     RXJ_TRY(rxj_publish(instance, made));
     return rxj_wait(instance);
 }
-
-static rxj_status copy(rxj_instance *instance, DLDevice device, const rxj_value *value,
-                       rxj_value *out) {
-    rxj_value made = {0};
-    RXJ_TRY(rxj_begin_use(instance));
-    rxj_status status = rxj_end_use(instance, rxj_copy_value(instance, device, value, &made));
-    if (status)
-        rxj_value_release(&made);
-    else
-        *out = made;
-    return status;
-}
-
-rxj_status rxj_copy_in(rxj_instance *instance, const rxj_value *value, rxj_value *out) {
-    return copy(instance, instance->env.device, value, out);
-}
-
-rxj_status rxj_copy_out(rxj_instance *instance, const rxj_value *value, rxj_value *out) {
-    return copy(instance, RXJ_CPU, value, out);
-}

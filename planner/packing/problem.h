@@ -1,7 +1,7 @@
 /* A packing problem in the form that every method works on. */
 #pragma once
 
-#include "planner/packing.h"
+#include "planner/packing/slab.h"
 
 typedef RXJ_VEC(size_t) rxj_indices;
 

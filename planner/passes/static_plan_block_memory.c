@@ -10,6 +10,7 @@
  *   u = R.memory.alloc_tensor(dynamic, offset(n), R.shape([n]), dtype)
  */
 #include "ir/infer.h"
+#include "planner/arena.h"
 #include "planner/memory_limit.h"
 #include "planner/plan_check.h"
 #include "planner/rewriter.h"

@@ -1,5 +1,5 @@
 /* TVM's tokens as an rxj_plan, for reports and for the memory limit. */
-#include "planner/frame.h"
+#include "planner/arena.h"
 #include "planner/tvm/tokens.h"
 
 static int64_t line_up_tokens(rxj_context *c, rxj_func_plan *plan, const rxj_program *program) {

@@ -1,5 +1,6 @@
 /* Packing, on generated problems: those whose optimum is known, and those small enough to try every
  * order. Each test's index is its seed. */
+#include "planner/packing.h"
 #include "planner/packing/coalesce.h"
 #include "planner/packing/greedy.h"
 #include "planner/packing/search.h"
@@ -175,7 +176,7 @@ START_TEST(the_search_alone_fills_a_tiled_rectangle) {
 }
 END_TEST
 
-START_TEST(gluing_keeps_the_peak_and_comes_apart_soundly) {
+START_TEST(coalescing_keeps_the_peak_and_comes_apart_soundly) {
     state = _i;
     rxj_slabs slabs = cut_rectangle(100);
     rxj_coalesced coalesced =
@@ -258,7 +259,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, small_problems_agree_with_brute_force, 0, 8);
     tcase_add_loop_test(tests, a_cut_rectangle_is_put_together_again, 0, 10);
     tcase_add_loop_test(tests, the_search_alone_fills_a_tiled_rectangle, 0, 30);
-    tcase_add_loop_test(tests, gluing_keeps_the_peak_and_comes_apart_soundly, 0, 10);
+    tcase_add_loop_test(tests, coalescing_keeps_the_peak_and_comes_apart_soundly, 0, 10);
     tcase_add_loop_test(tests, more_effort_is_never_worse, 0, 20);
     tcase_add_test(tests, a_spent_budget_leaves_the_best_so_far_and_always_the_same);
     tcase_add_loop_test(tests, filling_valleys_is_sound_and_wastes_nothing_on_equal_sizes, 0, 10);

@@ -1,5 +1,6 @@
 /* The checker catches a plan that is wrong, and poison a lifetime that is. */
 #include "jit/module.h"
+#include "planner/arena.h"
 #include "planner/plan.h"
 #include "planner/plan_check.h"
 #include "tests/support/programs.h"

@@ -1,4 +1,4 @@
-/* The functions that compiled code calls. */
+/* The functions that compiled code calls, as runtime/abi.h declares them. */
 #include "runtime/transfer.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* Loads a library: checks that it can run here, and gives it what it imports. */
+#include "runtime/loader.h"
+
 #include "runtime/instance.h"
 #include "runtime/manifest.h"
 #include "runtime/packed/packed.h"

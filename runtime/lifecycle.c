@@ -1,5 +1,4 @@
-/* An instance's resources, and the bracket around each use of them. */
-#include "runtime/instance.h"
+#include "runtime/lifecycle.h"
 
 #include "runtime/packed/packed.h"
 #include "runtime/written.h"
@@ -187,9 +186,4 @@ rxj_status rxj_end_use(rxj_instance *instance, rxj_status status) {
     status = rxj_clean_up_use(instance, status);
     rxj_unlock_instance(instance);
     return status;
-}
-
-rxj_status rxj_wait(rxj_instance *instance) {
-    const rxj_cuda_code *code = instance->executable->cuda;
-    return code ? rxj_outcome(instance, code->wait(&instance->env, 0)) : NULL;
 }
