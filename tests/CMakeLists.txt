@@ -2,6 +2,13 @@
 
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
+# With GNU ld, linking these programs against LLVM takes over twice as long as all the compiling.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=mold HAS_MOLD)
+if(HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
