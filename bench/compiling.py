@@ -12,7 +12,7 @@ import first_session
 import with_tvm
 from models import MODELS
 from networks import DATA
-from peers import VERSIONS, Network
+from peers import ONNX_RUNTIME, Network
 from track import THREADS, Case, Track, elapsed_ms
 
 
@@ -46,19 +46,20 @@ def cold(track: Track) -> None:
 
 def cached(track: Track) -> None:
     caption = (
-        "Milliseconds for a new process to compile from the cache and bind the weights, or to "
-        f"create its first session; {VERSIONS}. Both have their library loaded, and find the "
-        "weights in memory. The last column is a later session of the same process."
+        "Milliseconds for a new process to compile from the cache and bind the weights, beside "
+        f"creating a session of {ONNX_RUNTIME}: a new process's first, and one in a warm process "
+        "that has made one before. All have their library loaded, and find the weights in memory."
     )
-    headings = ("model", "relaxjit", "ONNX Runtime", "ratio", "a later session")
+    headings = ("model", "relaxjit", "first session", "ratio", "warm session", "ratio")
     for name in track.table(caption, headings, MODELS):
         network = Network(MODELS[name])
         graph = network.to_onnx()
         turn = partial(cached_ms, network.case(track, name), DATA / f"{name}.py")
         turn()  # fills the cache
-        ours, peer, later = track.race(
+        first_session.onnx_session(graph)  # warms this process
+        ours, first, warm = track.race(
             turn,
             partial(first_session_ms, graph),
             partial(elapsed_ms, partial(first_session.onnx_session, graph)),
         )
-        track.row(name, ours, peer, ours / peer, later)
+        track.row(name, ours, first, ours / first, warm, ours / warm)

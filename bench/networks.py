@@ -1,4 +1,4 @@
-"""Whole networks beside ONNX Runtime and PyTorch."""
+"""Whole networks beside ONNX Runtime, OpenVINO and PyTorch."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from peers import VERSIONS, Network
 from track import THREADS, Case, Track, repeating
 
 DATA = Path(__file__).resolve().parent / "data"
-HEADINGS = ("model", "relaxjit", "fused by TVM", "ONNX Runtime", "PyTorch", "ratio")
-CAPTION = f"Milliseconds on {THREADS} threads; {VERSIONS}. The ratio is to the faster peer."
+HEADINGS = ("model", "relaxjit", "fused by TVM", "ONNX Runtime", "OpenVINO", "PyTorch", "ratio")
+CAPTION = f"Milliseconds on {THREADS} threads; {VERSIONS}. The ratio is to the fastest peer."
 
 
 def exported(network: Network, case: Case) -> list[Path]:
@@ -25,16 +25,18 @@ def exported(network: Network, case: Case) -> list[Path]:
 
 def race(track: Track, name: str, model: Model, stored_module: Path | None) -> None:
     network = Network(model)
-    case, session = network.case(track, name), onnx_session(network.to_onnx())
+    case, graph = network.case(track, name), network.to_onnx()
+    session = onnx_session(graph)
     network.check(session)
     legal, fused_by_tvm = exported(network, case)
-    ours, fused, onnx, eager = track.race(
+    ours, fused, *peers = track.race(
         case.engine(stored_module or legal),
         case.engine(fused_by_tvm),
         repeating(lambda: session.run(None, network.arrays)),
+        repeating(network.in_openvino(graph)),
         repeating(network.run_eagerly),
     )
-    track.row(name, ours, fused, onnx, eager, ours / min(onnx, eager))
+    track.row(name, ours, fused, *peers, ours / min(peers))
 
 
 def stored(track: Track) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from models import MODELS, Model, ResNet, conv_bn, split_heads
+from models import Model, ResNet, conv_bn, split_heads
 from torch import Tensor, nn
 
 
@@ -174,61 +173,6 @@ class Gpt2(nn.Module):
         return F.linear(x, self.embed.weight)
 
 
-# ---- Narrow weights ----
-
-
-def frozen(tensor: Tensor) -> nn.Parameter:
-    return nn.Parameter(tensor, requires_grad=False)
-
-
-class HalfLinear(nn.Module):
-    def __init__(self, wide: nn.Linear) -> None:
-        super().__init__()
-        self.halves, self.bias = frozen(wide.weight.half()), wide.bias
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.halves.float(), self.bias)
-
-
-class Int8Linear(nn.Module):
-    """Has a scale for each output."""
-
-    def __init__(self, wide: nn.Linear) -> None:
-        super().__init__()
-        self.scale, self.bias = frozen(wide.weight.abs().amax(1, keepdim=True) / 127), wide.bias
-        self.steps = frozen((wide.weight / self.scale).round().to(torch.int8))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.steps.float() * self.scale, self.bias)
-
-
-class NibbleLinear(nn.Module):
-    """Has two weights in a byte, and a scale for each 32."""
-
-    def __init__(self, wide: nn.Linear) -> None:
-        super().__init__()
-        groups = wide.weight.unflatten(1, (-1, 32))
-        self.scale, self.bias = frozen(groups.abs().amax(2, keepdim=True) / 7), wide.bias
-        steps = ((groups / self.scale).round() + 8).to(torch.uint8)
-        self.pairs = frozen(steps[..., :16] + steps[..., 16:] * 16)
-
-    def forward(self, x: Tensor) -> Tensor:
-        steps = torch.cat([(self.pairs & 15).float(), (self.pairs & 240).float() / 16], 2) - 8
-        return F.linear(x, (steps * self.scale).flatten(1), self.bias)
-
-
-def narrowed(net: nn.Module, narrow: type[nn.Module]) -> nn.Module:
-    for name, layer in net.named_children():
-        is_linear = isinstance(layer, nn.Linear)
-        setattr(net, name, narrow(layer) if is_linear else narrowed(layer, narrow))
-    return net
-
-
-def narrow_decode(narrow: type[nn.Module]) -> Model:
-    wide = MODELS["llama_decode"]
-    return replace(wide, build=lambda: narrowed(wide.build(), narrow))
-
-
 IMAGE = (1, 3, 224, 224)
 OTHER_MODELS = {
     "resnet50": Model(lambda: bottleneck_net((3, 4, 6, 3), 64, 1), {"x": IMAGE}),
@@ -240,10 +184,4 @@ OTHER_MODELS = {
     "generator": Model(lambda: generator((256, 128, 64, 32)), {"x": (1, 256, 8, 8)}),
     "vit": Model(lambda: VisionTransformer(196, 384, 6, 6), {"x": IMAGE}),
     "gpt2": Model(lambda: Gpt2(5003, 768, 12, 3), {"ids": (1, 77)}, 5003, {"ids": 1}),
-    "int8_prefill": Model(
-        lambda: narrowed(Gpt2(5003, 512, 8, 3), Int8Linear), {"ids": (1, 48)}, 5003
-    ),
-    "float16_decode": narrow_decode(HalfLinear),
-    "int8_decode": narrow_decode(Int8Linear),
-    "4bit_decode": narrow_decode(NibbleLinear),
 }

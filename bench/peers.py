@@ -1,16 +1,20 @@
-"""A network as PyTorch and ONNX Runtime run it."""
+"""A network as PyTorch, ONNX Runtime and OpenVINO run it."""
 
 from __future__ import annotations
 
 import io
+from collections.abc import Callable
 from typing import Any
 
 import onnxruntime
+import openvino
 import torch
 from models import Model
 from track import THREADS, Case, Track, require_close
 
-VERSIONS = f"ONNX Runtime {onnxruntime.__version__}, PyTorch {torch.__version__}"
+ONNX_RUNTIME = f"ONNX Runtime {onnxruntime.__version__}"
+OPENVINO = f"OpenVINO {openvino.__version__.partition('-')[0]}"
+VERSIONS = f"{ONNX_RUNTIME}, {OPENVINO}, PyTorch {torch.__version__}"
 
 
 class Network:
@@ -42,3 +46,21 @@ class Network:
 
     def check(self, session: Any) -> None:
         require_close("ONNX Runtime", session.run(None, self.arrays), self.expected)
+
+    def in_openvino(self, graph: bytes) -> Callable[[], Any]:
+        """A call that copies no tensor. Left to itself, OpenVINO would compute in bfloat16 where
+        the CPU has that, and leave a core's second thread idle."""
+        core = openvino.Core()
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": THREADS,
+            "ENABLE_HYPER_THREADING": True,
+        }
+        request = core.compile_model(core.read_model(graph), "CPU", config).create_infer_request()
+
+        def call() -> Any:
+            return request.infer(self.arrays, share_inputs=True, share_outputs=True)
+
+        require_close("OpenVINO", call().to_tuple(), self.expected)
+        return call

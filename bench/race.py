@@ -15,20 +15,21 @@ from pathlib import Path
 
 # Each part's module and function, and what it compares. A module is imported only if it is needed.
 PARTS = {
-    "models": ("networks", "stored", "the networks in bench/data with ONNX Runtime and PyTorch"),
+    "models": ("networks", "stored", "the networks in bench/data with three other engines"),
     "others": ("networks", "others", "more architectures and sizes, exported on the fly"),
+    "attention": ("attention", "fused", "attention, written out, with PyTorch's fused kernel"),
     "matmul": ("products", "matmul", "square float32 matrix products with OpenBLAS"),
     "matvec": ("products", "matvec", "matrix-vector products with the memory's bandwidth"),
     "calls": ("calls", "chain", "a chain of tiny, unfused kernels with TVM's VM"),
     "compile": ("compiling", "cold", "the time to compile with tvm.compile's"),
-    "cache": ("compiling", "cached", "a cached compile and bind with an ONNX Runtime session"),
+    "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
 }
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:9}{part[2]}" for name, part in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:11}{part[2]}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("relaxjit", type=Path, help="the command to time")
