@@ -30,7 +30,8 @@ typedef struct rxj_emitter {
     LLVMBasicBlockRef failed; /* in host code: where to go once the instance has an error */
     rxj_map limits;           /* in host code: the upper bounds that have been checked */
     const rxj_loop *loop;
-    rxj_kernel *launcher; /* in a CUDA kernel's host code */
+    rxj_kernel *launcher; /* in a kernel's own function, which launches threads or tasks */
+    int64_t largest_task; /* the bytes of stack that any of those tasks takes */
     rxj_map aligned;      /* on the device: the data that is aligned for any vector */
 
     /* These are addresses of flags, in a device function whose threads wait for each other. There,
@@ -175,8 +176,8 @@ void rxj_begin_kernel_function(rxj_emitter *e, const char *symbol, LLVMTypeRef r
                                LLVMTypeRef *first, size_t first_count, rxj_vars inputs,
                                bool is_disjoint);
 
-/* A top-level T.parallel loop on the CPU. Returns the bytes of stack that its body takes. */
-int64_t rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop);
+/* A T.parallel loop on the CPU, in no other loop. */
+void rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop);
 
 /* What a launch needs to know. The expressions are over the host's values. */
 typedef struct rxj_device_function {

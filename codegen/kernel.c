@@ -26,6 +26,8 @@ static void emit_serial(rxj_emitter *e, rxj_stmt *stmt) {
 static void emit_for(rxj_emitter *e, rxj_stmt *stmt) {
     if (rxj_is_thread_loop(stmt))
         rxj_emit_launch(e, e->launcher, stmt);
+    else if (stmt->flavor == RXJ_PARALLEL && e->launcher && !e->unit->device)
+        rxj_emit_parallel(e, e->launcher, stmt);
     else if (stmt->flavor == RXJ_UNROLLED)
         emit_unrolled(e, stmt);
     else
@@ -162,9 +164,9 @@ static rxj_vars inputs_of(rxj_context *c, rxj_kernel *kernel) {
 }
 
 /* The runtime keeps 256 KiB for a kernel, its spills and its callees. */
-static void require_small_frames(rxj_emitter *e, rxj_kernel *kernel, int64_t largest_task) {
+static void require_small_frames(rxj_emitter *e, rxj_kernel *kernel) {
     enum { MAX_KIB = 208 };
-    if (rxj_frame_bytes(e->function) + largest_task > MAX_KIB << 10)
+    if (rxj_frame_bytes(e->function) + e->largest_task > MAX_KIB << 10)
         rxj_fail(e->c, kernel->loc,
                  "the buffers in the loops of %s take more stack than the limit of %d KiB\n"
                  "note: allocate them at the top of the prim func",
@@ -173,23 +175,10 @@ static void require_small_frames(rxj_emitter *e, rxj_kernel *kernel, int64_t lar
 
 static void emit_for_cpu(rxj_emitter *e, rxj_kernel *kernel) {
     e->fault = rxj_load_member(e, e->ptr, e->env, offsetof(rxj_env, fault));
-    LLVMBasicBlockRef end = rxj_new_block(e, "end");
-    int64_t largest_task = 0;
-    RXJ_EACH (stmt, kernel->body) {
-        if (stmt->kind != RXJ_FOR || stmt->flavor != RXJ_PARALLEL) {
-            rxj_emit_stmts(e, (rxj_stmts){&stmt, 1, 0});
-            continue;
-        }
-        largest_task = rxj_max(largest_task, rxj_emit_parallel(e, kernel, stmt));
-        if (*e->can_fault) { /* what follows would work on results that were never written */
-            LLVMBasicBlockRef fine = rxj_new_block(e, "");
-            LLVMBuildCondBr(e->b, rxj_is_faultless(e), fine, end);
-            rxj_position_at(e, fine);
-        }
-    }
-    rxj_fall_through(e, end);
+    e->launcher = kernel;
+    rxj_emit_stmts(e, kernel->body);
     LLVMBuildRetVoid(e->b);
-    require_small_frames(e, kernel, largest_task);
+    require_small_frames(e, kernel);
 }
 
 static void emit_for_cuda(rxj_emitter *e, rxj_kernel *kernel) {

@@ -59,6 +59,7 @@ struct rxj_var {
     rxj_type *type;   /* of a Relax variable; NULL for a shape's symbol and in TIR */
     bool is_size;     /* it is some tensor's dimension, so it is not negative */
     rxj_expr *extent; /* if it is known that 0 <= var < extent */
+    int64_t bound;    /* for the scheduler's estimates: the most that a symbol will be, or 0 */
 };
 
 struct rxj_buffer {

@@ -3,9 +3,6 @@
 #include "ir/arith.h"
 #include "ir/walk.h"
 
-/* Putting lets in place can double an expression with each one. */
-enum { MAX_LET_NODES = 512 };
-
 typedef struct nest_reader {
     rxj_context *c;
     rxj_map *values;
@@ -82,7 +79,7 @@ static bool read_stores(nest_reader *n, rxj_stmts stmts, rxj_stmts *stores) {
         rxj_expr *value = resolve(n, stmt->value);
         if (stmt->kind == RXJ_LET) {
             rxj_put(n->c, n->values, stmt->var, value);
-            if (rxj_node_count(value) > MAX_LET_NODES)
+            if (rxj_node_count(value) > RXJ_MAX_LET_NODES)
                 return false;
             continue;
         }
@@ -124,6 +121,15 @@ bool rxj_read_nest(rxj_context *c, rxj_stmt *stmt, rxj_map *values, rxj_nest *ou
     bool is_nest = read_levels(&n, (rxj_stmts){&stmt, 1, 0});
     *out = n.nest;
     return is_nest;
+}
+
+rxj_stmts rxj_enter_loops(rxj_context *c, rxj_stmts stmts, rxj_map *values, rxj_vars *axes) {
+    nest_reader n = {.c = c, .values = values};
+    while (stmts.count == 1 && ((stmts.at[0]->kind == RXJ_FOR && enter_loop(&n, stmts.at[0])) ||
+                                (stmts.at[0]->kind == RXJ_BLOCK && enter_block(&n, stmts.at[0]))))
+        stmts = stmts.at[0]->body;
+    *axes = n.nest.axes;
+    return stmts;
 }
 
 typedef struct write_finder {

@@ -13,6 +13,13 @@ typedef struct rxj_nest {
  * Every store's operands are as they were before the first store. */
 bool rxj_read_nest(rxj_context *c, rxj_stmt *stmt, rxj_map *values, rxj_nest *out);
 
+/* Putting lets in place can double an expression with each one. */
+enum { RXJ_MAX_LET_NODES = 512 };
+
+/* What the perfectly nested loops and blocks around `stmts` hold. `axes` gets those of the loops,
+ * and `values` is as above. */
+rxj_stmts rxj_enter_loops(rxj_context *c, rxj_stmts stmts, rxj_map *values, rxj_vars *axes);
+
 /* The position of `var` in `vars`, or `vars.count`. */
 size_t rxj_index_of(rxj_vars vars, rxj_var *var);
 

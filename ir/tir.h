@@ -72,6 +72,7 @@ typedef const struct rxj_kernel {
     rxj_stmts body;
     const char *title;     /* for messages, if a pass had to give it another name */
     rxj_vars overwritable; /* the data of inputs that its one output may replace, by construction */
+    struct rxj_kernel_report *report; /* how it was scheduled, if that is to be explained */
 } rxj_kernel;
 
 static inline const char *rxj_title_of(rxj_kernel *kernel) {

@@ -16,13 +16,14 @@
 #include "ir/walk.h"
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
-#include "schedule/stage/graph.h"
-#include "schedule/stage/work.h"
+#include "schedule/kernel_maker.h"
+#include "schedule/schedule.h"
+#include "schedule/stage/read.h"
+#include "schedule/stage_calls.h"
 
 typedef struct state {
-    const rxj_machine *machine;
     rxj_analysis *analysis;
-    bool profiles;
+    rxj_stage_caller caller;
 } state;
 
 /* Fuses one body. */
@@ -33,7 +34,8 @@ typedef struct fuser {
     rxj_graph graph;
     rxj_map buffers;  /* variable or constant to its buffer */
     rxj_map outputs;  /* the variable of a binding that became stages to its rxj_buffers */
-    rxj_map values;   /* buffer to the Relax value that holds it */
+    rxj_map values;   /* buffer to the Relax value that holds it, and twin to its symbol */
+    rxj_map twins;    /* symbol to one that knows its bound, for the stages to use */
     rxj_map owners;   /* buffer to the variable that must hold it */
     rxj_table shared; /* a hoisted call's key to its result */
 } fuser;
@@ -49,9 +51,24 @@ static bool is_weight(const fuser *f, rxj_expr *e) {
     return root->least >= rxj_input_count(func);
 }
 
-static struct rxj_buffer *buffer_for(rxj_context *c, const char *name, rxj_type *type,
-                                     rxj_loc loc) {
-    struct rxj_buffer *buffer = rxj_new_buffer(c, name, type->dtype, type->dims);
+static rxj_expr *with_bounds(rxj_context *c, rxj_expr *e, void *data) {
+    fuser *f = data;
+    if (e->kind != RXJ_VAR)
+        return rxj_rewrite_args(c, e, with_bounds, f);
+    int64_t bound = rxj_upper_bound(f->w->old_func, e->var);
+    if (bound > 0 && rxj_is_integer(e->dtype) && !rxj_get(&f->twins, e->var)) {
+        struct rxj_var *twin = rxj_new_var(c, e->var->name, e->dtype);
+        twin->is_size = e->var->is_size;
+        twin->bound = bound;
+        rxj_put(c, &f->twins, e->var, rxj_use(c, twin));
+        rxj_put(c, &f->values, twin, e);
+    }
+    return rxj_substitute(c, e, &f->twins);
+}
+
+static struct rxj_buffer *buffer_for(fuser *f, const char *name, rxj_type *type, rxj_loc loc) {
+    rxj_exprs dims = with_bounds(f->c, rxj_tuple(f->c, type->dims), f)->args;
+    struct rxj_buffer *buffer = rxj_new_buffer(f->c, name, type->dtype, dims);
     buffer->loc = loc;
     return buffer;
 }
@@ -63,13 +80,13 @@ static rxj_buffer *input_buffer(fuser *f, rxj_expr *e, size_t position) {
     if (buffer)
         return buffer;
     rxj_type *type = rxj_type_of(c, NULL, e);
-    buffer = buffer_for(c, e->kind == RXJ_VAR ? e->var->name : "constant", type, e->loc);
+    buffer = buffer_for(f, e->kind == RXJ_VAR ? e->var->name : "constant", type, e->loc);
     rxj_put(c, &f->buffers, key, buffer);
     rxj_expr *count = rxj_product(c, type->dims);
     if (e->kind == RXJ_CONSTANT && rxj_is_int(count, 1)) {
         rxj_stage literal = rxj_new_stage(c, "constant", buffer);
         literal.value = rxj_get_element(c, e->constant, 0);
-        rxj_add_node(&f->graph, literal, position);
+        rxj_add_node(&f->graph, literal, position, 0);
         return buffer;
     }
     rxj_put(c, &f->values, buffer, e);
@@ -116,6 +133,13 @@ static bool absorb_call(fuser *f, rxj_binding *binding, size_t position) {
     rxj_map values = {0};
     if (!rxj_match_kernel(c, kernel, types, &values))
         return false;
+    rxj_var_set symbols = {.c = c};
+    RXJ_EACH (param, kernel->params)
+        rxj_walk(param.buffer ? rxj_tuple(c, param.buffer->shape) : rxj_use(c, param.scalar),
+                 rxj_collect_var, &symbols);
+    RXJ_EACH (symbol, symbols.vars)
+        if (rxj_get(&values, symbol))
+            rxj_put(c, &values, symbol, with_bounds(c, rxj_get(&values, symbol), f));
     rxj_buffers inputs = {0}, outputs = {0};
     bool is_stable = rxj_is_stable(f->liveness, rxj_use(c, binding->var));
     for (size_t i = 0; i < types.count; i++) {
@@ -124,17 +148,17 @@ static bool absorb_call(fuser *f, rxj_binding *binding, size_t position) {
             RXJ_PUSH(c, inputs, input_buffer(f, args.at[i], position));
             is_stable &= rxj_is_stable(f->liveness, args.at[i]);
         } else if (param) {
-            RXJ_PUSH(c, outputs, buffer_for(c, binding->var->name, types.at[i], binding->loc));
+            RXJ_PUSH(c, outputs, buffer_for(f, binding->var->name, types.at[i], binding->loc));
         }
         if (param)
             rxj_put(c, &values, param, i < args.count ? RXJ_LAST(inputs) : RXJ_LAST(outputs));
     }
-    rxj_stages stages = {0};
-    if (!outputs.count || !rxj_read_kernel_stages(c, kernel, &values, &stages) ||
-        !writes_just(stages, inputs, outputs))
+    rxj_stage_reader r = {c, kernel->name, &values};
+    if (!outputs.count || !rxj_read_kernel_stages(&r, kernel) ||
+        !writes_just(r.stages, inputs, outputs))
         return false;
-    RXJ_EACH (stage, stages)
-        rxj_add_node(&f->graph, stage, position)->is_anchored = !is_stable;
+    RXJ_EACH (stage, r.stages)
+        rxj_add_node(&f->graph, stage, position, binding->loc)->reads_mutable = !is_stable;
     define(f, binding->var, outputs);
     return true;
 }
@@ -152,10 +176,10 @@ static bool absorb_alias(fuser *f, rxj_binding *binding, size_t position) {
     rxj_buffer *from = made->at[value->kind == RXJ_ITEM ? value->integer : 0];
     const rxj_graph_node *producer = rxj_get(&f->graph.producers, from);
     rxj_buffers outputs = {0};
-    RXJ_PUSH(c, outputs, buffer_for(c, binding->var->name, type, binding->loc));
+    RXJ_PUSH(c, outputs, buffer_for(f, binding->var->name, type, binding->loc));
     rxj_stage copy = rxj_new_stage(c, producer->stage.name, outputs.at[0]);
     copy.value = rxj_simplify(c, rxj_load(c, from, rxj_uses(c, copy.axes)));
-    rxj_add_node(&f->graph, copy, position);
+    rxj_add_node(&f->graph, copy, position, binding->loc);
     define(f, binding->var, outputs);
     return true;
 }
@@ -176,78 +200,11 @@ static rxj_buffer *reshaped_source(rxj_context *c, const rxj_graph_node *node) {
     const rxj_stage *stage = &node->stage;
     rxj_expr *load = stage->value;
     bool is_reshape =
-        !stage->term && !node->is_anchored && load->kind == RXJ_LOAD &&
+        !stage->term && !node->reads_mutable && load->kind == RXJ_LOAD &&
         rxj_prove_equal(c, rxj_product(c, load->buffer->shape),
                         rxj_product(c, stage->out->shape)) &&
         rxj_prove_equal(c, rxj_flat_index(c, load), rxj_flat_index(c, rxj_stage_target(c, stage)));
     return is_reshape ? load->buffer : NULL;
-}
-
-static rxj_vars symbols_of(rxj_context *c, const rxj_stage *stage, rxj_buffers inputs) {
-    rxj_var_set used = {.c = c};
-    rxj_vars symbols = {0};
-    RXJ_EACH (input, inputs)
-        rxj_walk(rxj_tuple(c, input->shape), rxj_collect_var, &used);
-    rxj_walk(rxj_tuple(c, stage->out->shape), rxj_collect_var, &used);
-    rxj_walk(rxj_tuple(c, rxj_uses(c, rxj_stage_symbols(c, stage))), rxj_collect_var, &used);
-    RXJ_EACH (var, used.vars)
-        if (!var->extent)
-            RXJ_PUSH(c, symbols, var);
-    return symbols;
-}
-
-static rxj_buffers inputs_of(rxj_context *c, const rxj_stage *stage) {
-    rxj_exprs loads = rxj_stage_loads(c, stage);
-    rxj_buffers inputs = {0};
-    rxj_map seen = {0};
-    RXJ_EACH (load, loads) {
-        if (!rxj_get(&seen, load->buffer))
-            RXJ_PUSH(c, inputs, load->buffer);
-        rxj_put(c, &seen, load->buffer, load);
-    }
-    return inputs;
-}
-
-/* Layers repeat, and scheduling one leaves much behind, so a duplicate is forgotten at once. */
-static rxj_expr *kernel_for(fuser *f, const rxj_stage *stage, rxj_buffers inputs,
-                            rxj_vars symbols) {
-    rxj_context *c = f->c, before = *c;
-    rxj_scheduler s = {c, f->graph.machine};
-    struct rxj_kernel *kernel =
-        rxj_finish_kernel(&s, stage->name, stage->loc, rxj_schedule_stage(&s, stage));
-    RXJ_EACH (input, inputs)
-        RXJ_PUSH(c, kernel->params, {input, NULL});
-    RXJ_EACH (symbol, symbols)
-        RXJ_PUSH(c, kernel->params, {NULL, symbol});
-    RXJ_PUSH(c, kernel->params, {stage->out, NULL});
-    kernel->is_disjoint = true;
-    kernel->overwritable = s.overwritable;
-    if (((const state *)f->w->data)->profiles)
-        rxj_note_stage_work(c, kernel, stage);
-    rxj_kernel *equal = rxj_find_equal_kernel(f->w, kernel);
-    if (!equal)
-        return rxj_intern_kernel(f->w, kernel);
-    rxj_rewind(c, &before);
-    return rxj_text_node(c, RXJ_GLOBAL, equal->name);
-}
-
-/* A GPU's kernel keeps its constant indices, which prove that 32 bits will do. */
-static rxj_expr *call_stage(fuser *f, const rxj_graph_node *node) {
-    rxj_context *c = f->c;
-    rxj_map positions = {0};
-    rxj_stage stage = f->graph.machine->is_gpu || node->is_fixed
-                          ? node->stage
-                          : rxj_name_slices(c, &node->stage, &positions);
-    rxj_buffers inputs = inputs_of(c, &stage);
-    rxj_vars symbols = symbols_of(c, &stage, inputs);
-    rxj_exprs args = {0};
-    RXJ_EACH (input, inputs)
-        RXJ_PUSH(c, args, rxj_get(&f->values, input));
-    RXJ_EACH (symbol, symbols)
-        RXJ_PUSH(c, args, rxj_substitute(c, rxj_use(c, symbol), &positions));
-    return rxj_new_call(c, RXJ_OP_CALL_TIR,
-                        RXJ_EXPRS(kernel_for(f, &stage, inputs, symbols), rxj_tuple(c, args)),
-                        rxj_tensor_type(c, stage.out->dtype, stage.out->shape));
 }
 
 /* Equal for calls of one kernel on the same tensors. */
@@ -265,8 +222,10 @@ static void emit_node(fuser *f, const rxj_graph_node *node) {
     rxj_expr *value =
         source
             ? rxj_new_call(c, RXJ_OP_RESHAPE,
-                           RXJ_EXPRS(rxj_get(&f->values, source), rxj_shape(c, out->shape)), NULL)
-            : call_stage(f, node);
+                           RXJ_EXPRS(rxj_get(&f->values, source),
+                                     rxj_shape(c, rxj_substitute_all(c, out->shape, &f->values))),
+                           NULL)
+            : rxj_call_stage(&((state *)f->w->data)->caller, f->w, node, &f->values);
     /* Weights that several kernels use, as an unrolled loop's are, are prepared once. */
     const char *key = node->is_fixed && !source ? key_of(c, value) : NULL;
     rxj_expr *earlier = key ? rxj_find(&f->shared, key) : NULL;
@@ -305,7 +264,8 @@ static rxj_body rebuild(fuser *f, rxj_body body) {
 
 static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
     const state *pass = w->data;
-    fuser f = {w->c, w, rxj_liveness_of(pass->analysis, w->old_func), {w->c, pass->machine}};
+    fuser f = {
+        w->c, w, rxj_liveness_of(pass->analysis, w->old_func), {w->c, pass->caller.p->machine}};
     f.graph.has_bind_step =
         body.result == w->old_func->body.result && !w->func->is_private && !f.liveness->is_called;
     for (size_t i = 0; i < body.bindings.count; i++) {
@@ -320,6 +280,6 @@ static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
 
 const rxj_program *rxj_fuse_kernels(rxj_pass_context *p, const rxj_program *program) {
     program = rxj_to_non_dataflow(p, program);
-    state pass = {p->machine, rxj_analyse(p->c, program), p->config.profile};
+    state pass = {rxj_analyse(p->c, program), {p}};
     return rxj_rewrite_program(p->c, program, (rxj_rewrite){.body = fuse}, &pass);
 }

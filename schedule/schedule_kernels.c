@@ -8,23 +8,23 @@
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
 #include "schedule/bounds/checks.h"
-#include "schedule/lower/loops.h"
+#include "schedule/kernel_maker.h"
 #include "schedule/lower/lower.h"
 #include "schedule/lower/written.h"
-#include "schedule/stage/graph.h"
+#include "schedule/schedule.h"
+#include "schedule/stage/read.h"
 #include "schedule/stage/work.h"
 
 typedef struct state {
-    const rxj_machine *machine;
+    const rxj_pass_context *p;
     rxj_analysis *analysis;
-    bool profiles;
     rxj_map scheduled[2]; /* kernel to its replacement, by whether its arguments are disjoint */
 } state;
 
-static rxj_stmts schedule_as_graph(rxj_scheduler *s, rxj_kernel *kernel, rxj_stages stages) {
-    rxj_graph graph = {s->c, s->machine};
+static rxj_stmts schedule_as_graph(rxj_kernel_maker *m, rxj_kernel *kernel, rxj_stages stages) {
+    rxj_graph graph = {m->s.c, m->s.machine};
     RXJ_EACH (stage, stages) {
-        rxj_graph_node *node = rxj_add_node(&graph, stage, 0);
+        rxj_graph_node *node = rxj_add_node(&graph, stage, 0, stage.loc);
         RXJ_EACH (param, kernel->params)
             node->is_pinned |= param.buffer == stage.out;
     }
@@ -32,8 +32,10 @@ static rxj_stmts schedule_as_graph(rxj_scheduler *s, rxj_kernel *kernel, rxj_sta
     rxj_stmts body = {0};
     RXJ_EACH (node, graph.nodes) {
         if (!node->is_pinned)
-            RXJ_PUSH(s->c, s->declarations, rxj_declare(s->c, RXJ_ALLOC, node->stage.out));
-        rxj_push_all(s->c, &body, rxj_schedule_stage(s, &node->stage));
+            RXJ_PUSH(m->s.c, m->declarations, rxj_declare(m->s.c, RXJ_ALLOC, node->stage.out));
+        rxj_push_all(m->s.c, &body, rxj_schedule_stage(m, &node->stage, node->layout));
+        if (m->report)
+            rxj_report_node(m->s.c, m->report, node);
     }
     return body;
 }
@@ -87,46 +89,44 @@ static bool binds_the_rest(rxj_stmt *stmt) {
            (stmt->kind == RXJ_DECLARE && stmt->flavor == RXJ_ALLOC);
 }
 
-static rxj_stmts schedule_statements(rxj_scheduler *s, rxj_unblocker *u, rxj_kernel *kernel) {
-    rxj_context *c = s->c;
+static rxj_stmts schedule_statements(rxj_kernel_maker *m, rxj_unblocker *u, rxj_kernel *kernel) {
+    rxj_context *c = m->s.c;
     rxj_stmts body = {0}, tied = {0}; /* `tied` is the rest, once it has to be one piece */
     RXJ_EACH (stmt, kernel->body) {
-        rxj_stages stages = {0};
+        rxj_stage_reader r = {c, kernel->name, &u->values};
         if (kernel->is_disjoint && !tied.count && !u->matches.count &&
-            !rxj_attr_is_true(kernel->attrs, RXJ_CHECKED_ATTR) &&
-            rxj_read_stages(c, stmt, kernel->name, &u->values, &stages)) {
-            RXJ_EACH (stage, stages)
-                rxj_push_all(c, &body, rxj_schedule_stage(s, &stage));
+            !rxj_attr_is_true(kernel->attrs, RXJ_CHECKED_ATTR) && rxj_read_stages(&r, stmt)) {
+            RXJ_EACH (stage, r.stages)
+                rxj_push_all(c, &body, rxj_schedule_stage(m, &stage, NULL));
             continue;
         }
         rxj_stmts plain = {0};
         rxj_unblock(u, stmt, &plain);
-        rxj_push_all(c, &s->declarations, u->hoisted);
+        rxj_push_all(c, &m->declarations, u->hoisted);
         u->hoisted = (rxj_stmts){0};
         RXJ_EACH (part, plain) {
             if (tied.count || binds_the_rest(part))
                 RXJ_PUSH(c, tied, part);
             else if (part->kind == RXJ_DECLARE)
-                RXJ_PUSH(c, s->declarations, part);
+                RXJ_PUSH(c, m->declarations, part);
             else
-                rxj_push_all(
-                    c, &body,
-                    rxj_spread_out(c, s->machine, rxj_one_stmt(c, part), kernel->is_disjoint));
+                rxj_push_all(c, &body,
+                             rxj_schedule_written(m, rxj_one_stmt(c, part), kernel->is_disjoint));
         }
     }
     if (tied.count)
-        rxj_push_all(c, &body, rxj_spread_out(c, s->machine, tied, false));
+        rxj_push_all(c, &body, rxj_schedule_written(m, tied, false));
     return body;
 }
 
-static rxj_stmts schedule_threads(rxj_scheduler *s, rxj_unblocker *u, rxj_kernel *kernel) {
-    rxj_context *c = s->c;
+static rxj_stmts schedule_threads(rxj_kernel_maker *m, rxj_unblocker *u, rxj_kernel *kernel) {
+    rxj_context *c = m->s.c;
     rxj_stmts plain = {0}, body = {0};
-    u->keeps_schedule = s->machine->is_gpu;
+    u->keeps_schedule = m->s.machine->is_gpu;
     RXJ_EACH (stmt, kernel->body)
         rxj_unblock(u, stmt, &plain);
-    if (s->machine->is_gpu)
-        return rxj_lower_for_gpu(&(rxj_gpu_kernel){c, s->machine, kernel, u->paddings}, plain);
+    if (m->s.machine->is_gpu)
+        return rxj_lower_for_gpu(&(rxj_gpu_kernel){c, m->s.machine, kernel, u->paddings}, plain);
     rxj_push_all(c, &u->hoisted, plain);
     plain = rxj_serialise_threads(c, kernel, u->hoisted);
     for (size_t i = 0; i < plain.count; i++) {
@@ -134,8 +134,7 @@ static rxj_stmts schedule_threads(rxj_scheduler *s, rxj_unblocker *u, rxj_kernel
         bool ties = stmt->kind == RXJ_LET || stmt->kind == RXJ_ASSERT;
         rxj_stmts piece = {plain.at + i, ties ? plain.count - i : 1, 0};
         bool stays = stmt->kind == RXJ_DECLARE;
-        rxj_push_all(c, &body,
-                     stays ? piece : rxj_spread_out(c, s->machine, piece, kernel->is_disjoint));
+        rxj_push_all(c, &body, stays ? piece : rxj_schedule_written(m, piece, kernel->is_disjoint));
         i += piece.count - 1;
     }
     return body;
@@ -148,23 +147,27 @@ static void add_checks(rxj_context *c, struct rxj_kernel *kernel) {
                                   rxj_text_node(c, RXJ_STRING, kernel->name));
 }
 
-static struct rxj_kernel *schedule(rxj_context *c, const rxj_machine *machine, rxj_kernel *written,
+static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *written,
                                    bool is_disjoint) {
-    rxj_scheduler s = {c, machine};
+    rxj_context *c = p->c;
+    rxj_kernel_maker m = rxj_new_kernel_maker(p);
     rxj_unblocker u = {.c = c};
     struct rxj_kernel kernel = *written;
     kernel.is_disjoint = is_disjoint;
-    rxj_stages stages = {0};
+    rxj_stage_reader r = {c, written->name, &(rxj_map){0}};
     rxj_stmts body;
-    if (is_disjoint && rxj_read_kernel_stages(c, written, &(rxj_map){0}, &stages)) {
-        body = schedule_as_graph(&s, written, stages);
+    if (!is_disjoint)
+        rxj_decline(c, &r.declined, "reordering", "what it writes may overlap another argument");
+    if (is_disjoint && rxj_read_kernel_stages(&r, written)) {
+        body = schedule_as_graph(&m, written, r.stages);
     } else {
-        kernel.body = machine->is_gpu ? rxj_respell_gpu_calls(c, written) : written->body;
+        m.s.declined = r.declined;
+        kernel.body = p->machine->is_gpu ? rxj_respell_gpu_calls(c, written) : written->body;
         read_params(&u, &kernel);
-        body = (rxj_needs_threads(kernel.body) ? schedule_threads : schedule_statements)(&s, &u,
+        body = (rxj_needs_threads(kernel.body) ? schedule_threads : schedule_statements)(&m, &u,
                                                                                          &kernel);
     }
-    struct rxj_kernel *scheduled = rxj_finish_kernel(&s, kernel.name, kernel.loc, body);
+    struct rxj_kernel *scheduled = rxj_finish_kernel(&m, kernel.name, kernel.loc, body);
     if (rxj_attr_is_true(kernel.attrs, RXJ_CHECKED_ATTR))
         add_checks(c, scheduled);
     scheduled->params = kernel.params;
@@ -205,17 +208,20 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
     bool is_disjoint = has_disjoint_args(w, kernel, rxj_exprs_from(action.operands, 1));
     rxj_map *scheduled = &pass->scheduled[is_disjoint];
     if (!rxj_get(scheduled, kernel)) {
-        struct rxj_kernel *made = schedule(w->c, pass->machine, kernel, is_disjoint);
-        if (pass->profiles)
+        struct rxj_kernel *made = schedule(pass->p, kernel, is_disjoint);
+        if (pass->p->config.profile)
             rxj_note_written_work(w->c, made, kernel);
         rxj_put(w->c, scheduled, kernel, rxj_intern_kernel(w, made));
     }
     rxj_exprs operands = rxj_emit_operands(w, binding->value);
     operands.at[0] = rxj_get(scheduled, kernel);
+    rxj_kernel_report *report = rxj_kernel_of(w->to, operands.at[0])->report;
+    if (report)
+        RXJ_PUSH(w->c, report->origins, binding->loc);
     rxj_rebind(w, binding, rxj_new_call(w->c, RXJ_OP_CALL, operands, NULL));
 }
 
 const rxj_program *rxj_schedule_kernels(rxj_pass_context *p, const rxj_program *program) {
-    state pass = {p->machine, rxj_analyse(p->c, program), p->config.profile};
+    state pass = {p, rxj_analyse(p->c, program)};
     return rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = rewrite}, &pass);
 }

@@ -2,7 +2,7 @@
  * a task unpacks those from a closure on the kernel's stack. They are two functions so that the
  * pointers can be `noalias` parameters. */
 #include "codegen/emitter.h"
-#include "schedule/schedule.h"
+#include "schedule/machine.h"
 
 static LLVMValueRef emit_range(const rxj_emitter *outer, rxj_kernel *kernel, rxj_stmt *loop,
                                rxj_vars captured) {
@@ -36,7 +36,7 @@ static LLVMValueRef emit_task(const rxj_emitter *outer, LLVMValueRef range, LLVM
     return e.function;
 }
 
-int64_t rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop) {
+void rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop) {
     rxj_vars captured = rxj_captured_by(e, loop);
     rxj_values members = RXJ_VALUES(e->fault);
     RXJ_VEC(LLVMTypeRef) types = {&e->ptr, 1, 0};
@@ -56,5 +56,10 @@ int64_t rxj_emit_parallel(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *loop) {
     LLVMValueRef count = rxj_emit_int64(e, loop->extent),
                  grain = rxj_emit_int64(e, rxj_attr(loop->attrs, RXJ_GRAIN_ATTR));
     rxj_call_extern(e, "rxj_rt_parallel", e->none, RXJ_VALUES(e->env, task, closure, count, grain));
-    return rxj_frame_bytes(range);
+    e->largest_task = rxj_max(e->largest_task, rxj_frame_bytes(range));
+    if (*e->can_fault) { /* what follows would work on results that were never written */
+        LLVMBasicBlockRef fine = rxj_begin_if(e, LLVMBuildNot(e->b, rxj_is_faultless(e), ""), "");
+        LLVMBuildRetVoid(e->b);
+        rxj_position_at(e, fine);
+    }
 }

@@ -347,20 +347,20 @@ void rxj_print_keywords(rxj_printer *p, rxj_expr *dict) {
     }
 }
 
-static rxj_printer message_printer(rxj_context *c) {
+rxj_printer rxj_message_printer(rxj_context *c) {
     return (rxj_printer){.c = c,
                          .out = rxj_alloc(c, 1, sizeof(rxj_string)),
                          .metadata = rxj_alloc(c, 2, sizeof(rxj_metadata))};
 }
 
 const char *rxj_expr_text(rxj_context *c, rxj_expr *e) {
-    rxj_printer p = message_printer(c);
+    rxj_printer p = rxj_message_printer(c);
     rxj_print_expr(&p, e);
     return p.out->at;
 }
 
 const char *rxj_type_text(rxj_context *c, rxj_type *type) {
-    rxj_printer p = message_printer(c);
+    rxj_printer p = rxj_message_printer(c);
     rxj_print_type(&p, type);
     return p.out->at;
 }

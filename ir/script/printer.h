@@ -33,6 +33,9 @@ typedef struct rxj_printer {
     bool in_attr, in_signature;
 } rxj_printer;
 
+/* One with a text of its own, for expressions outside any module. */
+rxj_printer rxj_message_printer(rxj_context *c);
+
 void rxj_write(rxj_printer *p, const char *format, ...) RXJ_PRINTF(2, 3);
 
 /* Starts a line at the current indentation. */

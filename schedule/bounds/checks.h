@@ -3,6 +3,9 @@
 
 #include "ir/tir.h"
 
+/* On a kernel: each of its indices that is not proved to be in range is to be checked. */
+#define RXJ_CHECKED_ATTR "relaxjit.check_bounds"
+
 /* `element`, with its index in dimension `d` checked in the lanes that make the access. */
 rxj_expr *rxj_check_index(rxj_context *c, rxj_expr *element, size_t d);
 

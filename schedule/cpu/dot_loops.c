@@ -7,17 +7,14 @@
  *       out = value(all lanes of all sums, combined)
  */
 #include "ir/arith.h"
-#include "ir/walk.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/lower/loops.h"
-#include "schedule/stage/flat.h"
-
-enum { MAX_WAYS = 4 };
+#include "schedule/cpu/loops.h"
+#include "schedule/lower/serial.h"
 
 typedef struct dot {
     const rxj_flat_stage *f;
     rxj_var *axis, *lane;
-    rxj_buffer *sums;
+    rxj_expr *copy;
+    RXJ_VEC(rxj_exprs) sums; /* a partial result for each way */
     rxj_expr *nans; /* sticks at NaN in each lane that meets one; NULL unless the order matters */
 } dot;
 
@@ -26,25 +23,29 @@ static void update(const dot *d, int64_t way, rxj_expr *start, bool is_edge, rxj
     const rxj_stage *stage = &d->f->stage;
     rxj_expr *index = rxj_add(c, start, rxj_use(c, d->lane));
     rxj_lanes lanes = {d->lane, is_edge ? rxj_binary(c, RXJ_LT, index, d->axis->extent) : NULL};
-    rxj_expr *term =
-        rxj_vectorize(c, rxj_simplify(c, rxj_replace(c, stage->term, d->axis, index)), lanes);
-    term = rxj_cast(c, d->sums->dtype, term);
-    if (d->f->copy) {
-        rxj_var *kept = rxj_new_var(c, "term", term->dtype);
-        rxj_expr *copy = rxj_simplify(c, rxj_replace(c, d->f->copy, d->axis, index));
-        RXJ_PUSH(c, *out, rxj_let(c, kept, term));
-        term = rxj_use(c, kept);
-        RXJ_PUSH(c, *out, rxj_store(c, rxj_vectorize(c, copy, lanes), term));
+    rxj_exprs sums = d->sums.at[way];
+    rxj_exprs terms = rxj_members_of(
+        c, rxj_vectorize(c, rxj_simplify(c, rxj_replace(c, stage->term, d->axis, index)), lanes));
+    if (d->copy) {
+        rxj_var *kept = rxj_new_var(c, "term", sums.at[0]->dtype);
+        rxj_expr *copy = rxj_simplify(c, rxj_replace(c, d->copy, d->axis, index));
+        RXJ_PUSH(c, *out, rxj_let(c, kept, rxj_cast(c, kept->dtype, terms.at[0])));
+        terms.at[0] = rxj_use(c, kept);
+        RXJ_PUSH(c, *out, rxj_store(c, rxj_vectorize(c, copy, lanes), terms.at[0]));
     }
     rxj_expr *mask = is_edge ? rxj_vectorize(c, lanes.mask, (rxj_lanes){d->lane}) : NULL;
-    if (mask && mask->dtype.lanes > 1)
-        term = rxj_choose(c, RXJ_SELECT, mask, term, rxj_start_of(c, stage, stage->term->dtype));
-    RXJ_PUSH(c, *out, rxj_accumulate(d->f, rxj_element(c, d->sums, way), term));
+    for (size_t i = 0; i < terms.count; i++) {
+        terms.at[i] = rxj_cast(c, sums.at[i]->dtype, terms.at[i]);
+        if (mask && mask->dtype.lanes > 1)
+            terms.at[i] = rxj_choose(c, RXJ_SELECT, mask, terms.at[i], stage->starts.at[i]);
+    }
+    rxj_accumulate(d->f, sums, terms, out);
+    rxj_expr *last = RXJ_LAST(terms);
     if (d->nans)
         RXJ_PUSH(
             c, *out,
             rxj_store(c, d->nans,
-                      rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_EQ, term, term), d->nans, term)));
+                      rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_EQ, last, last), d->nans, last)));
 }
 
 static rxj_stmts sweep(const dot *d, int64_t ways) {
@@ -73,53 +74,57 @@ static rxj_stmts sweep(const dot *d, int64_t ways) {
     return out;
 }
 
-static rxj_expr *combine_lanes(rxj_context *c, rxj_expr_kind combiner, rxj_expr *vector) {
-    const char *name = combiner == RXJ_ADD                          ? "T.lanes_add"
-                       : combiner == RXJ_MUL                        ? "T.lanes_mul"
-                       : combiner == RXJ_MIN || combiner == RXJ_AND ? "T.lanes_min"
-                                                                    : "T.lanes_max";
-    return rxj_apply(c, rxj_find_intrinsic(name), RXJ_EXPRS(vector));
+/* A reducer without an instruction for it takes the lanes one by one. */
+static rxj_exprs combine_lanes(const dot *d, rxj_exprs vectors, rxj_stmts *out) {
+    rxj_context *c = d->f->c;
+    const char *intrinsic = d->f->stage.reducer->over_lanes;
+    if (intrinsic) {
+        rxj_var *total = rxj_new_var(c, "total", d->f->stage.term->dtype);
+        RXJ_PUSH(c, *out, rxj_let(c, total, rxj_apply(c, rxj_find_intrinsic(intrinsic), vectors)));
+        return rxj_uses(c, rxj_one_axis(c, total));
+    }
+    int64_t lanes = d->lane->extent->integer;
+    rxj_exprs in_lane = {0};
+    RXJ_EACH (vector, vectors) {
+        rxj_buffer *spilled =
+            rxj_local_array(c, "lanes", rxj_with_lanes(vector->dtype, 1), lanes, out);
+        rxj_expr *all = rxj_ramp(c, rxj_int(c, 0), rxj_int(c, 1), lanes);
+        RXJ_PUSH(c, *out, rxj_store(c, rxj_load(c, spilled, RXJ_EXPRS(all)), vector));
+        RXJ_PUSH(c, in_lane, rxj_load(c, spilled, RXJ_EXPRS(rxj_use(c, d->lane))));
+    }
+    rxj_flat_stage over_lanes = *d->f;
+    over_lanes.stage.term = rxj_from_members(c, in_lane);
+    over_lanes.stage.reduce_axes = rxj_one_axis(c, d->lane);
+    return rxj_reduce_serially(&over_lanes, RXJ_NO_LANES, out);
 }
 
-rxj_stmts rxj_dot_loops(const rxj_flat_stage *f, rxj_var *axis, int64_t lanes) {
+rxj_stmts rxj_dot_loops(rxj_cpu_plan *plan) {
+    const rxj_flat_stage *f = &plan->f;
+    const rxj_tile *tile = &plan->tile;
     rxj_context *c = f->c;
-    const rxj_stage *stage = &f->stage;
-    int64_t ways = rxj_max(rxj_min(rxj_estimate(axis->extent) / lanes, MAX_WAYS), 1);
-    DLDataType dtype = rxj_with_lanes(stage->term->dtype, lanes);
-    rxj_stmts body = {0};
-    dot d = {f, axis, rxj_new_axis(c, "lane", rxj_int(c, lanes)),
-             rxj_local_array(c, "sums", dtype, ways, &body)};
-    for (int64_t way = 0; way < ways; way++)
-        RXJ_PUSH(
-            c, body,
-            rxj_store(c, rxj_element(c, d.sums, way), rxj_start_of(c, stage, stage->term->dtype)));
-    if (rxj_order_matters(stage)) {
-        d.nans = rxj_element(c, rxj_local_array(c, "nans", dtype, 1, &body), 0);
+    rxj_stmts body = {0}, finish = {0};
+    dot d = {f, tile->lane_axis, rxj_new_axis(c, "lane", rxj_int(c, tile->lanes)), plan->copy};
+    RXJ_PUSH(c, d.sums, rxj_start_partial(f, tile->lanes, &body));
+    for (int64_t way = 1; way < tile->vectors; way++)
+        RXJ_PUSH(c, d.sums, rxj_start_partial(f, tile->lanes, &body));
+    if (rxj_order_matters(&f->stage)) {
+        d.nans =
+            rxj_element(c, rxj_local_array(c, "nans", RXJ_LAST(d.sums.at[0])->dtype, 1, &body), 0);
         RXJ_PUSH(c, body, rxj_store(c, d.nans, rxj_int(c, 0)));
     }
-    rxj_vars outer = {0};
-    RXJ_EACH (other, stage->reduce_axes)
-        if (other != axis)
-            RXJ_PUSH(c, outer, other);
-    rxj_push_all(c, &body, rxj_serial_nest(c, outer, sweep(&d, ways)));
+    rxj_vars outer = rxj_axes_without(c, f->stage.reduce_axes, rxj_one_axis(c, d.axis));
+    rxj_push_all(c, &body, rxj_serial_nest(c, outer, sweep(&d, tile->vectors)));
 
-    rxj_expr *all = rxj_element(c, d.sums, 0);
-    for (int64_t way = 1; way < ways; way++)
-        all = rxj_binary(c, stage->combiner, all, rxj_element(c, d.sums, way));
-    rxj_stmts finish =
-        rxj_one_stmt(c, rxj_let(c, stage->total, combine_lanes(c, stage->combiner, all)));
-    RXJ_PUSH(c, finish, rxj_store(c, f->target, stage->value));
+    for (int64_t way = 1; way < tile->vectors; way++)
+        rxj_accumulate(f, d.sums.at[0], d.sums.at[way], &finish);
+    rxj_exprs totals = combine_lanes(&d, d.sums.at[0], &finish);
+    RXJ_PUSH(c, finish, rxj_store_result(f, RXJ_NO_LANES, totals));
     /* A minimum or a maximum that met a NaN is done again, in the written order. */
     if (d.nans) {
-        rxj_expr *met_nan = rxj_apply(c, rxj_find_intrinsic("T.isnan"),
-                                      RXJ_EXPRS(combine_lanes(c, RXJ_ADD, d.nans)));
-        finish = rxj_branch(c, met_nan, rxj_scalar_body(f), finish);
+        rxj_expr *is_nan = rxj_apply(c, rxj_find_intrinsic("T.isnan"), RXJ_EXPRS(d.nans));
+        rxj_expr *met_nan = rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(is_nan));
+        finish = rxj_branch(c, met_nan, rxj_serial_body(f, RXJ_NO_LANES), finish);
     }
     rxj_push_all(c, &body, finish);
-
-    rxj_expr *steps =
-        rxj_ceil_div(c, rxj_product(c, rxj_extents(c, stage->reduce_axes)), d.lane->extent);
-    rxj_expr *cycles = rxj_add(c, rxj_mul(c, steps, rxj_int(c, rxj_cycles(stage->term))),
-                               rxj_int(c, rxj_cycles(stage->value) + lanes));
-    return rxj_outer_loops(f, stage->axes, body, cycles);
+    return body;
 }

@@ -7,6 +7,7 @@
 #include "ir/arith.h"
 #include "ir/walk.h"
 #include "schedule/cpu/panel.h"
+#include "schedule/stage/formula.h"
 
 /* whole = total * scale + offset. The offset may be NULL. */
 typedef struct line {
@@ -26,7 +27,7 @@ static bool is_steady(const rxj_panel *p, rxj_expr *e) {
 
 static line read_line(const rxj_panel *p, rxj_expr *e) {
     rxj_context *c = p->graph->c;
-    rxj_var *total = p->node->stage.total;
+    rxj_var *total = p->node->stage.totals.at[0];
     if (e->kind == RXJ_VAR && e->var == total)
         return (line){e, rxj_number(c, e->dtype, 1)};
     if (!rxj_kind_is(e->kind, RXJ_POLYNOMIAL) && e->kind != RXJ_DIV)
@@ -62,11 +63,11 @@ rxj_expr *rxj_fold_epilogue(const rxj_panel *p) {
     line l = find_line(p, stage->value);
     if (!l.whole || !rxj_contains(l.scale, RXJ_LOAD))
         return NULL;
-    rxj_var *folded = rxj_new_var(c, "folded", stage->total->dtype);
+    rxj_var *folded = rxj_new_var(c, "folded", stage->term->dtype);
     rxj_expr *rest = rxj_exchange_equals(c, stage->value, l.whole, rxj_use(c, folded));
-    if (rxj_mentions(rest, stage->total))
+    if (rxj_mentions(rest, stage->totals.at[0]))
         return NULL;
-    rxj_expr *total = rxj_use(c, stage->total);
+    rxj_expr *total = rxj_use(c, stage->totals.at[0]);
     stage->value = rxj_replace(
         c, rest, folded, l.offset ? rxj_add(c, total, rxj_tabulate(p, "offset", l.offset)) : total);
     return rxj_tabulate(p, "scale", l.scale);

@@ -7,12 +7,11 @@
 #include "schedule/cpu/panel.h"
 
 #include "ir/arith.h"
-#include "ir/walk.h"
+#include "schedule/stage/formula.h"
 
 rxj_expr *rxj_add_feeder(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
-    stage.loc = p->node->stage.loc;
-    rxj_graph_node *feeder = rxj_add_node(p->graph, stage, p->node->position);
-    feeder->is_anchored = p->node->is_anchored && !p->is_fixed;
+    rxj_graph_node *feeder = rxj_add_part(p->graph, stage, p->node);
+    feeder->reads_mutable = p->node->reads_mutable && !p->is_fixed;
     rxj_mark_fixed(p->graph, feeder);
     return rxj_load(p->graph->c, stage.out, indices);
 }
@@ -49,8 +48,8 @@ static void add_dim(rxj_context *c, layout *l, rxj_expr *extent, rxj_expr *index
 static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
     rxj_context *c = p->graph->c;
     const rxj_stage *stage = &p->node->stage;
-    rxj_var *column = stage->tile.lane_axis;
-    rxj_expr *width = rxj_int(c, rxj_tile_width(&stage->tile));
+    rxj_var *column = p->tile->lane_axis;
+    rxj_expr *width = rxj_int(c, rxj_tile_width(p->tile));
     rxj_vars outer = rxj_axes_in(c, stage->axes, load, true),
              inner = rxj_axes_in(c, stage->reduce_axes, load, true);
     layout l = {0};
@@ -82,7 +81,7 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
 /* Neighbouring columns that share an element, as those of one word do, would each get a copy. */
 static bool has_element_for_each_column(const rxj_panel *p, rxj_expr *load) {
     rxj_context *c = p->graph->c;
-    rxj_var *column = p->node->stage.tile.lane_axis;
+    rxj_var *column = p->tile->lane_axis;
     return rxj_has_plain_indices(load) && rxj_mentions(load, column) &&
            rxj_stride_of(c, rxj_flat_index(c, load), column);
 }
@@ -99,7 +98,7 @@ void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale) {
         rxj_expr *packed = pack(p, load, scale);
         operands.at[p->side] = rxj_exchange_equals(c, operands.at[p->side], load, packed);
         if (load == p->load)
-            stage->tile.panel = packed->buffer->data;
+            p->tile->panel = packed->buffer->data;
     }
     stage->term = rxj_with_args(c, stage->term, operands);
 }

@@ -2,7 +2,7 @@
  * several rows of the other factor. */
 #pragma once
 
-#include "schedule/stage/graph.h"
+#include "schedule/cpu/layout.h"
 
 typedef struct rxj_panel {
     rxj_graph *graph;
@@ -10,6 +10,7 @@ typedef struct rxj_panel {
     size_t side;    /* which operand of the term it is */
     rxj_expr *load; /* the largest in it */
     bool is_fixed;
+    rxj_tile *tile; /* once it has been chosen */
 } rxj_panel;
 
 static inline rxj_expr *rxj_panel_operand(const rxj_panel *p) {

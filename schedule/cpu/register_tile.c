@@ -2,40 +2,78 @@
 
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/lower/loops.h"
+#include "schedule/cpu/packed.h"
 
-enum { MAX_UNROLLED_STEPS = 8, MAX_UNROLLED_TERMS = 96, MIN_STEPS_PER_SCALE = 8 };
+enum { MAX_UNROLLED_STEPS = 8, MAX_UNROLLED_TERMS = 96 };
 
-rxj_expr *rxj_row_count(rxj_context *c, const rxj_tile *tile) {
-    return rxj_product(c, rxj_extents(c, tile->row_axes));
-}
-
-static rxj_expr *place(const rxj_placed_tile *t, rxj_expr *e, rxj_expr *row, rxj_expr *column) {
+/* The values of the tile's axes in one vector. */
+static rxj_map place(const rxj_placed_tile *t, rxj_expr *row, int64_t vector, rxj_lanes *lanes) {
     rxj_context *c = t->f->c;
+    *lanes = (rxj_lanes){rxj_new_axis(c, "lane", rxj_int(c, t->tile.lanes))};
+    rxj_expr *offset = rxj_add(c, rxj_int(c, vector * t->tile.lanes), rxj_use(c, lanes->lane));
+    rxj_expr *column = rxj_add(c, t->first_column, offset);
+    if (t->is_edge)
+        lanes->mask = rxj_simplify(c, rxj_binary(c, RXJ_LT, column, t->tile.lane_axis->extent));
     rxj_map values = {0};
     rxj_exprs digits = rxj_delinearize(c, row, rxj_extents(c, t->tile.row_axes));
     for (size_t i = 0; i < digits.count; i++)
         rxj_put(c, &values, t->tile.row_axes.at[i], digits.at[i]);
     rxj_put(c, &values, t->tile.lane_axis, column);
-    return rxj_simplify(c, rxj_substitute(c, e, &values));
+    return values;
 }
 
 rxj_expr *rxj_in_vector(const rxj_placed_tile *t, rxj_expr *e, rxj_expr *row, int64_t vector,
                         rxj_expr *totals) {
     rxj_context *c = t->f->c;
-    rxj_lanes lanes = {rxj_new_axis(c, "lane", rxj_int(c, t->tile.lanes)), NULL, t->f->stage.total,
-                       totals};
-    rxj_expr *column = rxj_add(
-        c, t->first_column, rxj_add(c, rxj_int(c, vector * t->tile.lanes), rxj_use(c, lanes.lane)));
-    if (t->is_edge)
-        lanes.mask = rxj_simplify(c, rxj_binary(c, RXJ_LT, column, t->tile.lane_axis->extent));
-    return rxj_vectorize(c, place(t, e, row, column), lanes);
+    rxj_lanes lanes;
+    rxj_map values = place(t, row, vector, &lanes);
+    if (totals) {
+        lanes.totals = t->f->stage.totals;
+        lanes.partial = (rxj_exprs){&totals, 1, 0};
+    }
+    return rxj_vectorize(c, rxj_simplify(c, rxj_substitute(c, e, &values)), lanes);
+}
+
+rxj_flat_stage rxj_stage_in_vector(const rxj_placed_tile *t, rxj_expr *row, int64_t vector,
+                                   rxj_lanes *lanes) {
+    rxj_map values = place(t, row, vector, lanes);
+    return rxj_substitute_in_flat(t->f, &values);
+}
+
+rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors) {
+    rxj_expr *sum = vectors.at[0];
+    for (size_t i = 1; i < vectors.count; i++)
+        sum = rxj_add(c, sum, vectors.at[i]);
+    rxj_expr *is_nan =
+        rxj_apply(c, rxj_find_intrinsic("T.isnan"), RXJ_EXPRS(rxj_mul(c, sum, rxj_int(c, 0))));
+    return rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(is_nan));
+}
+
+rxj_exprs rxj_share_of_panel(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
+                             rxj_vars axes, rxj_var *sharer, rxj_stmts *out) {
+    rxj_context *c = t->f->c;
+    int64_t stride = rxj_divide_up(rxj_tile_width(&t->plan->tile), sharer->extent->integer);
+    rxj_exprs extents = rxj_extents(c, axes), elements = {0};
+    rxj_expr *share = rxj_mul(c, rxj_product(c, extents), rxj_int(c, stride));
+    rxj_var *ahead = rxj_new_var(c, "ahead", RXJ_INT64);
+    rxj_expr *own = rxj_add(c, start, rxj_mul(c, rxj_use(c, sharer), share));
+    RXJ_PUSH(c, *out,
+             rxj_let(c, ahead,
+                     rxj_simplify_index(
+                         c, rxj_binary(c, RXJ_MIN, own, rxj_sub(c, panel->shape.at[0], share)))));
+    rxj_expr *step = rxj_mul(c, rxj_linearize(c, rxj_uses(c, axes), extents), rxj_int(c, stride));
+    for (int64_t at = 0; at < stride; at += RXJ_CACHE_LINE / rxj_dtype_bytes(panel->dtype))
+        RXJ_PUSH(
+            c, elements,
+            rxj_load(c, panel,
+                     RXJ_EXPRS(rxj_add(c, rxj_add(c, rxj_use(c, ahead), step), rxj_int(c, at)))));
+    return elements;
 }
 
 static rxj_expr *total_at(const rxj_placed_tile *t, rxj_expr *row, int64_t vector) {
     rxj_context *c = t->f->c;
     rxj_expr *offset =
-        rxj_add(c, rxj_mul(c, row, rxj_int(c, t->f->stage.tile.vectors)), rxj_int(c, vector));
+        rxj_add(c, rxj_mul(c, row, rxj_int(c, t->plan->tile.vectors)), rxj_int(c, vector));
     return rxj_load(c, t->totals->buffer,
                     RXJ_EXPRS(rxj_simplify_index(c, rxj_add(c, t->totals->args.at[0], offset))));
 }
@@ -66,10 +104,10 @@ static rxj_expr *uniform_choice(const summer *s, rxj_expr *e) {
 static rxj_stmts update_sums(const summer *s, rxj_expr *term) {
     rxj_stmts updates = {0};
     RXJ_EACH (row, s->rows) {
+        int64_t first = (row_at - s->rows.at) * s->t->tile.vectors;
         for (int64_t vector = 0; vector < s->t->tile.vectors; vector++)
-            RXJ_PUSH(s->c, updates,
-                     rxj_accumulate(s->t->f, rxj_element(s->c, s->sums, (int64_t)updates.count),
-                                    rxj_in_vector(s->t, term, row, vector, NULL)));
+            rxj_accumulate(s->t->f, RXJ_EXPRS(rxj_element(s->c, s->sums, first + vector)),
+                           RXJ_EXPRS(rxj_in_vector(s->t, term, row, vector, NULL)), &updates);
     }
     return updates;
 }
@@ -113,46 +151,28 @@ static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
     return unrolls ? body : rxj_one_stmt(c, rxj_loop_over(c, inner, body));
 }
 
-typedef struct scaled {
-    rxj_expr *scale, *term; /* their product is the stage's term */
-    size_t depth;           /* how many reduce axes lie outside the steps that share the scale */
-} scaled;
-
-/* Reads the term as x * (q * scale). Several rows would share that product, and lack registers. */
-static scaled find_scale(const summer *s) {
-    rxj_context *c = s->c;
-    const rxj_stage *stage = &s->t->f->stage;
-    if (!stage->tile.panel || s->t->tile.rows > 1 || !rxj_is_float(stage->term->dtype))
-        return (scaled){0};
-    for (size_t i = 0; i < 4; i++) {
-        rxj_expr *factor = stage->term->args.at[i / 2];
-        if (factor->kind != RXJ_MUL || rxj_may_fail(factor))
-            continue;
-        rxj_expr *scale = factor->args.at[i % 2];
-        size_t depth = stage->reduce_axes.count;
-        while (depth && !rxj_mentions(scale, stage->reduce_axes.at[depth - 1]))
-            depth--;
-        rxj_exprs inner = rxj_exprs_from(rxj_extents(c, stage->reduce_axes), depth);
-        rxj_expr *term = rxj_mul(c, stage->term->args.at[1 - i / 2], factor->args.at[1 - i % 2]);
-        if (rxj_bounds(rxj_product(c, inner), NULL).low >= MIN_STEPS_PER_SCALE)
-            return (scaled){scale, term, depth};
-    }
-    return (scaled){0};
+/* An infinity for a scale so large that its product with a weight might overflow. */
+static rxj_expr *unless_huge(rxj_context *c, rxj_expr *scale) {
+    double headroom = scale->dtype.bits > 32 ? 0x1p996 : 0x1p100;
+    DLDataType dtype = rxj_with_lanes(scale->dtype, 1);
+    return rxj_mul(c, rxj_mul(c, scale, rxj_float(c, dtype, headroom)),
+                   rxj_float(c, dtype, 1 / headroom));
 }
 
 /* The steps that share a scale have sums of their own, which are multiplied once. */
-static rxj_stmts reduce_scaled(const summer *s, scaled by) {
+static rxj_stmts reduce_scaled(const summer *s) {
     rxj_context *c = s->c;
+    rxj_scaled_term by = rxj_find_scale(c, &s->t->f->stage);
     rxj_vars axes = s->t->f->stage.reduce_axes;
     rxj_stmts body = {0}, finish = {0};
     summer group = *s;
     group.sums = rxj_local_array(c, "unscaled", s->sums->dtype, s->t->tile.vectors, &body);
     for (int64_t i = 0; i < s->t->tile.vectors; i++) {
         rxj_expr *sum = rxj_element(c, group.sums, i),
-                 *scale = rxj_in_vector(s->t, by.scale, s->t->first_row, i, NULL);
+                 *scale = rxj_in_vector(s->t, unless_huge(c, by.scale), s->t->first_row, i, NULL);
         RXJ_PUSH(c, body, rxj_store(c, sum, rxj_int(c, 0)));
-        RXJ_PUSH(c, finish,
-                 rxj_accumulate(s->t->f, rxj_element(c, s->sums, i), rxj_mul(c, sum, scale)));
+        rxj_accumulate(s->t->f, RXJ_EXPRS(rxj_element(c, s->sums, i)),
+                       RXJ_EXPRS(rxj_mul(c, sum, scale)), &finish);
     }
     rxj_vars middle = {axes.at + by.depth, axes.count - by.depth - 1, 0};
     rxj_push_all(c, &body, rxj_serial_nest(c, middle, inner_loop(&group, by.term)));
@@ -163,9 +183,6 @@ static rxj_stmts reduce_scaled(const summer *s, scaled by) {
 static rxj_stmts reduce(const summer *s) {
     rxj_context *c = s->c;
     const rxj_stage *stage = &s->t->f->stage;
-    scaled by = find_scale(s);
-    if (by.scale)
-        return reduce_scaled(s, by);
     rxj_vars outer = {stage->reduce_axes.at, stage->reduce_axes.count - 1, 0};
     rxj_expr *guard = stage->term->args.count ? stage->term->args.at[0] : NULL;
     bool skips = stage->skips_zeros && guard && guard->kind == RXJ_IF_THEN_ELSE &&
@@ -196,6 +213,7 @@ rxj_stmts rxj_sum_tile(const rxj_placed_tile *t) {
     rxj_context *c = t->f->c;
     const rxj_stage *stage = &t->f->stage;
     rxj_stmts out = {0}, clear = {0}, restore = {0}, save = {0};
+    rxj_exprs sums = {0};
     summer s = {t, c};
     name_rows(&s, &out);
     int64_t count = t->tile.rows * t->tile.vectors;
@@ -203,12 +221,21 @@ rxj_stmts rxj_sum_tile(const rxj_placed_tile *t) {
     for (int64_t i = 0; i < count; i++) {
         rxj_expr *sum = rxj_element(c, s.sums, i),
                  *total = total_at(t, rxj_int(c, i / t->tile.vectors), i % t->tile.vectors);
-        RXJ_PUSH(c, clear, rxj_store(c, sum, rxj_start_of(c, stage, stage->term->dtype)));
+        RXJ_PUSH(c, sums, sum);
+        RXJ_PUSH(c, clear, rxj_store(c, sum, stage->starts.at[0]));
         RXJ_PUSH(c, restore, rxj_store(c, sum, total));
         RXJ_PUSH(c, save, rxj_store(c, total, sum));
     }
-    rxj_push_all(c, &out, t->resumes ? rxj_branch(c, t->resumes, restore, clear) : clear);
-    rxj_push_all(c, &out, reduce(&s));
+    rxj_stmts start = t->resumes ? rxj_branch(c, t->resumes, restore, clear) : clear, plain = {0};
+    rxj_push_all(c, &plain, start);
+    rxj_push_all(c, &plain, reduce(&s));
+    /* Only the written order tells an infinity from a NaN, and an overflow from neither. */
+    if (t->plan->scales_once) {
+        rxj_push_all(c, &out, start);
+        rxj_push_all(c, &out, reduce_scaled(&s));
+        plain = rxj_branch(c, rxj_any_not_finite(c, sums), plain, (rxj_stmts){0});
+    }
+    rxj_push_all(c, &out, plain);
     rxj_push_all(c, &out, save);
     return out;
 }

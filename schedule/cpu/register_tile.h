@@ -3,26 +3,42 @@
  * All row axes count as one, and rows past the last repeat it, so rows have no edge case. */
 #pragma once
 
-#include "schedule/stage/flat.h"
+#include "schedule/cpu/plan.h"
+#include "schedule/lower/serial.h"
 
 typedef struct rxj_placed_tile {
-    const rxj_flat_stage *f;
-    rxj_tile tile; /* the stage's, or one with fewer vectors */
+    rxj_cpu_plan *plan;
+    const rxj_flat_stage *f; /* the plan's, or one with a part of its reduction */
+    rxj_tile tile;           /* the plan's, or one with fewer vectors */
     rxj_expr *first_row, *first_column;
     bool is_edge; /* columns past the last are masked */
 
     /* Registers cannot be indexed, so the sums end in memory: in an array of vectors, from the
-     * element `totals` on. Its rows are as far apart as the stage's tile is wide. */
+     * element `totals` on. Its rows are as far apart as the plan's tile is wide. */
     rxj_expr *totals;
     rxj_expr *resumes;  /* a condition under which the sums start from the totals, or NULL */
     rxj_exprs upcoming; /* elements that each step of the reduction prefetches */
 } rxj_placed_tile;
 
-rxj_expr *rxj_row_count(rxj_context *c, const rxj_tile *tile);
+static inline rxj_placed_tile rxj_place_tile(rxj_cpu_plan *plan, rxj_expr *first_row) {
+    return (rxj_placed_tile){plan, &plan->f, plan->tile, first_row};
+}
 
 /* `e` for the lanes of one vector of the tile, in one row of the stage. */
 rxj_expr *rxj_in_vector(const rxj_placed_tile *t, rxj_expr *e, rxj_expr *row, int64_t vector,
                         rxj_expr *totals);
+
+/* The same for the whole stage, which is left to be vectorised with `*lanes`. */
+rxj_flat_stage rxj_stage_in_vector(const rxj_placed_tile *t, rxj_expr *row, int64_t vector,
+                                   rxj_lanes *lanes);
+
+/* Whether some lane of `vectors` is an infinity or a NaN; or, rarely, their sum is. */
+rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors);
+
+/* What a tile should prefetch at each step over `axes`, so that the tiles of all values of `sharer`
+ * together fetch the piece of `panel` from `start` on. */
+rxj_exprs rxj_share_of_panel(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
+                             rxj_vars axes, rxj_var *sharer, rxj_stmts *out);
 
 /* Runs the reduction, and leaves the sums in the totals. */
 rxj_stmts rxj_sum_tile(const rxj_placed_tile *t);

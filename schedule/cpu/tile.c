@@ -1,15 +1,21 @@
 #include "schedule/cpu/tile.h"
 
 #include "ir/arith.h"
-#include "ir/walk.h"
+#include "schedule/stage/formula.h"
 
-/* A core that starts two loads and two multiply-adds a cycle, whose results take four cycles: so it
- * is with x86 since Haswell and Zen 2, and with Arm's larger cores. */
-static const double issue_width = 2, latency = 4;
+#include <math.h>
 
 /* Each row needs an address register. Past this many vectors nothing more is hidden. */
 enum { MAX_ROWS = 8, MAX_VECTORS = 8 };
-enum { MATH_CYCLES = 12, DIVISION_CYCLES = 4, HORIZONTAL_CYCLES = 6 };
+
+rxj_expr *rxj_row_count(rxj_context *c, const rxj_tile *tile) {
+    return rxj_product(c, rxj_extents(c, tile->row_axes));
+}
+
+rxj_vars rxj_untiled_axes(rxj_context *c, const rxj_stage *stage, const rxj_tile *tile) {
+    return rxj_axes_without(c, stage->axes,
+                            rxj_concat_axes(c, tile->row_axes, rxj_one_axis(c, tile->lane_axis)));
+}
 
 static int64_t element_bytes(DLDataType dtype) {
     return rxj_is_float(dtype) ? rxj_max(rxj_dtype_bytes(dtype), 4) : rxj_dtype_bytes(dtype);
@@ -24,12 +30,12 @@ static int64_t widest_data(rxj_expr *e) {
     return widest;
 }
 
+/* An index that goes with a selected value takes as many vectors as it needs. */
 int64_t rxj_lanes_for(const rxj_machine *machine, const rxj_stage *stage) {
-    int64_t bytes = stage->term
-                        ? rxj_max(element_bytes(stage->term->dtype),
-                                  rxj_is_bool(stage->term->dtype) ? widest_data(stage->term) : 1)
-                        : rxj_max(element_bytes(stage->out->dtype), widest_data(stage->value));
-    return rxj_max(machine->vector_bytes / bytes, 1);
+    DLDataType dtype = stage->term ? RXJ_LAST(stage->totals)->dtype : stage->out->dtype;
+    rxj_expr *data = !stage->term ? stage->value : rxj_is_bool(dtype) ? stage->term : NULL;
+    return rxj_max(
+        machine->vector_bytes / rxj_max(element_bytes(dtype), data ? widest_data(data) : 1), 1);
 }
 
 int64_t rxj_fit_lanes(int64_t lanes, rxj_var *axis) {
@@ -56,14 +62,17 @@ bool rxj_is_contiguous(rxj_context *c, rxj_expr *load, rxj_var *axis, int64_t la
     return stride && rxj_is_int(stride, 1);
 }
 
-/* For one step of the reduction. A load costs a little even when it is hidden, and a vector's more,
- * since it streams from further away. */
-static double step_cycles(int64_t rows, int64_t vectors) {
-    double busiest = (double)rxj_max(rows * vectors, rows + vectors) / issue_width;
-    return (busiest > latency ? busiest : latency) + 0.05 * (double)rows + 0.3 * (double)vectors;
+/* For one step of the reduction. */
+static double step_cycles(const rxj_multiply_add *instruction, int64_t rows, int64_t vectors) {
+    double busiest = fmax((double)(rows * vectors) / instruction->per_cycle,
+                          (double)(rows + vectors) / rxj_cpu_cost.loads_per_cycle);
+    return fmax(busiest, instruction->latency_cycles) +
+           rxj_cpu_cost.broadcast_cycles * (double)rows +
+           rxj_cpu_cost.stream_cycles * (double)vectors;
 }
 
-void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile) {
+double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile) {
+    const rxj_multiply_add *instruction = rxj_multiply_add_for(sum);
     double row_count = rxj_estimate_count(tile->row_axes), best = 0;
     int64_t all_rows = row_count < INT32_MAX ? (int64_t)row_count : INT32_MAX;
     int64_t columns = rxj_estimate(tile->lane_axis->extent);
@@ -76,8 +85,9 @@ void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile) {
             int64_t width = vectors * tile->lanes, whole = columns / width;
             int64_t leftover = (columns % width + tile->lanes - 1) / tile->lanes;
             int64_t row_tiles = (all_rows + rows - 1) / rows;
-            double cycles = (double)row_tiles * ((double)whole * step_cycles(rows, vectors) +
-                                                 (leftover ? step_cycles(rows, leftover) : 0));
+            double cycles =
+                (double)row_tiles * ((double)whole * step_cycles(instruction, rows, vectors) +
+                                     (leftover ? step_cycles(instruction, rows, leftover) : 0));
             if (tile->rows && cycles >= best)
                 continue;
             best = cycles;
@@ -85,39 +95,12 @@ void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile) {
             tile->vectors = vectors;
         }
     }
-}
-
-static int64_t half_cycles(rxj_expr *e) {
-    if (e->kind == RXJ_LOAD || !e->args.count)
-        return e->kind == RXJ_LOAD;
-    bool is_math = rxj_is_intrinsic(e, RXJ_MATH) || rxj_is_intrinsic(e, RXJ_SIGMOID) ||
-                   rxj_is_intrinsic(e, RXJ_RSQRT);
-    int64_t cost = is_math                              ? 2 * MATH_CYCLES
-                   : rxj_kind_is(e->kind, RXJ_DIVISION) ? 2 * DIVISION_CYCLES
-                                                        : 1;
-    for (size_t i = e->kind == RXJ_IF_THEN_ELSE; i < e->args.count; i++)
-        cost += half_cycles(e->args.at[i]);
-    return cost;
-}
-
-int64_t rxj_cycles(rxj_expr *e) {
-    return half_cycles(e) / 2 + 1;
-}
-
-bool rxj_is_costly(rxj_expr *e) {
-    return rxj_cycles(e) >= MATH_CYCLES;
-}
-
-static int64_t stride_in(rxj_context *c, rxj_expr *flat, rxj_var *axis) {
-    rxj_expr *stride = rxj_stride_of(c, flat, axis);
-    if (!stride || stride->kind != RXJ_INT)
-        return INT64_MAX;
-    return stride->integer < 0 ? -stride->integer : stride->integer;
+    return best;
 }
 
 /* Whether each step along `axis` is known to reach another cache line. */
 static bool has_own_lines(rxj_context *c, rxj_expr *load, rxj_var *axis) {
-    int64_t stride = stride_in(c, rxj_flat_index(c, load), axis);
+    int64_t stride = rxj_step_through(c, load, axis);
     return stride != INT64_MAX && stride >= RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype);
 }
 
@@ -135,6 +118,8 @@ rxj_var *rxj_cheapest_axis(rxj_context *c, const rxj_stage *stage, rxj_expr *tar
     rxj_expr *outside = rxj_tuple(c, RXJ_EXPRS(stage->value, target));
     double steps = stage->term ? rxj_estimate_count(stage->reduce_axes) : 0;
     rxj_expr *term = stage->term ? stage->term : rxj_int(c, 0);
+    if (stage->is_scan) /* which stores at each step */
+        term = rxj_tuple(c, RXJ_EXPRS(term, outside));
     double scalar_outside = (double)rxj_cycles(outside);
     double best = steps * ((double)rxj_cycles(term) + 1) + scalar_outside + 1;
     rxj_var *cheapest = NULL;
@@ -145,27 +130,12 @@ rxj_var *rxj_cheapest_axis(rxj_context *c, const rxj_stage *stage, rxj_expr *tar
         int64_t fitted = rxj_fit_lanes(lanes, axis);
         double useful = rxj_useful_lanes(fitted, axis);
         double cycles = steps * rxj_vector_cycles(c, term, axis, fitted) / useful +
-                        (reduces ? scalar_outside + (double)HORIZONTAL_CYCLES
+                        (reduces ? scalar_outside + rxj_cpu_cost.horizontal_cycles
                                  : rxj_vector_cycles(c, outside, axis, fitted) / useful);
-        if (fitted > 1 && cycles <= best) {
+        if (fitted > 1 && cycles <= best && !(reduces && stage->is_scan)) {
             best = cycles;
             cheapest = axis;
         }
     }
     return cheapest;
-}
-
-rxj_vars rxj_order_by_stride(rxj_context *c, rxj_vars axes, rxj_expr *load) {
-    rxj_expr *flat = rxj_flat_index(c, load);
-    rxj_vars sorted = {0};
-    RXJ_EACH (axis, axes) {
-        RXJ_PUSH(c, sorted, axis);
-        int64_t stride = stride_in(c, flat, axis);
-        for (size_t i = sorted.count - 1; i > 0 && stride_in(c, flat, sorted.at[i - 1]) < stride;
-             i--) {
-            sorted.at[i] = sorted.at[i - 1];
-            sorted.at[i - 1] = axis;
-        }
-    }
-    return sorted;
 }

@@ -1,22 +1,31 @@
-/* The costs by which a CPU's vector axis and register tile are chosen. */
+/* The axis that a CPU's lanes run along, and the size of a register tile. */
 #pragma once
 
+#include "schedule/cpu/costs.h"
+#include "schedule/machine.h"
 #include "schedule/stage/stage.h"
 
-enum {
-    RXJ_CACHE_LINE = 64,
-    RXJ_MAX_BLOCK_BYTES = 160 << 10, /* what a kernel may keep on each thread's stack */
-    RXJ_ENOUGH_BLOCKS = 16,          /* to keep the cores evenly busy */
-};
+/* `rows` by `vectors` accumulators, with `lane_axis` across the lanes. */
+typedef struct rxj_tile {
+    rxj_var *lane_axis;
+    int64_t lanes, rows, vectors;
+    rxj_vars row_axes; /* along which one factor is reused */
+    rxj_var *panel;    /* the data that this factor was packed into, if it was */
+} rxj_tile;
 
-static inline int64_t rxj_divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
+static inline int64_t rxj_tile_width(const rxj_tile *tile) {
+    return tile->lanes * tile->vectors;
 }
 
 /* The size of blocks of about one size, at most `most`, and at least `wanted` of them. */
 static inline int64_t rxj_even_blocks(int64_t count, int64_t most, double wanted) {
     return rxj_divide_up(count, rxj_max(rxj_divide_up(count, rxj_max(most, 1)), (int64_t)wanted));
 }
+
+rxj_expr *rxj_row_count(rxj_context *c, const rxj_tile *tile);
+
+/* The spatial axes that are neither rows nor columns. */
+rxj_vars rxj_untiled_axes(rxj_context *c, const rxj_stage *stage, const rxj_tile *tile);
 
 /* How many of the stage's elements fill one of the machine's vectors. */
 int64_t rxj_lanes_for(const rxj_machine *machine, const rxj_stage *stage);
@@ -31,20 +40,12 @@ double rxj_useful_lanes(int64_t lanes, rxj_var *axis);
  */
 bool rxj_is_contiguous(rxj_context *c, rxj_expr *load, rxj_var *axis, int64_t lanes);
 
-/* Sets `rows` and `vectors`, given the rest. */
-void rxj_size_tile(const rxj_machine *machine, rxj_tile *tile);
-
-/* A rough count of the cycles that one evaluation takes, if its loads are contiguous. */
-int64_t rxj_cycles(rxj_expr *e);
-
-/* Whether storing it costs less than working it out again. */
-bool rxj_is_costly(rxj_expr *e);
+/* Sets `rows` and `vectors` for sums of this dtype, given the rest. Returns the cycles that all the
+ * tiles take for one step of the reduction. */
+double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile);
 
 /* The cycles for a vector along `axis`: what is not contiguous is gathered a lane at a time. */
 double rxj_vector_cycles(rxj_context *c, rxj_expr *e, rxj_var *axis, int64_t lanes);
 
 /* The spatial or reduce axis along which the stage is cheapest to vectorise; NULL if none is. */
 rxj_var *rxj_cheapest_axis(rxj_context *c, const rxj_stage *stage, rxj_expr *target, int64_t lanes);
-
-/* The reduce axes, with those that step furthest through `load` outermost. */
-rxj_vars rxj_order_by_stride(rxj_context *c, rxj_vars axes, rxj_expr *load);

@@ -10,35 +10,25 @@
  *
  * Most stages need one chunk, and then a block has one tile of columns. A map has no sums. */
 #include "ir/arith.h"
-#include "ir/nest.h"
-#include "ir/walk.h"
-#include "schedule/cpu/blocking.h"
+#include "schedule/cpu/loops.h"
+#include "schedule/cpu/packed.h"
 #include "schedule/cpu/register_tile.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/lower/loops.h"
-
-enum { LEAD_BYTES = 2048 }; /* about what arrives while a read from memory is under way */
 
 typedef struct nest {
     rxj_context *c;
-    const rxj_flat_stage *whole;
-    rxj_flat_stage f; /* whose reduction is that of one chunk */
-    rxj_blocking blocking;
+    rxj_cpu_plan *plan;
+    rxj_flat_stage f;             /* whose reduction is that of one chunk */
     rxj_cut rows, columns, steps; /* of tiles, of tiles, and of the outermost reduce axis */
     rxj_expr *is_last_chunk;
 } nest;
 
-/* Makes the stage's reduction that of one chunk. There is always one, so that `out` is written. */
+/* Makes the stage's reduction that of one chunk. */
 static void cut_reduction(nest *n) {
     rxj_context *c = n->c;
     rxj_stage *stage = &n->f.stage;
     rxj_var *outer = stage->reduce_axes.at[0];
-    rxj_expr *count = rxj_simplify_index(c, rxj_binary(c, RXJ_MAX, outer->extent, rxj_int(c, 1)));
-    n->steps = rxj_cut_up(c, "chunk", outer->name, count, n->blocking.steps);
     rxj_expr *left = rxj_sub(c, outer->extent, n->steps.first);
-    rxj_var *step =
-        rxj_new_axis(c, outer->name,
-                     rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, n->steps.member->extent, left)));
+    rxj_var *step = rxj_axis_within(c, outer->name, n->steps.member->extent, left);
     stage->term = rxj_replace(c, stage->term, outer, rxj_add(c, n->steps.first, rxj_use(c, step)));
     stage->reduce_axes.at = (rxj_var **)rxj_copy(c, (void *)stage->reduce_axes.at,
                                                  stage->reduce_axes.count * sizeof step);
@@ -52,13 +42,13 @@ static void cut_reduction(nest *n) {
 static rxj_expr *panel_start(const nest *n, rxj_expr *load, rxj_expr *column_tile,
                              rxj_expr *first_step) {
     rxj_context *c = n->c;
-    const rxj_stage *stage = &n->whole->stage;
+    const rxj_stage *stage = &n->plan->f.stage;
     rxj_map values = {0};
     RXJ_EACH (axis, stage->reduce_axes)
         rxj_put(c, &values, axis, rxj_int(c, 0));
     rxj_put(c, &values, stage->reduce_axes.at[0], first_step);
-    rxj_put(c, &values, stage->tile.lane_axis,
-            rxj_mul(c, column_tile, rxj_int(c, rxj_tile_width(&stage->tile))));
+    rxj_put(c, &values, n->plan->tile.lane_axis,
+            rxj_mul(c, column_tile, rxj_int(c, rxj_tile_width(&n->plan->tile))));
     return rxj_simplify_index(c, rxj_substitute(c, load->args.at[0], &values));
 }
 
@@ -84,20 +74,20 @@ static rxj_expr *leading_start(const nest *n, rxj_expr *load) {
     rxj_context *c = n->c;
     rxj_expr *step = n->is_last_chunk ? n->steps.first : rxj_int(c, 0);
     return rxj_add(c, panel_start(n, load, n->columns.index, step),
-                   rxj_int(c, LEAD_BYTES / rxj_dtype_bytes(load->dtype)));
+                   rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype)));
 }
 
 /* Each tile of rows fetches its share of the next piece. A lone tile runs ahead of itself, but only
  * if it decodes: plain loads are dense enough to keep the memory busy. */
 static void fetch_ahead(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
     rxj_context *c = n->c;
-    rxj_expr *load = rxj_panel_load(n->whole);
-    bool is_alone = n->blocking.row_tiles == 1;
-    if (!load || (is_alone && rxj_panel_factor(&n->whole->stage) == load))
+    rxj_expr *load = rxj_panel_load(&n->plan->f.stage, &n->plan->tile);
+    bool is_alone = rxj_is_int(n->rows.member->extent, 1);
+    if (!load || (is_alone && rxj_panel_factor(&n->plan->f.stage, &n->plan->tile) == load))
         return;
     rxj_vars axes = {0};
     for (size_t i = 0; i < n->f.stage.reduce_axes.count; i++)
-        if (rxj_mentions(load, n->whole->stage.reduce_axes.at[i]))
+        if (rxj_mentions(load, n->plan->f.stage.reduce_axes.at[i]))
             RXJ_PUSH(c, axes, n->f.stage.reduce_axes.at[i]);
     rxj_expr *start = is_alone ? leading_start(n, load) : next_start(n, load);
     t->upcoming = rxj_share_of_panel(t, load->buffer, start, axes, n->rows.member, out);
@@ -107,14 +97,15 @@ static void fetch_ahead(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
 static rxj_stmts widen_panel(const nest *n, const rxj_placed_tile *t, rxj_flat_stage *reader) {
     rxj_context *c = n->c;
     rxj_stage *stage = &reader->stage;
-    rxj_expr *factor = rxj_panel_factor(stage), *width = rxj_int(c, rxj_tile_width(&stage->tile));
+    rxj_expr *factor = rxj_panel_factor(stage, &n->plan->tile),
+             *width = rxj_int(c, rxj_tile_width(&n->plan->tile));
     rxj_exprs extents = rxj_extents(c, stage->reduce_axes);
     extents.at[0] = n->steps.member->extent;
     rxj_stmts out = {0}, body = {0};
     rxj_buffer *wide = rxj_local_array(c, "wide", factor->dtype,
                                        rxj_product(c, extents)->integer * width->integer, &out);
     rxj_expr *step = rxj_linearize(c, rxj_uses(c, stage->reduce_axes), extents);
-    rxj_expr *column = rxj_binary(c, RXJ_FLOOR_MOD, rxj_use(c, stage->tile.lane_axis), width);
+    rxj_expr *column = rxj_binary(c, RXJ_FLOOR_MOD, rxj_use(c, n->plan->tile.lane_axis), width);
     rxj_expr *element = rxj_load(c, wide, RXJ_EXPRS(rxj_add(c, rxj_mul(c, step, width), column)));
     for (int64_t vector = 0; vector < t->tile.vectors; vector++)
         RXJ_PUSH(c, body,
@@ -133,7 +124,8 @@ static rxj_stmts down_rows(const rxj_placed_tile *placed, const void *data) {
     rxj_context *c = n->c;
     rxj_flat_stage f = n->f;
     rxj_placed_tile t = *placed;
-    rxj_stmts out = n->blocking.widens ? widen_panel(n, placed, &f) : (rxj_stmts){0}, body = {0};
+    rxj_stmts out = n->plan->blocking.widens ? widen_panel(n, placed, &f) : (rxj_stmts){0},
+              body = {0};
     t.f = &f;
     if (f.stage.term) {
         fetch_ahead(n, &t, &body);
@@ -152,7 +144,7 @@ static void place_totals(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
     int64_t size = t->tile.rows * t->tile.vectors, tiles = 1;
     rxj_expr *slot = rxj_int(c, 0);
     if (n->is_last_chunk) {
-        tiles = n->blocking.row_tiles * n->blocking.column_tiles;
+        tiles = n->rows.member->extent->integer * n->columns.member->extent->integer;
         slot = rxj_add(c, rxj_mul(c, rxj_use(c, n->columns.member), n->rows.member->extent),
                        rxj_use(c, n->rows.member));
         t->resumes = rxj_simplify(c, rxj_binary(c, RXJ_GT, n->steps.first, rxj_int(c, 0)));
@@ -164,8 +156,8 @@ static void place_totals(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
 
 static rxj_stmts compute_block(const nest *n) {
     rxj_context *c = n->c;
-    rxj_tile tile = n->f.stage.tile;
-    rxj_placed_tile t = {&n->f, tile, rxj_mul(c, n->rows.index, rxj_int(c, tile.rows))};
+    rxj_placed_tile t =
+        rxj_place_tile(n->plan, rxj_mul(c, n->rows.index, rxj_int(c, n->plan->tile.rows)));
     rxj_stmts out = {0};
     if (n->f.stage.term)
         place_totals(n, &t, &out);
@@ -176,33 +168,10 @@ static rxj_stmts compute_block(const nest *n) {
     return out;
 }
 
-static rxj_expr *tile_cycles(rxj_context *c, const rxj_stage *stage) {
-    int64_t count = stage->tile.rows * stage->tile.vectors;
-    rxj_expr *finish = rxj_int(c, count * (rxj_cycles(stage->value) + 1));
-    if (!stage->term)
-        return finish;
-    rxj_expr *step_cycles =
-        rxj_int(c, stage->tile.rows > 1 ? count / 2 : count * rxj_cycles(stage->term));
-    return rxj_add(c, rxj_mul(c, rxj_product(c, rxj_extents(c, stage->reduce_axes)), step_cycles),
-                   finish);
-}
-
-rxj_stmts rxj_tiled_loops(const rxj_flat_stage *f) {
-    rxj_context *c = f->c;
-    const rxj_tile *tile = &f->stage.tile;
-    nest n = {c, f, *f, rxj_choose_blocking(f)};
-    rxj_expr *row_tiles = rxj_ceil_div(c, rxj_row_count(c, tile), rxj_int(c, tile->rows));
-    rxj_expr *column_tiles =
-        rxj_ceil_div(c, tile->lane_axis->extent, rxj_int(c, rxj_tile_width(tile)));
-    n.rows = rxj_cut_up(c, "row_block", "row_tile", row_tiles, n.blocking.row_tiles);
-    n.columns = rxj_cut_up(c, "column_block", "column_tile", column_tiles, n.blocking.column_tiles);
-    if (n.blocking.steps)
+rxj_stmts rxj_tiled_loops(rxj_cpu_plan *plan) {
+    const rxj_blocking *b = &plan->blocking;
+    nest n = {plan->f.c, plan, plan->f, b->rows, b->columns, b->steps};
+    if (b->steps.block)
         cut_reduction(&n);
-    rxj_vars outer = rxj_untiled_axes(c, &f->stage);
-    if (tile->row_axes.count)
-        RXJ_PUSH(c, outer, n.rows.block);
-    RXJ_PUSH(c, outer, n.columns.block);
-    rxj_expr *tiles = rxj_int(c, n.blocking.row_tiles * n.blocking.column_tiles);
-    return rxj_outer_loops(f, outer, compute_block(&n),
-                           rxj_mul(c, tile_cycles(c, &f->stage), tiles));
+    return compute_block(&n);
 }

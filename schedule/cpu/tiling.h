@@ -1,7 +1,6 @@
 #pragma once
 
-#include "schedule/stage/stage.h"
+#include "schedule/stage/graph.h"
 
-/* Splits the channel of a grouped convolution into an axis for the group and one within it, so that
- * each group is a plain contraction. Does nothing to any other stage. */
-void rxj_split_groups(rxj_context *c, rxj_stage *stage);
+/* Gives the node its layout if it is a contraction that a tile suits. May add nodes that pack. */
+void rxj_tile_contraction(rxj_graph *graph, rxj_graph_node *node);

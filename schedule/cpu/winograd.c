@@ -3,14 +3,12 @@
 
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/cpu/tile.h"
+#include "schedule/stage/formula.h"
 
 #include <math.h>
 
 enum { ALL_POINTS = RXJ_WINOGRAD_POINTS * RXJ_WINOGRAD_POINTS, MAX_CHUNK = 64, MAX_ROW_TILES = 3 };
 
-/* For one vector: to transform a patch or its sums, and to fetch weights from memory. */
-static const double transform_cycles = 48, fetch_cycles = 8;
 static const double worthwhile = 0.85;
 
 /* ---- Recognising ---- */
@@ -18,7 +16,7 @@ static const double worthwhile = 0.85;
 /* The row axis that the other factor sees only as its sum with `tap`; NULL if there is none. */
 static rxj_var *slides_with(const rxj_panel *p, rxj_var *tap) {
     rxj_context *c = p->graph->c;
-    RXJ_EACH (axis, p->node->stage.tile.row_axes) {
+    RXJ_EACH (axis, p->tile->row_axes) {
         rxj_map summed = {0};
         rxj_put(c, &summed, axis, rxj_add(c, rxj_use(c, axis), rxj_use(c, tap)));
         rxj_put(c, &summed, tap, rxj_int(c, 0));
@@ -49,7 +47,7 @@ static rxj_expr *with_padding_inlined(const rxj_panel *p, rxj_expr *e) {
     const rxj_graph_node *producer = e->kind == RXJ_LOAD && rxj_has_plain_indices(e)
                                          ? rxj_get(&p->graph->producers, e->buffer)
                                          : NULL;
-    bool inlines = producer && !producer->is_anchored && !producer->stage.term &&
+    bool inlines = producer && !producer->reads_mutable && !producer->stage.term &&
                    rxj_is_padding(producer->stage.value);
     return inlines ? rxj_instantiate(p->graph->c, &producer->stage, producer->stage.value, e) : e;
 }
@@ -80,14 +78,14 @@ static void cut_into_patches(const rxj_panel *p, rxj_winograd *w) {
 /* ---- Sizes and costs ---- */
 
 static rxj_tile tile_of_patches(const rxj_panel *p, const rxj_winograd *w) {
-    rxj_tile tile = p->node->stage.tile;
+    rxj_tile tile = *p->tile;
     tile.row_axes = (rxj_vars){0};
-    RXJ_EACH (axis, p->node->stage.tile.row_axes)
+    RXJ_EACH (axis, p->tile->row_axes)
         RXJ_PUSH(p->graph->c, tile.row_axes,
                  axis == w->outputs[0]   ? w->patches[0]
                  : axis == w->outputs[1] ? w->patches[1]
                                          : axis);
-    rxj_size_tile(p->graph->machine, &tile);
+    rxj_size_tile(p->graph->machine, RXJ_FLOAT32, &tile);
     return tile;
 }
 
@@ -112,18 +110,18 @@ static bool size_blocks(rxj_winograd *w, const rxj_tile *tile) {
 /* Both are counted for one vector of weights at one tap or point. */
 static bool gains(const rxj_panel *p, const rxj_winograd *w, const rxj_tile *tile) {
     rxj_context *c = p->graph->c;
-    double rows = rxj_estimate_count(p->node->stage.tile.row_axes), patches = rows;
+    double rows = rxj_estimate_count(p->tile->row_axes), patches = rows;
     for (size_t d = 0; d < 2; d++) {
         double extent = (double)rxj_estimate(w->outputs[d]->extent);
         patches *= ceil(extent / (double)RXJ_WINOGRAD_OUTPUTS) / extent;
     }
-    double direct = fmax(rows / 2, fetch_cycles);
-    double products = fmax(patches / 2 * (1 + 4 / (double)w->chunk), fetch_cycles);
+    double direct = fmax(rows / 2, rxj_cpu_cost.fetch_cycles);
+    double products = fmax(patches / 2 * (1 + 4 / (double)w->chunk), rxj_cpu_cost.fetch_cycles);
     double inputs =
-        (transform_cycles +
+        (rxj_cpu_cost.transform_cycles +
          (double)ALL_POINTS * rxj_vector_cycles(c, w->input, w->channel, tile->lanes) / 2) /
         (double)(w->column_tiles * rxj_tile_width(tile));
-    double outputs = transform_cycles / (double)w->channel->extent->integer;
+    double outputs = rxj_cpu_cost.transform_cycles / (double)w->channel->extent->integer;
     return (double)ALL_POINTS * products + patches * (inputs + outputs) <
            worthwhile * (double)(RXJ_WINOGRAD_TAPS * RXJ_WINOGRAD_TAPS) * direct;
 }
@@ -137,16 +135,30 @@ static bool stays_hoisted(const rxj_panel *p, const rxj_tile *tile) {
     return tile->lane_axis->extent->integer * 2 >= rxj_tile_width(tile);
 }
 
-const rxj_winograd *rxj_plan_winograd(const rxj_panel *p) {
+static const char *objection(const rxj_panel *p, rxj_winograd *w, rxj_tile *tile) {
+    if (p->graph->machine->forbids_winograd)
+        return "relaxjit.winograd is false";
+    if (!p->is_fixed || rxj_panel_operand(p) != p->load ||
+        !rxj_dtype_equal(p->load->dtype, RXJ_FLOAT32))
+        return "it needs plain float32 weights that are bound";
+    cut_into_patches(p, w);
+    *tile = tile_of_patches(p, w);
+    if (!size_blocks(w, tile))
+        return "the channels are no whole vectors";
+    return stays_hoisted(p, tile) && gains(p, w, tile) ? NULL : "it would gain too little";
+}
+
+rxj_winograd *rxj_choose_winograd(const rxj_panel *p) {
     rxj_winograd w = {0};
-    if (p->graph->machine->forbids_winograd || !p->is_fixed || rxj_panel_operand(p) != p->load ||
-        !rxj_dtype_equal(p->load->dtype, RXJ_FLOAT32) || !read_axes(p, &w))
+    rxj_tile tile = {0};
+    if (!read_axes(p, &w))
         return NULL;
-    cut_into_patches(p, &w);
-    rxj_tile tile = tile_of_patches(p, &w);
-    if (!size_blocks(&w, &tile) || !stays_hoisted(p, &tile) || !gains(p, &w, &tile))
+    const char *why = objection(p, &w, &tile);
+    if (why) {
+        rxj_decline(p->graph->c, &p->node->declined, "Winograd's method", why);
         return NULL;
-    p->node->stage.tile = tile;
+    }
+    *p->tile = tile;
     return rxj_copy(p->graph->c, &w, sizeof w);
 }
 
@@ -168,8 +180,9 @@ static rxj_expr *coefficient(rxj_context *c, rxj_var *point, rxj_var *tap) {
 }
 
 /* The packed panel has the dimensions of its tile, then the reduce axes, then the tile's width.
- * Here the reduce axes become channel // chunk, both points, and channel % chunk. */
-void rxj_use_winograd(const rxj_panel *p, const rxj_winograd *w) {
+ * Here the reduce axes become channel // chunk, both points, and channel % chunk. The stage stays
+ * the direct sum, which is what outputs that are not finite are worked out by. */
+void rxj_use_winograd(const rxj_panel *p, rxj_winograd *w) {
     rxj_context *c = p->graph->c;
     rxj_stage *stage = &p->node->stage;
     rxj_expr *packed = rxj_panel_operand(p), *chunk = rxj_int(c, w->chunk),
@@ -199,17 +212,12 @@ void rxj_use_winograd(const rxj_panel *p, const rxj_winograd *w) {
     rxj_expr *weight =
         rxj_replace(c, rxj_load(c, packed->buffer, at), w->channel,
                     rxj_add(c, rxj_mul(c, rxj_use(c, axes[0]), chunk), rxj_use(c, axes[3])));
-    points.combiner = RXJ_ADD;
-    points.term = rxj_mul(
-        c, rxj_mul(c, coefficient(c, axes[1], w->taps[0]), coefficient(c, axes[2], w->taps[1])),
-        weight);
-    points.total = rxj_new_var(c, "total", packed->dtype);
-    points.value = rxj_use(c, points.total);
-    RXJ_PUSH(c, points.reduce_axes, w->taps[0]);
-    RXJ_PUSH(c, points.reduce_axes, w->taps[1]);
-
-    stage->term = rxj_mul(c, w->input, rxj_add_feeder(p, points, indices));
-    stage->tile.panel = points.out->data;
-    stage->skips_zeros = false;
-    stage->winograd = w;
+    rxj_expr *coefficients =
+        rxj_mul(c, coefficient(c, axes[1], w->taps[0]), coefficient(c, axes[2], w->taps[1]));
+    rxj_set_reduction(c, &points, rxj_find_reducer("sum"), (rxj_vars){w->taps, 2, 0},
+                      rxj_mul(c, coefficients, weight), RXJ_NO_EXPRS);
+    w->weight = rxj_add_feeder(p, points, indices);
+    RXJ_PUSH(c, p->node->also_reads, w->weight);
+    rxj_expr *input = rxj_other_operand(p);
+    stage->term = rxj_exchange(c, stage->term, input, with_padding_inlined(p, input));
 }

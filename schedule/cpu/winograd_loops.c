@@ -6,20 +6,22 @@
  *           points = transform(patches)
  *           for each tile of columns, point and tile of patches:
  *               totals += points times weights                      a register tile
- *       out = value(transform(totals))
+ *       out = value(transform(totals))                              or the direct sum, if not
+ * finite
  */
 #include "ir/arith.h"
-#include "ir/walk.h"
-#include "schedule/cpu/blocking.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/cpu/winograd.h"
-#include "schedule/lower/loops.h"
+#include "schedule/cpu/loops.h"
+#include "schedule/cpu/register_tile.h"
 
-enum { SIDE = RXJ_WINOGRAD_POINTS, ALL_POINTS = SIDE * SIDE };
+enum {
+    SIDE = RXJ_WINOGRAD_POINTS,
+    ALL_POINTS = SIDE * SIDE,
+    ALL_OUTPUTS = RXJ_WINOGRAD_OUTPUTS * RXJ_WINOGRAD_OUTPUTS,
+};
 
 typedef struct nest {
     rxj_context *c;
-    const rxj_flat_stage *f;
+    rxj_cpu_plan *plan;
     const rxj_winograd *w;
     rxj_cut patches, columns, channels; /* `columns` counts tiles */
     rxj_expr *row_tiles;                /* in this block */
@@ -84,7 +86,7 @@ static rxj_expr *total_at(const nest *n, const rxj_placed_tile *t, rxj_expr *poi
                           rxj_expr *patch) {
     rxj_context *c = n->c;
     rxj_expr *offset = rxj_add(c, rxj_mul(c, point, rxj_int(c, n->totals_apart)),
-                               rxj_mul(c, patch, rxj_int(c, n->f->stage.tile.vectors)));
+                               rxj_mul(c, patch, rxj_int(c, n->plan->tile.vectors)));
     return rxj_load(c, n->totals,
                     RXJ_EXPRS(rxj_simplify_index(c, rxj_add(c, t->totals->args.at[0], offset))));
 }
@@ -92,13 +94,13 @@ static rxj_expr *total_at(const nest *n, const rxj_placed_tile *t, rxj_expr *poi
 /* Patches past the last repeat it, to fill the last tile of rows. */
 static rxj_stmt *transform_patches(const nest *n) {
     rxj_context *c = n->c;
-    const rxj_tile *tile = &n->f->stage.tile;
+    const rxj_tile *tile = &n->plan->tile;
     rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, n->w->chunk / tile->lanes));
     rxj_lanes lanes = {rxj_new_axis(c, "lane", rxj_int(c, tile->lanes))};
     rxj_expr *channel =
         rxj_add(c, rxj_mul(c, rxj_use(c, vector), lanes.lane->extent), rxj_use(c, lanes.lane));
-    rxj_expr *input = rxj_replace(c, n->f->stage.term->args.at[0], n->w->channel,
-                                  rxj_add(c, n->channels.first, channel));
+    rxj_expr *input =
+        rxj_replace(c, n->w->input, n->w->channel, rxj_add(c, n->channels.first, channel));
     rxj_expr *square[ALL_POINTS];
     rxj_stmts body = {0};
     for (int64_t i = 0; i < ALL_POINTS; i++)
@@ -116,45 +118,77 @@ static rxj_stmt *transform_patches(const nest *n) {
                            body);
 }
 
+/* The stage at the patch's output number `output`. Gives the condition that there is one. */
+static rxj_flat_stage at_output(const nest *n, rxj_expr *output, rxj_expr **exists) {
+    rxj_context *c = n->c;
+    rxj_expr *side = rxj_int(c, RXJ_WINOGRAD_OUTPUTS);
+    rxj_exprs offsets = rxj_delinearize(c, output, RXJ_EXPRS(side, side));
+    rxj_map values = {0};
+    *exists = rxj_number(c, RXJ_BOOL, 1);
+    for (size_t d = 0; d < 2; d++) {
+        rxj_expr *at = rxj_add(c, rxj_mul(c, rxj_use(c, n->w->patches[d]), side), offsets.at[d]);
+        rxj_expr *is_inside = rxj_simplify(c, rxj_binary(c, RXJ_LT, at, n->w->outputs[d]->extent));
+        *exists = rxj_binary(c, RXJ_AND, *exists, is_inside);
+        rxj_put(c, &values, n->w->outputs[d], at);
+    }
+    rxj_flat_stage f = n->plan->f;
+    f.target = rxj_substitute(c, f.target, &values);
+    f.stage.term = rxj_substitute(c, f.stage.term, &values);
+    f.stage.value = rxj_substitute(c, f.stage.value, &values);
+    return f;
+}
+
+/* The transforms subtract inputs from each other, so they spread an infinity and make NaNs of it.
+ */
+static rxj_stmts sum_directly(const nest *n, rxj_placed_tile t, rxj_buffer *sums) {
+    rxj_context *c = n->c;
+    rxj_var *output = rxj_new_axis(c, "output", rxj_int(c, ALL_OUTPUTS));
+    rxj_expr *exists = NULL;
+    rxj_flat_stage f = at_output(n, rxj_use(c, output), &exists);
+    rxj_lanes lanes;
+    t.f = &f;
+    f = rxj_stage_in_vector(&t, t.first_row, 0, &lanes);
+    rxj_stmts body = {0};
+    rxj_expr *sum = rxj_reduce_serially(&f, lanes, &body).at[0];
+    RXJ_PUSH(c, body, rxj_store(c, rxj_load(c, sums, RXJ_EXPRS(rxj_use(c, output))), sum));
+    return rxj_one_stmt(c, rxj_loop_over(c, output, rxj_branch(c, exists, body, (rxj_stmts){0})));
+}
+
 /* For one vector of columns at a time, so that the code is there once. */
 static rxj_stmts write_outputs(const rxj_placed_tile *placed, const void *data) {
     const nest *n = data;
     rxj_context *c = n->c;
     rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, placed->tile.vectors));
-    rxj_flat_stage f = *n->f;
     rxj_placed_tile t = *placed;
     t.totals =
         rxj_load(c, n->totals, RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
-    rxj_expr *square[ALL_POINTS], *side = rxj_int(c, RXJ_WINOGRAD_OUTPUTS);
-    rxj_stmts body = {0};
+    rxj_expr *square[ALL_POINTS];
+    rxj_stmts body = {0}, none = {0};
     for (int64_t i = 0; i < ALL_POINTS; i++)
         square[i] = total_at(n, &t, rxj_int(c, i), rxj_use(c, n->patches.member));
     both_ways(c, to_outputs, RXJ_WINOGRAD_OUTPUTS, square, &body);
+    rxj_buffer *array = rxj_local_array(c, "outputs", n->totals->dtype, ALL_OUTPUTS, &body);
+    rxj_exprs sums = {0};
+    for (int64_t i = 0; i < ALL_OUTPUTS; i++) {
+        RXJ_PUSH(c, sums, rxj_element(c, array, i));
+        RXJ_PUSH(c, body,
+                 rxj_store(c, RXJ_LAST(sums),
+                           square[i / RXJ_WINOGRAD_OUTPUTS * SIDE + i % RXJ_WINOGRAD_OUTPUTS]));
+    }
 
-    t.f = &f;
     t.tile = (rxj_tile){t.tile.lane_axis, t.tile.lanes, .rows = 1, .vectors = 1};
     t.first_column =
         rxj_add(c, t.first_column, rxj_mul(c, rxj_use(c, vector), rxj_int(c, t.tile.lanes)));
-    for (int64_t i = 0; i < (int64_t)RXJ_WINOGRAD_OUTPUTS * RXJ_WINOGRAD_OUTPUTS; i++) {
-        int64_t offsets[] = {i / RXJ_WINOGRAD_OUTPUTS, i % RXJ_WINOGRAD_OUTPUTS};
-        rxj_expr *is_inside = rxj_number(c, RXJ_BOOL, 1);
-        rxj_map values = {0};
-        for (size_t d = 0; d < 2; d++) {
-            rxj_expr *at =
-                rxj_add(c, rxj_mul(c, rxj_use(c, n->w->patches[d]), side), rxj_int(c, offsets[d]));
-            is_inside = rxj_binary(c, RXJ_AND, is_inside,
-                                   rxj_binary(c, RXJ_LT, at, n->w->outputs[d]->extent));
-            rxj_put(c, &values, n->w->outputs[d], at);
-        }
-        rxj_expr *target =
-            rxj_in_vector(&t, rxj_substitute(c, f.target, &values), t.first_row, 0, NULL);
-        rxj_expr *value = rxj_in_vector(&t, rxj_substitute(c, f.stage.value, &values), t.first_row,
-                                        0, square[offsets[0] * SIDE + offsets[1]]);
-        rxj_push_all(c, &body,
-                     rxj_branch(c, rxj_simplify(c, is_inside),
-                                rxj_one_stmt(c, rxj_store(c, target, value)), (rxj_stmts){0}));
+    rxj_push_all(c, &body,
+                 rxj_branch(c, rxj_any_not_finite(c, sums), sum_directly(n, t, array), none));
+    for (int64_t i = 0; i < ALL_OUTPUTS; i++) {
+        rxj_expr *exists = NULL;
+        rxj_flat_stage f = at_output(n, rxj_int(c, i), &exists);
+        rxj_stmt *store = rxj_store(c, rxj_in_vector(&t, f.target, t.first_row, 0, NULL),
+                                    rxj_in_vector(&t, f.stage.value, t.first_row, 0, sums.at[i]));
+        rxj_push_all(c, &body, rxj_branch(c, exists, rxj_one_stmt(c, store), none));
     }
-    body = rxj_with_digits(c, n->f->stage.tile.row_axes, n->patches.index,
+    body = rxj_with_digits(c, n->plan->tile.row_axes, n->patches.index,
                            rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
     return rxj_for_members(c, &n->patches, body);
 }
@@ -168,11 +202,11 @@ static rxj_stmts multiply(const rxj_placed_tile *placed, const void *data) {
     rxj_var *point = rxj_new_axis(c, "point", rxj_int(c, ALL_POINTS)), *patch = n->patches.member,
             *row_tile = rxj_new_axis(c, "row_tile", rxj_int(c, n->w->row_tiles)),
             *channel = n->channels.member;
-    rxj_expr *weight = rxj_simplify(
-        c,
-        at_point(n, rxj_replace(c, n->f->stage.term->args.at[1], n->w->channel, n->channels.index),
-                 rxj_use(c, point)));
-    rxj_flat_stage product = *n->f;
+    rxj_expr *weight =
+        rxj_simplify(c, at_point(n, rxj_replace(c, n->w->weight, n->w->channel, n->channels.index),
+                                 rxj_use(c, point)));
+    rxj_flat_stage product = n->plan->f;
+    product.stage.skips_zeros = false;
     product.stage.term =
         rxj_mul(c, point_at(n, rxj_use(c, point), rxj_use(c, patch), rxj_use(c, channel)), weight);
     product.stage.reduce_axes = (rxj_vars){&channel, 1, 0};
@@ -199,15 +233,15 @@ static rxj_stmts for_column_tiles(const nest *n, rxj_tile_emitter *emit) {
     rxj_context *c = n->c;
     rxj_expr *first =
         rxj_mul(c, rxj_use(c, n->columns.member), rxj_int(c, ALL_POINTS * n->totals_apart));
-    rxj_placed_tile t = {n->f, n->f->stage.tile, rxj_int(c, 0),
-                         .totals = rxj_load(c, n->totals, RXJ_EXPRS(first))};
+    rxj_placed_tile t = rxj_place_tile(n->plan, rxj_int(c, 0));
+    t.totals = rxj_load(c, n->totals, RXJ_EXPRS(first));
     return rxj_for_members(c, &n->columns, rxj_across_columns(t, n->columns.index, emit, n));
 }
 
 /* Points lie a cache line further apart than they need, so that they fall into different sets. */
 static rxj_stmts compute_block(nest *n) {
     rxj_context *c = n->c;
-    const rxj_tile *tile = &n->f->stage.tile;
+    const rxj_tile *tile = &n->plan->tile;
     int64_t patches = n->patches.member->extent->integer,
             line = RXJ_CACHE_LINE / (int64_t)sizeof(float);
     rxj_stmts out = {0}, chunk = {0};
@@ -225,26 +259,8 @@ static rxj_stmts compute_block(nest *n) {
     return out;
 }
 
-rxj_stmts rxj_winograd_loops(const rxj_flat_stage *f) {
-    rxj_context *c = f->c;
-    const rxj_tile *tile = &f->stage.tile;
-    const rxj_winograd *w = f->stage.winograd;
-    rxj_expr *column_tiles =
-        rxj_ceil_div(c, tile->lane_axis->extent, rxj_int(c, rxj_tile_width(tile)));
-    nest n = {
-        c,
-        f,
-        w,
-        rxj_cut_up(c, "patch_block", "patch", rxj_row_count(c, tile), w->row_tiles * tile->rows),
-        rxj_cut_up(c, "column_block", "column_tile", column_tiles, w->column_tiles),
-        rxj_cut_up(c, "chunk", "channel", w->channel->extent, w->chunk)};
-    rxj_vars others = rxj_untiled_axes(c, &f->stage), outer = {0};
-    RXJ_EACH (axis, others)
-        if (axis != w->outputs[0] && axis != w->outputs[1])
-            RXJ_PUSH(c, outer, axis);
-    RXJ_PUSH(c, outer, n.columns.block);
-    RXJ_PUSH(c, outer, n.patches.block);
-    int64_t sums = ALL_POINTS * w->row_tiles * tile->rows * w->column_tiles * tile->vectors;
-    return rxj_parallel_nest(c, outer, compute_block(&n),
-                             rxj_mul(c, w->channel->extent, rxj_int(c, sums / 2)));
+rxj_stmts rxj_winograd_loops(rxj_cpu_plan *plan) {
+    const rxj_blocking *b = &plan->blocking;
+    nest n = {plan->f.c, plan, plan->winograd, b->rows, b->columns, b->steps};
+    return compute_block(&n);
 }

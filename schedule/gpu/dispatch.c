@@ -1,9 +1,15 @@
 /* Picks a stage's schedule on a GPU. */
-#include "ir/walk.h"
 #include "schedule/gpu/gemm.h"
 #include "schedule/gpu/gpu.h"
 #include "schedule/lower/loops.h"
 #include "schedule/lower/lower.h"
+#include "schedule/stage/rewrites.h"
+
+void rxj_optimise_for_gpu(rxj_graph *graph) {
+    rxj_inline_views_and_chains(graph);
+    rxj_inline_prologues(graph);
+    rxj_gather_statistics(graph, NULL);
+}
 
 /* Neighbouring windows share their data, which the cache serves best with a thread for each. */
 static bool slides_window(rxj_context *c, const rxj_stage *stage) {
@@ -19,14 +25,14 @@ rxj_stmts rxj_schedule_for_cuda(rxj_scheduler *s, const rxj_stage *stage) {
     if (rxj_schedule_gemm(s, stage, &launches))
         return launches;
     rxj_flat_stage f = rxj_flatten_stage(s, stage);
-    if (stage->statistics.count)
+    if (rxj_has_statistics(stage))
         return rxj_schedule_rows(s, &f);
     f.stage.reduce_axes = rxj_join_axes(&f, f.stage.reduce_axes);
     f.stage.axes = rxj_join_axes(&f, f.stage.axes);
     if (!stage->term)
         return rxj_schedule_transpose(&f, &launches) ? launches : rxj_schedule_map(&f);
-    if (slides_window(s->c, stage))
-        return rxj_thread_nest(s->c, f.stage.axes, rxj_scalar_body(&f));
+    if (slides_window(s->c, stage) || !rxj_is_plain_reduction(stage))
+        return rxj_thread_nest(s->c, f.stage.axes, rxj_serial_body(&f, RXJ_NO_LANES));
     return rxj_schedule_rows(s, &f);
 }
 

@@ -11,6 +11,7 @@
  * The barrier both publishes the slot that is multiplied and frees the one that is filled. If the
  * sum is split, blocks write partial sums, which a second launch adds in a fixed order. */
 #include "schedule/gpu/gemm_parts.h"
+#include "schedule/gpu/gpu.h"
 #include "schedule/lower/lowering.h"
 
 static rxj_buffer *new_ring(const rxj_gemm_block *b, size_t side, int64_t slots, rxj_stmts *out) {
@@ -163,9 +164,8 @@ static rxj_stage split_sum(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *g
                            rxj_var *split) {
     rxj_context *c = s->c;
     rxj_expr *count = rxj_product(c, gemm->target->buffer->shape);
-    rxj_buffer *partial = rxj_new_buffer(c, "partial", gemm->total->dtype,
-                                         RXJ_EXPRS(rxj_mul(c, split->extent, count)));
-    RXJ_PUSH(c, s->declarations, rxj_declare(c, RXJ_ALLOC, partial));
+    rxj_buffer *partial =
+        rxj_new_scratch(s, "partial", gemm->total->dtype, rxj_mul(c, split->extent, count));
     rxj_expr *part = rxj_mul(c, rxj_use(c, split), count);
     gemm->target = rxj_load(c, partial, RXJ_EXPRS(rxj_add(c, part, gemm->target->args.at[0])));
     gemm->value = rxj_use(c, gemm->total);
@@ -188,6 +188,6 @@ bool rxj_schedule_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_stmts *out)
     rxj_stage join = b.plan.splits > 1 ? split_sum(s, stage, &b.gemm, split) : (rxj_stage){0};
     rxj_push_all(c, out, launch(&b, split));
     if (join.out)
-        rxj_push_all(c, out, rxj_schedule_stage(s, &join));
+        rxj_push_all(c, out, rxj_schedule_for_cuda(s, &join));
     return true;
 }

@@ -1,7 +1,7 @@
 /* Matrix products, batched ones and convolutions on a GPU, each as one tiled matrix product. */
 #pragma once
 
-#include "schedule/stage/graph.h"
+#include "schedule/lower/serial.h"
 
 /* Adds the stage's launches to `out`, already lowered. Returns false and adds nothing unless the
  * stage sums products, and each factor is reused often enough for tiles to pay. */

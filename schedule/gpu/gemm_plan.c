@@ -66,16 +66,6 @@ static bool fits(const rxj_gemm_plan *plan) {
            slot_bytes(plan) <= MOST_SLOT_BYTES;
 }
 
-/* Batches are usually small, so a symbol among the factors of an extent counts for little. */
-static double likely_extent(rxj_context *c, rxj_var *axis) {
-    rxj_var_set symbols = {.c = c};
-    rxj_expr *least = axis->extent;
-    rxj_walk(least, rxj_collect_var, &symbols);
-    RXJ_EACH (symbol, symbols.vars)
-        least = rxj_replace(c, least, symbol, rxj_number(c, symbol->dtype, 1));
-    return (double)rxj_max(rxj_estimate(axis->extent), rxj_estimate(rxj_simplify_index(c, least)));
-}
-
 /* The sizes for which a plan is made. */
 typedef struct sizes {
     double batch, along[RXJ_SIDES], depth;
@@ -106,9 +96,10 @@ rxj_gemm_plan rxj_plan_gemm(rxj_context *c, const rxj_machine *machine, const rx
     rxj_gemm_plan plan = {0}, best = {0};
     choose_dtypes(machine, gemm, &plan);
     plan.depth = depth_of_step(c, gemm, plan.operand);
-    sizes likely = {rxj_estimate_count(gemm->batch), .depth = likely_extent(c, gemm->depth)};
+    sizes likely = {rxj_estimate_count(gemm->batch),
+                    .depth = (double)rxj_estimate(gemm->depth->extent)};
     for (size_t side = 0; side < RXJ_SIDES; side++)
-        likely.along[side] = likely_extent(c, gemm->sides[side].index);
+        likely.along[side] = (double)rxj_estimate(gemm->sides[side].index->extent);
     int64_t *rows = &plan.tile[RXJ_ROWS], *columns = &plan.tile[RXJ_COLUMNS],
             splits = most_splits(c, gemm);
     for (plan.splits = 1; plan.splits <= splits; plan.splits *= 2)

@@ -1,12 +1,6 @@
-/* Sees a sum of products as a matrix product. The axes that only one factor has become its rows or
- * columns, the reduce axes the depth, and any others the batch. In a convolution
- *
- *   out[n, f, y, x] = sum(weight[f, c, i, j] * image[n, c, y + i, x + j])
- *
- * a row is f, a column is (n, y, x), and the depth is (c, i, j). */
-#include "schedule/cpu/tile.h"
-#include "schedule/cpu/tiling.h"
+/* Fuses each kind of a contraction's axes into one, and finds how its factors lie in memory. */
 #include "schedule/gpu/gemm_parts.h"
+#include "schedule/stage/contraction.h"
 #include "schedule/stage/flat.h"
 
 /* With fewer rows or columns most of a tile is empty, and with less depth it is nearly a map. */
@@ -58,27 +52,18 @@ static rxj_vars depth_axes(rxj_context *c, const rxj_stage *stage) {
 
 static bool read_product(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
     rxj_context *c = s->c;
-    rxj_vars own[RXJ_SIDES] = {0};
-    size_t innermost = 0; /* the factor that gives the columns */
-    *out = (rxj_gemm){.total = stage->total};
-    RXJ_EACH (axis, stage->axes) {
-        bool in_second = rxj_mentions(stage->term->args.at[1], axis);
-        if (rxj_is_int(axis->extent, 1) ||
-            rxj_mentions(stage->term->args.at[0], axis) == in_second) {
-            RXJ_PUSH(c, out->batch, axis);
-        } else {
-            innermost = in_second;
-            RXJ_PUSH(c, own[innermost], axis);
-        }
-    }
-    if (rxj_estimate_count(own[0]) < fewest_lines || rxj_estimate_count(own[1]) < fewest_lines)
-        return false;
+    rxj_contraction product = rxj_analyse_contraction(c, stage);
+    *out = (rxj_gemm){product.batch, .total = stage->totals.at[0]};
+    for (size_t i = 0; i < RXJ_SIDES; i++)
+        if (rxj_estimate_count(product.operands[i].axes) < fewest_lines)
+            return false;
     rxj_flat_stage flat = rxj_flatten_stage(s, stage);
     rxj_map digits = {0};
     out->depth = fuse(c, "depth", depth_axes(c, stage), &digits);
     for (size_t i = 0; i < RXJ_SIDES; i++) {
-        rxj_gemm_side *side = &out->sides[i == innermost ? RXJ_COLUMNS : RXJ_ROWS];
-        side->index = fuse(c, i == innermost ? "column" : "row", own[i], &digits);
+        rxj_gemm_side *side = &out->sides[i == product.columns ? RXJ_COLUMNS : RXJ_ROWS];
+        side->index =
+            fuse(c, i == product.columns ? "column" : "row", product.operands[i].axes, &digits);
         side->factor = over_fused(c, flat.stage.term->args.at[i], &digits);
         side->lies_along_depth = sectors_along(c, side->factor, out->depth, side->index) <
                                  sectors_along(c, side->factor, side->index, out->depth);
@@ -89,10 +74,10 @@ static bool read_product(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out
 }
 
 bool rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
-    if (!stage->term || stage->combiner != RXJ_ADD || stage->term->kind != RXJ_MUL ||
-        rxj_is_bool(stage->term->dtype) || rxj_estimate_count(stage->reduce_axes) < least_depth)
+    if (!rxj_is_contraction(stage) || rxj_is_bool(stage->term->dtype) ||
+        rxj_estimate_count(stage->reduce_axes) < least_depth)
         return false;
     rxj_stage by_group = *stage;
-    rxj_split_groups(s->c, &by_group);
+    rxj_split_outputs(s->c, &by_group, RXJ_FLOOR_DIV);
     return read_product(s, &by_group, out);
 }

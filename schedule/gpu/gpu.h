@@ -2,7 +2,11 @@
  * same number of them whatever the symbolic sizes turn out to be. */
 #pragma once
 
-#include "schedule/stage/flat.h"
+#include "schedule/lower/serial.h"
+#include "schedule/stage/graph.h"
+
+/* Fuses the stages. */
+void rxj_optimise_for_gpu(rxj_graph *graph);
 
 /* Picks among the schedules below. */
 rxj_stmts rxj_schedule_for_cuda(rxj_scheduler *s, const rxj_stage *stage);

@@ -83,7 +83,7 @@ static rxj_stmts sweep(const member *m, rxj_vars columns, rxj_stmts body) {
 
 /* A minimum or a maximum keeps any NaN, which marks it to be done again in the written order. */
 static rxj_expr *combine(rxj_context *c, const rxj_stage *stage, rxj_expr *a, rxj_expr *b) {
-    rxj_expr *combined = rxj_binary(c, stage->combiner, a, b);
+    rxj_expr *combined = rxj_combine(c, stage->reducer, RXJ_EXPRS(a), RXJ_EXPRS(b)).at[0];
     return rxj_order_matters(stage)
                ? rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_EQ, a, a), combined, a)
                : combined;
@@ -97,7 +97,7 @@ static rxj_expr *reducer_of(rxj_context *c, const rxj_stage *stage, int64_t coun
         RXJ_PUSH(c, lambda, rxj_use(c, rxj_new_var(c, "left", dtype)));
         RXJ_PUSH(c, right, rxj_use(c, rxj_new_var(c, "right", dtype)));
         RXJ_PUSH(c, results, combine(c, stage, RXJ_LAST(lambda), RXJ_LAST(right)));
-        RXJ_PUSH(c, identities, rxj_start_of(c, stage, dtype));
+        RXJ_PUSH(c, identities, stage->starts.at[0]);
     }
     RXJ_EACH (operand, right)
         RXJ_PUSH(c, lambda, operand);
@@ -141,7 +141,7 @@ static rxj_expr *start_sums(const member *m, const rxj_stage *stage, rxj_lane_sp
         rxj_local_array(c, "sums", stage->term->dtype, rxj_count_of(c, axes)->integer, out);
     rxj_expr *slot = rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes));
     rxj_expr *sum = rxj_in_lane(c, lanes, rxj_load(c, sums, RXJ_EXPRS(slot)));
-    rxj_expr *identity = rxj_start_of(c, stage, sum->dtype);
+    rxj_expr *identity = stage->starts.at[0];
     rxj_push_all(c, out,
                  rxj_unrolled_nest(c, m->teams.reused, rxj_store_lanes(c, lanes, sum, identity)));
     return sum;
@@ -178,9 +178,11 @@ static rxj_expr *reduce(const member *m, const rxj_flat_stage *f, rxj_stmts *out
 static rxj_stmts redo_nans(const member *m, const rxj_flat_stage *f, rxj_expr *sum) {
     rxj_context *c = m->c;
     const rxj_stage *stage = &f->stage;
-    rxj_stmt *update = rxj_accumulate(f, sum, rxj_in_lane(c, m->teams.lanes, stage->term));
-    rxj_stmts redo = rxj_one_stmt(c, rxj_store(c, sum, rxj_start_of(c, stage, sum->dtype)));
-    rxj_push_all(c, &redo, rxj_serial_nest(c, stage->reduce_axes, rxj_one_stmt(c, update)));
+    rxj_stmts update = {0};
+    rxj_accumulate(f, RXJ_EXPRS(sum), RXJ_EXPRS(rxj_in_lane(c, m->teams.lanes, stage->term)),
+                   &update);
+    rxj_stmts redo = rxj_one_stmt(c, rxj_store(c, sum, stage->starts.at[0]));
+    rxj_push_all(c, &redo, rxj_serial_nest(c, stage->reduce_axes, update));
     rxj_expr *is_nan = rxj_apply(c, rxj_find_intrinsic("T.isnan"), RXJ_EXPRS(sum));
     return rxj_unrolled_nest(c, sum_axes(m, m->teams.lanes), when(c, is_nan, redo));
 }
@@ -192,7 +194,7 @@ static rxj_stmts store_results(const member *m, rxj_expr *target, rxj_expr *valu
 
 static rxj_stmts epilogue(const member *m, const rxj_flat_stage *f, rxj_expr *sum) {
     rxj_stmts out = rxj_order_matters(&f->stage) ? redo_nans(m, f, sum) : (rxj_stmts){0};
-    rxj_expr *value = rxj_replace(m->c, f->stage.value, f->stage.total, sum);
+    rxj_expr *value = rxj_replace(m->c, f->stage.value, f->stage.totals.at[0], sum);
     rxj_push_all(m->c, &out, store_results(m, f->target, value));
     return out;
 }
@@ -220,9 +222,7 @@ static rxj_stmts launch_in_parts(rxj_scheduler *s, const rxj_flat_stage *f, rxj_
     member m = member_of(c, teams);
     rxj_expr *results = rxj_count_of(c, f->stage.axes);
     rxj_buffer *parts =
-        rxj_new_buffer(c, "parts", f->stage.term->dtype,
-                       RXJ_EXPRS(rxj_simplify_index(c, rxj_mul(c, m.part->extent, results))));
-    RXJ_PUSH(c, s->declarations, rxj_declare(c, RXJ_ALLOC, parts));
+        rxj_new_scratch(s, "parts", f->stage.term->dtype, rxj_mul(c, m.part->extent, results));
     rxj_expr *index = rxj_add(c, rxj_mul(c, rxj_use(c, m.part), results), f->target->args.at[0]);
     rxj_flat_stage of_parts = *f;
     of_parts.stage.term = rxj_load(c, parts, RXJ_EXPRS(index));
@@ -242,7 +242,7 @@ static rxj_stmts launch_with_statistics(rxj_scheduler *s, const rxj_flat_stage *
     rxj_context *c = f->c;
     member m = member_of(c, rxj_choose_teams(f));
     rxj_stmts body = {0};
-    RXJ_EACH (stage, f->stage.statistics) {
+    RXJ_EACH (stage, f->stage.inner) {
         rxj_flat_stage statistic = rxj_flatten_stage(s, &stage);
         statistic.stage.reduce_axes = rxj_join_axes(&statistic, stage.reduce_axes);
         RXJ_PUSH(c, body, rxj_declare(c, RXJ_ALLOC, stage.out));

@@ -12,10 +12,9 @@ enum {
     INTERLEAVED_THREADS = 256,
     LINE_BYTES = 128,
     MAX_REUSED = 8,
-    MAX_SUMS = 32,        /* of one thread; they all pass through shared memory */
-    STEPS_OF_A_PART = 8,  /* fewer would not pay for writing its result */
-    STEPS_TO_SPLIT = 64,  /* fewer take less time than another launch */
-    UNKNOWN_LENGTH = 256, /* of one of several rows; an only row is taken to be long */
+    MAX_SUMS = 32,       /* of one thread; they all pass through shared memory */
+    STEPS_OF_A_PART = 8, /* fewer would not pay for writing its result */
+    STEPS_TO_SPLIT = 64, /* fewer take less time than another launch */
 };
 
 static int64_t count_of(rxj_vars axes) {
@@ -30,29 +29,15 @@ static int64_t next_power_of_two(int64_t count, int64_t most) {
     return power;
 }
 
-static rxj_vars joined(rxj_context *c, rxj_vars a, rxj_vars b) {
-    a.capacity = 0;
-    RXJ_EACH (axis, b)
-        RXJ_PUSH(c, a, axis);
-    return a;
-}
-
-static rxj_vars without(rxj_context *c, rxj_vars axes, rxj_vars removed) {
-    rxj_vars kept = {0};
-    RXJ_EACH (axis, axes)
-        if (rxj_index_of(removed, axis) == removed.count)
-            RXJ_PUSH(c, kept, axis);
-    return kept;
-}
-
 rxj_vars rxj_columns_of(rxj_context *c, const rxj_stage *stage) {
-    return stage->term ? stage->reduce_axes : without(c, stage->axes, stage->statistics.at[0].axes);
+    return stage->term ? stage->reduce_axes
+                       : rxj_axes_without(c, stage->axes, stage->inner.at[0].axes);
 }
 
 /* ---- Where the data is ---- */
 
 static double bytes_read(rxj_context *c, const rxj_stage *stage, rxj_expr *load) {
-    rxj_vars axes = rxj_axes_in(c, joined(c, stage->axes, stage->reduce_axes), load, true);
+    rxj_vars axes = rxj_axes_in(c, rxj_concat_axes(c, stage->axes, stage->reduce_axes), load, true);
     return rxj_estimate_count(axes) * (double)rxj_dtype_bytes(load->dtype);
 }
 
@@ -113,15 +98,14 @@ rxj_lane_split rxj_column_lanes(const rxj_flat_stage *f, bool are_interleaved) {
 
 /* ---- Sizes ---- */
 
-/* About how many vectors a row has. */
+/* About how many vectors a row has. An only row is all the work that there is, so its teams are
+ * made for the longest. */
 static int64_t row_length(const rxj_flat_stage *f, const rxj_teams *t) {
     rxj_context *c = f->c;
     rxj_vars columns = rxj_columns_of(c, &f->stage);
-    int64_t length = count_of(rxj_vector_axes(c, columns, rxj_column_lanes(f, t->are_interleaved)));
-    if (rxj_product(c, rxj_extents(c, columns))->kind == RXJ_INT)
-        return length;
-    bool is_long = f->stage.term && !f->stage.axes.count;
-    return is_long ? INT32_MAX : rxj_max(length, UNKNOWN_LENGTH);
+    rxj_expr *vectors =
+        rxj_count_of(c, rxj_vector_axes(c, columns, rxj_column_lanes(f, t->are_interleaved)));
+    return f->stage.term && !f->stage.axes.count ? rxj_largest(vectors) : rxj_estimate(vectors);
 }
 
 /* Up to a warp needs only shuffles, so a team is larger only for a reason, and only while each
@@ -156,8 +140,8 @@ static void arrange_reduction(const rxj_flat_stage *f, rxj_expr *operand, rxj_te
     rxj_context *c = f->c;
     const rxj_stage *stage = &f->stage;
     t->reused = reused_axes(c, stage, operand);
-    t->rows = without(c, stage->axes, t->reused);
-    rxj_var *axis = contiguous_axis(c, stage, joined(c, t->rows, stage->reduce_axes));
+    t->rows = rxj_axes_without(c, stage->axes, t->reused);
+    rxj_var *axis = contiguous_axis(c, stage, rxj_concat_axes(c, t->rows, stage->reduce_axes));
     t->are_interleaved = rxj_index_of(t->rows, axis) < t->rows.count;
     if (!t->are_interleaved)
         return;
@@ -175,7 +159,7 @@ rxj_teams rxj_choose_teams(const rxj_flat_stage *f) {
     if (stage->term) {
         arrange_reduction(f, operand, &t);
     } else {
-        t.rows = stage->statistics.at[0].axes;
+        t.rows = stage->inner.at[0].axes;
         t.are_interleaved = t.rows.count && RXJ_LAST(t.rows) == RXJ_LAST(stage->axes);
     }
     int64_t length = row_length(f, &t);

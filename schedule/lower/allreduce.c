@@ -34,7 +34,7 @@ typedef struct rank {
 
 typedef struct expander {
     rxj_context *c;
-    const rxj_reducer *reducer;
+    const rxj_comm_reducer *reducer;
     rank thread;  /* in the block */
     rank member;  /* among those that share its result */
     rank group;   /* which of the block's results that is */

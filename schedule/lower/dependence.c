@@ -3,10 +3,9 @@
 #include "ir/nest.h"
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/lower/loops.h"
-#include "schedule/lower/lower.h"
 #include "schedule/lower/written.h"
+#include "schedule/stage/axes.h"
+#include "schedule/stage/formula.h"
 
 /* Index `d`, or the flat one past the last. */
 static rxj_expr *index_at(rxj_context *c, rxj_expr *element, size_t d) {
@@ -113,12 +112,4 @@ int64_t rxj_written_cycles(rxj_stmts stmts) {
         cycles = rxj_min(cycles, INT32_MAX);
     }
     return cycles;
-}
-
-rxj_stmts rxj_spread_out(rxj_context *c, const rxj_machine *machine, rxj_stmts body,
-                         bool is_disjoint) {
-    rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &body) : (rxj_vars){0};
-    if (machine->is_gpu)
-        return rxj_thread_nest(c, axes, rxj_hoist_inits(c, body));
-    return rxj_parallel_nest(c, axes, body, rxj_int(c, rxj_written_cycles(body)));
 }

@@ -1,16 +1,17 @@
-/* Loop nests whose iterations are independent, spread over a CPU's cores or a GPU's threads. */
+/* Cutting ranges up, and loops over the pieces. */
 #pragma once
 
-#include "schedule/schedule.h"
-
-/* How many iterations a nest over `axes` has. */
-rxj_expr *rxj_count_of(rxj_context *c, rxj_vars axes);
+#include "ir/tir.h"
+#include "schedule/stage/axes.h"
 
 /* `body`, with `axes` defined as the digits of `index`. */
 rxj_stmts rxj_with_digits(rxj_context *c, rxj_vars axes, rxj_expr *index, rxj_stmts body);
 
 /* A loop over `axis` that stops early at `limit`. */
 rxj_stmt *rxj_loop_within(rxj_context *c, rxj_var *axis, rxj_expr *limit, rxj_stmts body);
+
+/* An axis over a piece of at most `most`, where only `left` remain. That may be less than 0. */
+rxj_var *rxj_axis_within(rxj_context *c, const char *name, rxj_expr *most, rxj_expr *left);
 
 /* A range of `count` cut into blocks: index = first + member, where `first` is the block's. */
 typedef struct rxj_cut {
@@ -23,10 +24,6 @@ rxj_cut rxj_cut_up(rxj_context *c, const char *block, const char *member, rxj_ex
 
 /* A loop over one block, of which the last may be short. */
 rxj_stmts rxj_for_members(rxj_context *c, const rxj_cut *range, rxj_stmts body);
-
-/* The outer loops become one T.parallel, unless the whole is too little work to share.
- * `cycles` is the cost of one run of `body`. */
-rxj_stmts rxj_parallel_nest(rxj_context *c, rxj_vars axes, rxj_stmts body, rxj_expr *cycles);
 
 /* One GPU thread for each iteration. */
 rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);

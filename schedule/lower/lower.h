@@ -5,7 +5,8 @@
  * out. Lowering a launch again keeps its results. */
 #pragma once
 
-#include "schedule/schedule.h"
+#include "ir/tir.h"
+#include "schedule/machine.h"
 
 typedef struct rxj_gpu_kernel {
     rxj_context *c;
@@ -26,6 +27,9 @@ rxj_stmts rxj_under_pragma(rxj_context *c, rxj_expr *attrs, rxj_stmts body);
 
 /* Takes the inits of reductions out of their serial loops. `body` is unblocked. */
 rxj_stmts rxj_hoist_inits(rxj_context *c, rxj_stmts body);
+
+/* One launch of plain statements, with as many threads as they are proved to allow. */
+rxj_stmts rxj_launch_plainly(rxj_context *c, rxj_stmts body, bool is_disjoint);
 
 /* `body` is unblocked, with `keeps_schedule`. */
 rxj_stmts rxj_lower_for_gpu(const rxj_gpu_kernel *k, rxj_stmts body);

@@ -45,21 +45,21 @@ rxj_stmts rxj_distribute_fragments(rxj_context *c, rxj_buffers params, rxj_stmts
 /* ---- Reductions across threads (reducer.c, allreduce.c) ---- */
 
 /* `results` combine the tuples `left` and `right`. */
-typedef struct rxj_reducer {
+typedef struct rxj_comm_reducer {
     rxj_vars left, right;
     rxj_exprs results, identities;
-} rxj_reducer;
+} rxj_comm_reducer;
 
 /* Adds a member to the reducer's tuple, all but its result. */
-void rxj_extend_reducer(rxj_context *c, rxj_reducer *reducer, rxj_expr *identity);
+void rxj_extend_reducer(rxj_context *c, rxj_comm_reducer *reducer, rxj_expr *identity);
 
 /* Sets `totals`, which are elements, to the combination of themselves and `terms`. */
-rxj_stmts rxj_fold_into(rxj_context *c, const rxj_reducer *reducer, rxj_exprs totals,
+rxj_stmts rxj_fold_into(rxj_context *c, const rxj_comm_reducer *reducer, rxj_exprs totals,
                         rxj_exprs terms);
 
 /* What a reduction's block does: targets = starts, and then targets = reducer(targets, terms). */
 typedef struct rxj_update {
-    rxj_reducer reducer;
+    rxj_comm_reducer reducer;
     rxj_stmts lets; /* which the terms need */
     rxj_exprs targets, starts, terms;
 } rxj_update;
@@ -68,7 +68,7 @@ rxj_update rxj_read_update(const rxj_lowering *l, rxj_stmt *block);
 
 /* Each thread gets the combination over the threads that differ from it only along `dims`. */
 typedef struct rxj_allreduce {
-    rxj_reducer reducer;
+    rxj_comm_reducer reducer;
     bool dims[RXJ_LAUNCH_DIMS];
     rxj_vars results;
 } rxj_allreduce;

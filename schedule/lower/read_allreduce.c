@@ -13,7 +13,7 @@ typedef struct reader {
 
 typedef struct lambda {
     rxj_exprs parameters;
-    const rxj_reducer *reducer;
+    const rxj_comm_reducer *reducer;
 } lambda;
 
 static rxj_expr *over_operands(rxj_context *c, rxj_expr *e, void *data) {
@@ -25,14 +25,14 @@ static rxj_expr *over_operands(rxj_context *c, rxj_expr *e, void *data) {
     return rxj_rewrite_args(c, e, over_operands, data);
 }
 
-static rxj_reducer read_reducer(rxj_context *c, rxj_expr *written) {
+static rxj_comm_reducer read_reducer(rxj_context *c, rxj_expr *written) {
     rxj_exprs parts = written->args.at[0]->args, identities = written->args.at[1]->args;
     rxj_exprs results = RXJ_EXPRS(RXJ_LAST(parts));
     if (results.at[0]->kind == RXJ_FIELDS || results.at[0]->kind == RXJ_LIST)
         results = results.at[0]->args;
     if (results.count != identities.count || !results.count)
         rxj_fail(c, written->loc, "a reducer needs one result for each identity");
-    rxj_reducer reducer = {0};
+    rxj_comm_reducer reducer = {0};
     RXJ_EACH (identity, identities) {
         if (!rxj_is_number(identity->dtype) || rxj_contains(identity, RXJ_LOAD))
             rxj_fail(c, identity->loc, "an identity must be a number");

@@ -7,7 +7,7 @@
 
 enum { MAX_UPDATE_NODES = 4096 };
 
-void rxj_extend_reducer(rxj_context *c, rxj_reducer *reducer, rxj_expr *identity) {
+void rxj_extend_reducer(rxj_context *c, rxj_comm_reducer *reducer, rxj_expr *identity) {
     RXJ_PUSH(c, reducer->left, rxj_new_var(c, "left", identity->dtype));
     RXJ_PUSH(c, reducer->right, rxj_new_var(c, "right", identity->dtype));
     RXJ_PUSH(c, reducer->identities, identity);
@@ -19,7 +19,7 @@ static rxj_expr *held(rxj_context *c, const char *name, rxj_expr *value, rxj_stm
     return rxj_use(c, var);
 }
 
-rxj_stmts rxj_fold_into(rxj_context *c, const rxj_reducer *reducer, rxj_exprs totals,
+rxj_stmts rxj_fold_into(rxj_context *c, const rxj_comm_reducer *reducer, rxj_exprs totals,
                         rxj_exprs terms) {
     rxj_stmts out = {0};
     rxj_map values = {0};
@@ -97,7 +97,7 @@ static bool is_selection(rxj_expr *e) {
     return e->kind == RXJ_SELECT || e->kind == RXJ_IF_THEN_ELSE;
 }
 
-static bool is_closed(rxj_context *c, rxj_expr *e, const rxj_reducer *reducer) {
+static bool is_closed(rxj_context *c, rxj_expr *e, const rxj_comm_reducer *reducer) {
     for (size_t i = 0; i < reducer->left.count; i++) {
         e = rxj_replace(c, e, reducer->left.at[i], reducer->identities.at[i]);
         e = rxj_replace(c, e, reducer->right.at[i], reducer->identities.at[i]);

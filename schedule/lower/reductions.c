@@ -156,7 +156,7 @@ static rxj_stmts where_reduced(const reduction *r, rxj_stmts writes) {
 
 static rxj_stmts write_result(const reduction *r, size_t i) {
     rxj_context *c = r->l->c;
-    const rxj_reducer *reducer = &r->update.reducer;
+    const rxj_comm_reducer *reducer = &r->update.reducer;
     rxj_expr *target = r->update.targets.at[i], *start = r->update.starts.at[i];
     rxj_expr *value = rxj_use(c, r->allreduce->results.at[i]);
     if (rxj_compare(start, reducer->identities.at[i]) != 0)

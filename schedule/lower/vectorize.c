@@ -4,8 +4,9 @@
 #include "ir/walk.h"
 
 typedef struct vectorizer {
-    rxj_var *lane, *total;
-    rxj_expr *totals;
+    rxj_var *lane;
+    rxj_vars totals;
+    rxj_exprs partial;
     int64_t lanes;
     rxj_expr *mask;    /* a vector, or NULL */
     bool may_be_empty; /* the mask may be false in every lane */
@@ -21,12 +22,19 @@ static rxj_expr *if_any_lane(rxj_context *c, const vectorizer *v, rxj_expr *e) {
     return rxj_choose(c, RXJ_IF_THEN_ELSE, any, e, rxj_number(c, e->dtype, 0));
 }
 
+static bool has_total(rxj_expr *e, const vectorizer *v) {
+    RXJ_EACH (total, v->totals)
+        if (rxj_mentions(e, total))
+            return true;
+    return false;
+}
+
 static rxj_expr *vectorize_load(rxj_context *c, rxj_expr *e, vectorizer *v) {
     rxj_exprs args = rxj_copy_exprs(c, e->args);
     if (!args.count)
         return e;
     rxj_expr *index = RXJ_LAST(args);
-    rxj_expr *stride = rxj_mentions(index, v->total) ? NULL : rxj_stride_of(c, index, v->lane);
+    rxj_expr *stride = has_total(index, v) ? NULL : rxj_stride_of(c, index, v->lane);
     if (stride && !rxj_is_int(stride, 0)) {
         rxj_expr *base = rxj_simplify_index(c, rxj_replace(c, index, v->lane, rxj_int(c, 0)));
         index = rxj_ramp(c, vectorize(c, base, v), vectorize(c, stride, v), v->lanes);
@@ -44,7 +52,7 @@ static rxj_expr *vectorize_load(rxj_context *c, rxj_expr *e, vectorizer *v) {
 /* An ordering whose boundary falls between two vectors is the same in all lanes. */
 static rxj_expr *uniform_ordering(rxj_context *c, rxj_expr *e, const vectorizer *v) {
     if (!rxj_kind_is(e->kind, RXJ_ORDERING) || !rxj_dtype_equal(e->args.at[0]->dtype, RXJ_INT64) ||
-        !rxj_mentions(e, v->lane) || rxj_contains(e, RXJ_LOAD))
+        !rxj_mentions(e, v->lane) || rxj_contains(e, RXJ_LOAD) || has_total(e, v))
         return e;
     bool is_less = e->kind == RXJ_LT || e->kind == RXJ_LE;
     rxj_expr *room = rxj_sub(c, e->args.at[is_less], e->args.at[!is_less]);
@@ -84,8 +92,9 @@ static rxj_expr *vectorize(rxj_context *c, rxj_expr *e, void *data) {
     vectorizer *v = data;
     if (e->kind == RXJ_VAR && e->var == v->lane)
         return rxj_ramp(c, rxj_int(c, 0), rxj_int(c, 1), v->lanes);
-    if (e->kind == RXJ_VAR && e->var == v->total)
-        return v->totals;
+    for (size_t i = 0; e->kind == RXJ_VAR && i < v->totals.count; i++)
+        if (e->var == v->totals.at[i])
+            return v->partial.at[i];
     if (e->kind == RXJ_LOAD)
         return vectorize_load(c, e, v);
     if (e->kind == RXJ_IF_THEN_ELSE)
@@ -103,7 +112,8 @@ static rxj_expr *vectorize(rxj_context *c, rxj_expr *e, void *data) {
 }
 
 rxj_expr *rxj_vectorize(rxj_context *c, rxj_expr *e, rxj_lanes lanes) {
-    vectorizer v = {lanes.lane, lanes.total, lanes.totals, lanes.lane->extent->integer};
+    vectorizer v = {lanes.lane, lanes.totals, lanes.partial,
+                    lanes.lane ? lanes.lane->extent->integer : 1};
     rxj_expr *mask = lanes.mask ? vectorize(c, lanes.mask, &v) : NULL;
     v.mask = mask && mask->dtype.lanes > 1 ? mask : NULL;
     return vectorize(c, e, &v);

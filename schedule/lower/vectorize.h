@@ -3,11 +3,13 @@
 #include "ir/expr.h"
 
 typedef struct rxj_lanes {
-    rxj_var *lane;  /* an axis, whose extent is the number of lanes */
-    rxj_expr *mask; /* a scalar condition on `lane` that holds at least for lane 0; or NULL */
-    rxj_var *total; /* if not NULL, it stands for the vector `totals` */
-    rxj_expr *totals;
+    rxj_var *lane;   /* an axis, whose extent is the number of lanes; or NULL, for scalars */
+    rxj_expr *mask;  /* a scalar condition on `lane` that holds at least for lane 0; or NULL */
+    rxj_vars totals; /* each stands for its vector in `partial` */
+    rxj_exprs partial;
 } rxj_lanes;
+
+#define RXJ_NO_LANES ((rxj_lanes){0})
 
 /* `e` for all values of the lane at once. Only a load's last index may mention the lane.
  * Lanes that are masked, or whose T.if_then_else goes the other way, touch no memory and

@@ -1,7 +1,8 @@
 /* Statements that are no stage keep their written order, and are only made plain. */
 #pragma once
 
-#include "schedule/schedule.h"
+#include "ir/tir.h"
+#include "schedule/machine.h"
 
 /* Removes blocks and matched buffers, and makes each loop run an axis from 0. */
 typedef struct rxj_unblocker {
@@ -37,10 +38,6 @@ bool rxj_is_owned(rxj_context *c, rxj_accesses accesses);
 /* Takes off the outer loops of `*body` whose iterations are proved independent, and returns their
  * axes. */
 rxj_vars rxj_peel_parallel_loops(rxj_context *c, rxj_stmts *body);
-
-/* Runs `body` on as many cores or threads as it is proved to allow. */
-rxj_stmts rxj_spread_out(rxj_context *c, const rxj_machine *machine, rxj_stmts body,
-                         bool is_disjoint);
 
 /* A rough cost of running `stmts` once. */
 int64_t rxj_written_cycles(rxj_stmts stmts);

@@ -2,8 +2,8 @@
  * be hoisted, and would be written out on every call, so it joins the contractions that read it. */
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/stage/graph.h"
+#include "schedule/stage/formula.h"
+#include "schedule/stage/rewrites.h"
 
 enum { MAX_MAPS = 32, MAX_NODES = 400, MAX_CYCLES = 11, MAX_PARTS = 8 };
 
@@ -127,7 +127,7 @@ static rxj_expr *best_formula(const rxj_graph *graph, const rxj_map *maps, rxj_e
 
 static bool is_map_of_weights(const rxj_graph *graph, const rxj_map *maps,
                               const rxj_graph_node *node) {
-    if (node->stage.term || node->is_anchored)
+    if (node->stage.term || node->reads_mutable)
         return false;
     rxj_exprs loads = rxj_loads_in(graph->c, node->stage.value);
     RXJ_EACH (load, loads)
@@ -147,8 +147,13 @@ void rxj_join_decoders(rxj_graph *graph) {
             bool is_decoded = load->kind == RXJ_LOAD && rxj_get(&maps, load->buffer) &&
                               !rxj_is_fixed(graph, load->buffer);
             rxj_expr *formula = is_decoded ? best_formula(graph, &maps, load) : NULL;
-            if (formula)
+            if (formula) {
                 stage->term = rxj_exchange(graph->c, stage->term, load, formula);
+                rxj_absorb(graph, node, rxj_get(&maps, load->buffer));
+            } else if (is_decoded) {
+                rxj_decline(graph->c, &node->declined, "decoding weights in registers",
+                            "their formula is too costly, or needs a guard");
+            }
         }
     }
     rxj_connect(graph);

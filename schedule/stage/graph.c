@@ -1,12 +1,34 @@
 #include "schedule/stage/graph.h"
 
-#include "ir/walk.h"
+#include "planner/pass.h"
 
-rxj_graph_node *rxj_add_node(rxj_graph *graph, rxj_stage stage, size_t position) {
-    rxj_graph_node *node = RXJ_NEW(graph->c, rxj_graph_node, stage, position);
+rxj_graph_node *rxj_add_node(rxj_graph *graph, rxj_stage stage, size_t position, rxj_loc origin) {
+    rxj_graph_node *node = RXJ_NEW(graph->c, rxj_graph_node, stage, position, .origin = origin);
     RXJ_PUSH(graph->c, graph->nodes, node);
     rxj_put(graph->c, &graph->producers, stage.out, node);
     return node;
+}
+
+rxj_graph_node *rxj_add_part(rxj_graph *graph, rxj_stage stage, const rxj_graph_node *whole) {
+    stage.loc = whole->stage.loc;
+    return rxj_add_node(graph, stage, whole->position, whole->origin);
+}
+
+void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *producer) {
+    reader->reads_mutable |= producer->reads_mutable;
+    RXJ_PUSH(graph->c, reader->absorbed, producer);
+}
+
+bool rxj_may_move(const rxj_graph_node *producer, const rxj_graph_node *reader) {
+    return !producer->is_pinned && (!producer->is_fixed || reader->is_fixed) &&
+           (!producer->reads_mutable || producer->position == reader->position);
+}
+
+rxj_exprs rxj_node_loads(rxj_context *c, const rxj_graph_node *node) {
+    rxj_exprs loads = rxj_stage_loads(c, &node->stage);
+    RXJ_EACH (load, node->also_reads)
+        RXJ_PUSH(c, loads, load);
+    return loads;
 }
 
 bool rxj_is_fixed(const rxj_graph *graph, rxj_buffer *buffer) {
@@ -30,10 +52,10 @@ static int64_t bytes_of(rxj_context *c, rxj_buffer *buffer) {
 
 void rxj_mark_fixed(rxj_graph *graph, rxj_graph_node *node) {
     rxj_context *c = graph->c;
-    rxj_exprs loads = rxj_stage_loads(c, &node->stage);
+    rxj_exprs loads = rxj_node_loads(c, node);
     rxj_map counted = {0};
     int64_t input_bytes = 0, bytes = bytes_of(c, node->stage.out);
-    node->is_fixed = graph->has_bind_step && !node->is_anchored && bytes >= 0;
+    node->is_fixed = graph->has_bind_step && !node->reads_mutable && bytes >= 0;
     RXJ_EACH (load, loads) {
         node->is_fixed &= rxj_is_fixed(graph, load->buffer);
         if (node->is_fixed && !rxj_get(&counted, load->buffer))
@@ -53,7 +75,7 @@ void rxj_connect(rxj_graph *graph) {
         if (!node->is_pinned && !node->readers.count)
             continue;
         graph->nodes.at[--first_kept] = node;
-        rxj_exprs loads = rxj_stage_loads(graph->c, &node->stage);
+        rxj_exprs loads = rxj_node_loads(graph->c, node);
         RXJ_EACH (load, loads) {
             rxj_graph_node *producer = rxj_get(&graph->producers, load->buffer);
             if (producer && (!producer->readers.count || RXJ_LAST(producer->readers) != node))
@@ -67,13 +89,4 @@ void rxj_connect(rxj_graph *graph) {
     }
     RXJ_EACH (node, graph->nodes)
         rxj_mark_fixed(graph, node);
-}
-
-void rxj_optimise(rxj_graph *graph) {
-    rxj_inline_stages(graph);
-    if (!graph->machine->is_gpu) {
-        rxj_split_phases(graph);
-        rxj_choose_layouts(graph);
-    }
-    rxj_gather_statistics(graph);
 }

@@ -1,13 +1,13 @@
-/* Fusion, in four rounds. Each is right for any index; the rules only decide what is worth it.
+/* Fusion, in three rounds. Each is right for any index; the rules only decide what is worth it.
  *
  * 1. Views (reshapes, transposes, slices, casts, constants) become indices in all their readers.
  * 2. A stage joins its only reader if that is as large: chains of maps, and reductions' epilogues.
- * 3. On a CPU, what decodes small weights joins the contractions that read them (decoders.c).
- * 4. A map joins any other only reader that would not compute it again and again. */
+ * 3. A map joins any other only reader that would not compute it again and again. */
 #include "ir/arith.h"
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
-#include "schedule/stage/graph.h"
+#include "schedule/stage/formula.h"
+#include "schedule/stage/rewrites.h"
 
 enum { MAX_VIEW_NODES = 96, MAX_STAGE_NODES = 400, MAX_NAME = 40 };
 
@@ -37,7 +37,8 @@ static cost cost_of(rxj_expr *e, rxj_vars axes, rxj_expr *load) {
 }
 
 static bool fits_budget(const rxj_stage *producer, rxj_expr *load) {
-    cost inlined = cost_of(producer->value, producer->axes, load);
+    cost inlined =
+        cost_of(producer->value, producer->is_scan ? (rxj_vars){0} : producer->axes, load);
     return inlined.nodes <= MAX_INLINED_NODES && inlined.divisions <= MAX_NESTED_DIVISIONS;
 }
 
@@ -61,7 +62,7 @@ static bool is_affine(rxj_context *c, rxj_expr *index, rxj_vars axes) {
 
 static bool is_view(rxj_context *c, const rxj_graph_node *node) {
     rxj_expr *value = rxj_without_casts(node->stage.value);
-    if (node->stage.term || node->is_anchored || rxj_node_count(value) > MAX_VIEW_NODES)
+    if (node->stage.term || node->reads_mutable || rxj_node_count(value) > MAX_VIEW_NODES)
         return false;
     if (value->kind == RXJ_LOAD)
         return rxj_loads_in(c, value).count == 1;
@@ -69,7 +70,8 @@ static bool is_view(rxj_context *c, const rxj_graph_node *node) {
 }
 
 typedef struct view_inliner {
-    const rxj_graph *graph;
+    rxj_graph *graph;
+    rxj_graph_node *reader;
     const rxj_vars *inner_axes; /* of the loops that the expression is in, if it is a term */
 } view_inliner;
 
@@ -86,16 +88,20 @@ static rxj_expr *inline_views(rxj_context *c, rxj_expr *e, void *data) {
     if (e->kind != RXJ_LOAD)
         return inlined;
     inlined = inlined == e ? e : rxj_simplify(c, inlined);
-    const rxj_graph_node *producer = rxj_get(&v->graph->producers, e->buffer);
+    rxj_graph_node *producer = rxj_get(&v->graph->producers, e->buffer);
     if (!producer || !is_view(c, producer) || !fits_budget(&producer->stage, inlined))
         return inlined;
     rxj_expr *view = rxj_instantiate(c, &producer->stage, producer->stage.value, inlined);
     bool suits = rxj_node_count(view) <= MAX_STAGE_NODES &&
                  (!v->inner_axes || suits_inner_loop(c, view, *v->inner_axes));
+    if (suits)
+        rxj_absorb(v->graph, v->reader, producer);
     return suits ? view : inlined;
 }
 
 /* ---- Only readers ---- */
+
+static const char fusing[] = "fusing into its reader";
 
 static rxj_graph_node *current(rxj_graph_node *node) {
     if (node->merged_into)
@@ -104,16 +110,19 @@ static rxj_graph_node *current(rxj_graph_node *node) {
 }
 
 /* NULL unless the node could move into a single reader. */
-static rxj_graph_node *only_reader(rxj_graph_node *node) {
+static rxj_graph_node *only_reader(rxj_context *c, rxj_graph_node *node) {
     if (node->is_pinned)
         return NULL;
     rxj_graph_node *only = current(node->readers.at[0]);
-    RXJ_EACH (reader, node->readers)
-        if (current(reader) != only)
+    RXJ_EACH (reader, node->readers) {
+        if (current(reader) != only) {
+            rxj_decline(c, &node->declined, fusing, "several stages read it");
             return NULL;
-    bool stays = (node->is_fixed && !only->is_fixed) ||
-                 (node->is_anchored && node->position != only->position);
-    return stays ? NULL : only;
+        }
+    }
+    if (node->reads_mutable && !rxj_may_move(node, only))
+        rxj_decline(c, &node->declined, fusing, "what it reads may be updated in between");
+    return rxj_may_move(node, only) ? only : NULL;
 }
 
 /* The one load by which `e` reads `buffer`; NULL if there is none. `*is_mixed` if there are
@@ -151,6 +160,18 @@ static bool same_size(rxj_context *c, rxj_buffer *a, rxj_buffer *b) {
     return rxj_prove_equal(c, rxj_product(c, a->shape), rxj_product(c, b->shape));
 }
 
+/* Whether the indices of `load` are the reader's axes, whole, and each once. */
+static bool permutes_axes(rxj_context *c, rxj_expr *load, const rxj_stage *reader) {
+    for (size_t d = 0; d < load->args.count; d++) {
+        rxj_expr *index = load->args.at[d], *dim = load->buffer->shape.at[d];
+        if (index->kind == RXJ_VAR ? !rxj_has_axis(reader->axes, index->var) ||
+                                         !rxj_prove_equal(c, index->var->extent, dim)
+                                   : !rxj_is_int(dim, 1))
+            return false;
+    }
+    return !rxj_axes_in(c, reader->axes, load, false).count;
+}
+
 static bool joins_as_equal(rxj_context *c, const rxj_stage *producer, const rxj_stage *reader,
                            rxj_expr *in_value, rxj_expr *in_term) {
     if (in_term || !in_value || !same_size(c, producer->out, reader->out) ||
@@ -158,6 +179,8 @@ static bool joins_as_equal(rxj_context *c, const rxj_stage *producer, const rxj_
         return false;
     if (!producer->term)
         return true;
+    if (producer->is_scan)
+        return !reader->term && permutes_axes(c, in_value, reader);
     bool indices_are_affine = !reader->term && moves_with(c, in_value, reader->axes);
     RXJ_EACH (index, in_value->args)
         indices_are_affine = indices_are_affine && is_affine(c, index, reader->axes);
@@ -174,23 +197,35 @@ static bool joins_without_repeats(rxj_context *c, const rxj_stage *producer,
            (!rxj_has_window(c, reader, in_term) || rxj_is_padding(producer->value));
 }
 
-static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,
+/* The reader of a scan becomes one, along its own axis. */
+static void take_reduction(rxj_context *c, const rxj_stage *producer, rxj_expr *load,
+                           rxj_stage *reader) {
+    reader->term = rxj_instantiate(c, producer, producer->term, load);
+    reader->reduce_axes = producer->reduce_axes;
+    reader->reducer = producer->reducer;
+    reader->starts = producer->starts;
+    reader->totals = producer->totals;
+    reader->is_scan = producer->is_scan;
+    if (!producer->is_scan)
+        return;
+    rxj_expr *step = rxj_instantiate(c, producer, rxj_use(c, producer->reduce_axes.at[0]), load);
+    reader->reduce_axes = rxj_one_axis(c, step->var);
+    rxj_set_indices(c, reader, rxj_stage_indices(c, reader));
+}
+
+static bool merge(rxj_graph *graph, rxj_graph_node *node, rxj_graph_node *reader,
                   rxj_expr *in_value) {
+    rxj_context *c = graph->c;
     rxj_stage *producer = &node->stage, merged = reader->stage;
     merged.value = inline_loads(c, merged.value, producer);
     if (merged.term)
         merged.term = inline_loads(c, merged.term, producer);
     if (rxj_node_count(merged.value) + (merged.term ? rxj_node_count(merged.term) : 0) >
         MAX_STAGE_NODES)
-        return;
+        return false;
 
-    if (producer->term) {
-        merged.term = rxj_instantiate(c, producer, producer->term, in_value);
-        merged.reduce_axes = producer->reduce_axes;
-        merged.combiner = producer->combiner;
-        merged.start = producer->start;
-        merged.total = producer->total;
-    }
+    if (producer->term)
+        take_reduction(c, producer, in_value, &merged);
     /* The name tells the first step, unless that is a prologue, and as many more as fit. */
     if (!reader->stage.term && !rxj_starts_with(merged.name, producer->name))
         merged.name = rxj_format(c, "%s_%s", producer->name, merged.name);
@@ -198,48 +233,63 @@ static void merge(rxj_context *c, rxj_graph_node *node, rxj_graph_node *reader,
     if (cut && cut > merged.name)
         merged.name = rxj_copy_text(c, merged.name, (size_t)(cut - merged.name));
     reader->stage = merged;
-    reader->is_anchored |= node->is_anchored;
+    rxj_absorb(graph, reader, node);
     node->merged_into = reader;
+    return true;
 }
 
 typedef bool joining_rule(rxj_context *c, const rxj_stage *producer, const rxj_stage *reader,
                           rxj_expr *in_value, rxj_expr *in_term);
 
+/* Returns why it does not, or NULL. */
+static const char *join(rxj_graph *graph, rxj_graph_node *node, rxj_graph_node *reader,
+                        joining_rule *joins) {
+    rxj_context *c = graph->c;
+    bool is_mixed = false;
+    rxj_expr *in_value = only_load(c, reader->stage.value, node->stage.out, &is_mixed);
+    rxj_expr *in_term = only_load(c, reader->stage.term, node->stage.out, &is_mixed);
+    if (is_mixed)
+        return "its reader takes several of its elements at once";
+    bool fits = (!in_value || fits_budget(&node->stage, in_value)) &&
+                (!in_term || fits_budget(&node->stage, in_term));
+    if (fits && !joins(c, &node->stage, &reader->stage, in_value, in_term))
+        return node->stage.term && reader->stage.term
+                   ? "both are reductions"
+                   : "its reader would compute elements again, or step through them unevenly";
+    return fits && merge(graph, node, reader, in_value) ? NULL : "the formula would be too large";
+}
+
 /* Backwards, so that a node's readers have already merged with each other. */
 static void join_only_readers(rxj_graph *graph, joining_rule *joins) {
-    rxj_context *c = graph->c;
     for (size_t i = graph->nodes.count; i-- > 0;) {
-        rxj_graph_node *node = graph->nodes.at[i], *reader = only_reader(node);
-        if (!reader)
-            continue;
-        bool is_mixed = false;
-        rxj_expr *in_value = only_load(c, reader->stage.value, node->stage.out, &is_mixed);
-        rxj_expr *in_term = only_load(c, reader->stage.term, node->stage.out, &is_mixed);
-        bool fits = (!in_value || fits_budget(&node->stage, in_value)) &&
-                    (!in_term || fits_budget(&node->stage, in_term));
-        if (!is_mixed && fits && joins(c, &node->stage, &reader->stage, in_value, in_term))
-            merge(c, node, reader, in_value);
+        rxj_graph_node *node = graph->nodes.at[i], *reader = only_reader(graph->c, node);
+        const char *why = reader ? join(graph, node, reader, joins) : NULL;
+        if (why)
+            rxj_decline(graph->c, &node->declined, fusing, why);
     }
     rxj_connect(graph);
 }
 
-void rxj_inline_stages(rxj_graph *graph) {
+void rxj_inline_views_and_chains(rxj_graph *graph) {
     RXJ_EACH (node, graph->nodes) {
         rxj_stage *stage = &node->stage;
-        stage->value = inline_views(graph->c, stage->value, &(view_inliner){graph, NULL});
-        if (stage->term)
-            stage->term =
-                inline_views(graph->c, stage->term, &(view_inliner){graph, &stage->reduce_axes});
+        view_inliner v = {graph, node};
+        stage->value = inline_views(graph->c, stage->value, &v);
+        v.inner_axes = &stage->reduce_axes;
+        stage->term = stage->term ? inline_views(graph->c, stage->term, &v) : NULL;
     }
     rxj_connect(graph);
     join_only_readers(graph, joins_as_equal);
-    if (!graph->machine->is_gpu)
-        rxj_join_decoders(graph);
+}
+
+static rxj_expr *guard_checks(rxj_context *c, rxj_expr *e, void *unused) {
+    (void)unused;
+    return rxj_guard_checks(c, e);
+}
+
+void rxj_inline_prologues(rxj_graph *graph) {
     join_only_readers(graph, joins_without_repeats);
     /* A gather that has moved into an arm of a T.Select is checked only where it is chosen. */
-    RXJ_EACH (node, graph->nodes) {
-        rxj_stage *stage = &node->stage;
-        stage->value = rxj_guard_checks(graph->c, stage->value);
-        stage->term = stage->term ? rxj_guard_checks(graph->c, stage->term) : NULL;
-    }
+    RXJ_EACH (node, graph->nodes)
+        rxj_rewrite_stage(graph->c, &node->stage, guard_checks, NULL);
 }

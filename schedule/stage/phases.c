@@ -10,7 +10,7 @@
 #include "ir/arith.h"
 #include "ir/nest.h"
 #include "ir/walk.h"
-#include "schedule/stage/graph.h"
+#include "schedule/stage/rewrites.h"
 
 enum { MAX_STRIDE = 32 };
 
@@ -80,7 +80,7 @@ static transposed read_transposed(const rxj_graph *graph, const rxj_stage *stage
     rxj_expr *operand = stage->term->args.at[side], *load = rxj_without_casts(operand);
     const rxj_graph_node *producer =
         load->kind == RXJ_LOAD ? rxj_get(&graph->producers, load->buffer) : NULL;
-    if (!producer || producer->is_anchored || producer->stage.term)
+    if (!producer || producer->reads_mutable || producer->stage.term)
         return (transposed){0};
     transposed t = {side, &producer->stage};
     for (size_t d = 0; d < load->args.count; d++) {
@@ -121,7 +121,6 @@ static rxj_stage dense_input(rxj_context *c, const transposed *t) {
         is_inside = rxj_binary(c, RXJ_AND, is_inside,
                                rxj_binary(c, RXJ_LT, at.at[s.dim], spread->shape.at[s.dim]));
     }
-    dense.loc = t->spread->loc;
     dense.value = rxj_simplify(
         c, rxj_choose(c, RXJ_IF_THEN_ELSE, is_inside,
                       rxj_instantiate(c, t->spread, t->spread->value, rxj_load(c, spread, at)),
@@ -143,13 +142,13 @@ static rxj_graph_node *round_up(rxj_graph *graph, rxj_graph_node *node, const tr
     }
     if (is_whole)
         return node;
-    sum.out = rxj_new_buffer(c, sum.out->name, sum.total->dtype, shape);
-    sum.value = rxj_use(c, sum.total);
+    sum.out = rxj_new_buffer(c, sum.out->name, sum.term->dtype, shape);
+    sum.value = rxj_use(c, sum.totals.at[0]);
     node->stage = (rxj_stage){sum.name, sum.loc, node->stage.out, sum.axes,
-                              .value = rxj_replace(c, node->stage.value, sum.total,
+                              .value = rxj_replace(c, node->stage.value, sum.totals.at[0],
                                                    rxj_load(c, sum.out, rxj_uses(c, sum.axes)))};
-    rxj_graph_node *added = rxj_add_node(graph, sum, node->position);
-    added->is_anchored = node->is_anchored;
+    rxj_graph_node *added = rxj_add_part(graph, sum, node);
+    added->reads_mutable = node->reads_mutable;
     return added;
 }
 
@@ -196,8 +195,7 @@ void rxj_split_phases(rxj_graph *graph) {
         for (size_t side = 0; side < 2 && !t.dims.count && rxj_is_contraction(&node->stage); side++)
             t = read_transposed(graph, &node->stage, side);
         if (t.dims.count) {
-            rxj_buffer *dense =
-                rxj_add_node(graph, dense_input(graph->c, &t), node->position)->stage.out;
+            rxj_buffer *dense = rxj_add_part(graph, dense_input(graph->c, &t), node)->stage.out;
             split(graph->c, &round_up(graph, node, &t)->stage, &t, dense);
         }
         RXJ_PUSH(graph->c, graph->nodes, node);

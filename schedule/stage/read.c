@@ -1,25 +1,128 @@
-/* Recognises stages in TIR. */
+/* Recognises maps and reductions. */
 #include "ir/arith.h"
 #include "ir/nest.h"
-#include "ir/walk.h"
 #include "schedule/bounds/checks.h"
-#include "schedule/stage/stage.h"
+#include "schedule/stage/formula.h"
+#include "schedule/stage/read_parts.h"
 
-static bool is_scalar_arithmetic(rxj_expr *e) {
+bool rxj_is_no_stage(rxj_stage_reader *r, const char *why) {
+    return rxj_decline(r->c, &r->declined, "fusing and vectorising", why);
+}
+
+bool rxj_is_scalar_arithmetic(rxj_expr *e) {
     bool is_plain = e->dtype.lanes == 1 && rxj_is_number(e->dtype) &&
                     !rxj_is_intrinsic(e, RXJ_FOREIGN) && !(e->kind == RXJ_LOAD && rxj_mask_of(e));
     RXJ_EACH (arg, e->args)
-        is_plain = is_plain && is_scalar_arithmetic(arg);
+        is_plain = is_plain && rxj_is_scalar_arithmetic(arg);
     return is_plain;
 }
 
-bool rxj_reads(rxj_context *c, rxj_expr *e, rxj_buffer *buffer, rxj_expr *except) {
-    rxj_exprs loads = rxj_loads_in(c, e);
-    RXJ_EACH (load, loads)
-        if (load->buffer->data == buffer->data && (!except || rxj_compare(load, except) != 0))
-            return true;
-    return false;
+/* ---- Reductions ---- */
+
+/* Sums of 16-bit floats are kept in float32. */
+static rxj_expr *widen(rxj_context *c, rxj_reducer *reducer, rxj_expr *term) {
+    if (!(reducer->traits & RXJ_WIDENS) || !rxj_is_float(term->dtype) || term->dtype.bits > 16)
+        return term;
+    if (term->kind != RXJ_MUL)
+        return rxj_cast(c, RXJ_FLOAT32, term);
+    return rxj_mul(c, rxj_cast(c, RXJ_FLOAT32, term->args.at[0]),
+                   rxj_cast(c, RXJ_FLOAT32, term->args.at[1]));
 }
+
+static rxj_exprs reversed(rxj_context *c, rxj_exprs exprs) {
+    rxj_exprs other = {0};
+    for (size_t i = exprs.count; i-- > 0;)
+        RXJ_PUSH(c, other, exprs.at[i]);
+    return other;
+}
+
+static bool are_constants(rxj_exprs exprs) {
+    RXJ_EACH (e, exprs)
+        if (e->kind != RXJ_INT && e->kind != RXJ_FLOAT)
+            return false;
+    return true;
+}
+
+/* Partial results start from the identity, and the written start joins their total. But what a NaN
+ * orders forgets all that came before it, even its start; and a selection has no identity. */
+static rxj_exprs read_as(rxj_stage_reader *r, rxj_reducer *reducer, rxj_exprs terms,
+                         rxj_recurrence written, rxj_stage *stage) {
+    rxj_context *c = r->c;
+    rxj_expr *term = widen(c, reducer, rxj_from_members(c, terms));
+    bool keeps_start = !rxj_reducer_identity(c, reducer, terms.at[0]->dtype) ||
+                       ((reducer->traits & RXJ_NANS_ORDER) && rxj_is_float(term->dtype));
+    if (keeps_start && !((reducer->traits & RXJ_IDEMPOTENT) && are_constants(written.starts))) {
+        rxj_is_no_stage(r, "a selection starts from what is no constant");
+        return RXJ_NO_EXPRS;
+    }
+    rxj_set_reduction(c, stage, reducer, written.steps, rxj_check_indices(c, term),
+                      keeps_start ? written.starts : RXJ_NO_EXPRS);
+    rxj_exprs held = rxj_uses(c, stage->totals);
+    rxj_expr *start = written.starts.at[0];
+    if (!keeps_start && rxj_compare(start, rxj_reducer_identity(c, reducer, start->dtype)) != 0)
+        held = rxj_combine(c, reducer, written.starts, held);
+    held.at[0] = rxj_cast(c, written.targets.at[0]->dtype, held.at[0]);
+    return held;
+}
+
+rxj_exprs rxj_read_recurrence(rxj_stage_reader *r, rxj_recurrence written, rxj_stage *stage) {
+    rxj_context *c = r->c;
+    for (int is_reversed = 0; is_reversed < 2; is_reversed++) {
+        rxj_exprs terms = {0};
+        rxj_reducer *reducer = rxj_match_reducer(c, written.targets, written.updates, &terms);
+        rxj_expr *operands =
+            rxj_tuple(c, RXJ_EXPRS(rxj_tuple(c, terms), rxj_tuple(c, written.starts)));
+        RXJ_EACH (target, written.targets)
+            reducer = rxj_reads(c, operands, target->buffer, NULL) ? NULL : reducer;
+        if (reducer) {
+            rxj_exprs held = read_as(r, reducer, terms, written, stage);
+            return is_reversed ? reversed(c, held) : held;
+        }
+        written.targets = reversed(c, written.targets);
+        written.starts = reversed(c, written.starts);
+        written.updates = reversed(c, written.updates);
+    }
+    rxj_is_no_stage(r, "a reduction's update is not that of any known reducer");
+    return RXJ_NO_EXPRS;
+}
+
+/* The stores from `first` on, of which there are `count`, as one recurrence. */
+static rxj_recurrence recurrence_of(rxj_context *c, const rxj_nest *nest, size_t first,
+                                    size_t count) {
+    rxj_recurrence written = {0};
+    rxj_map at_start = {0};
+    RXJ_EACH (axis, nest->axes) {
+        if (!rxj_has_axis(nest->reduce_axes, axis))
+            continue;
+        RXJ_PUSH(c, written.steps, axis);
+        /* A block's init is inside its loops, so it does not run if they are empty. Its buffer is
+         * then undefined, and the init is as good a value as any. */
+        rxj_put(c, &at_start, axis, rxj_int(c, 0));
+    }
+    for (size_t i = first; i < first + count; i++) {
+        RXJ_PUSH(c, written.targets, nest->stores.at[i]->target);
+        RXJ_PUSH(c, written.updates, nest->stores.at[i]->value);
+        RXJ_PUSH(c, written.starts, rxj_substitute(c, nest->inits.at[i]->value, &at_start));
+    }
+    return written;
+}
+
+/* Stores that read each other's targets are one reduction, and each is a stage that has it all. */
+static bool read_reduction(rxj_stage_reader *r, const rxj_nest *nest, size_t index, bool is_joint,
+                           rxj_stage *stage) {
+    rxj_context *c = r->c;
+    size_t first = is_joint ? 0 : index;
+    rxj_recurrence written = recurrence_of(c, nest, first, is_joint ? nest->stores.count : 1);
+    for (size_t i = 0; !written.steps.count && i < written.targets.count; i++)
+        stage->value =
+            rxj_exchange_equals(c, stage->value, written.targets.at[i], written.starts.at[i]);
+    rxj_exprs held = written.steps.count ? rxj_read_recurrence(r, written, stage) : RXJ_NO_EXPRS;
+    if (held.count)
+        stage->value = held.at[index - first];
+    return held.count || !written.steps.count;
+}
+
+/* ---- Nests ---- */
 
 /* Each dimension must be one whole spatial axis, and each of those a dimension. */
 static bool read_axes(rxj_context *c, const rxj_nest *nest, rxj_expr *target, rxj_vars *axes) {
@@ -39,90 +142,63 @@ static bool read_axes(rxj_context *c, const rxj_nest *nest, rxj_expr *target, rx
     return used + nest->reduce_axes.count == nest->axes.count && !target->buffer->strides.count;
 }
 
-/* Sums of 16-bit floats are kept in float32. */
-static rxj_expr *widen(rxj_context *c, rxj_expr_kind combiner, rxj_expr *term) {
-    if (combiner != RXJ_ADD || !rxj_is_float(term->dtype) || term->dtype.bits > 16)
-        return term;
-    if (term->kind != RXJ_MUL)
-        return rxj_cast(c, RXJ_FLOAT32, term);
-    return rxj_mul(c, rxj_cast(c, RXJ_FLOAT32, term->args.at[0]),
-                   rxj_cast(c, RXJ_FLOAT32, term->args.at[1]));
+/* Whether `e` reads what any store but the one at `index` writes. */
+static bool reads_others(rxj_context *c, const rxj_nest *nest, size_t index, rxj_expr *e) {
+    for (size_t i = 0; i < nest->stores.count; i++)
+        if (i != index && rxj_reads(c, e, nest->stores.at[i]->target->buffer, NULL))
+            return true;
+    return false;
 }
 
-static bool read_reduction(rxj_context *c, const rxj_nest *nest, rxj_stmt *init, rxj_stmt *update,
-                           rxj_stage *stage) {
-    rxj_expr *value = update->value, *target = update->target;
-    rxj_expr_kind kind = value->kind;
-    bool combines = rxj_kind_is(kind, RXJ_ASSOCIATIVE);
-    if (!combines || rxj_compare(init->target, target) != 0 || !is_scalar_arithmetic(init->value))
-        return false;
-    size_t own = rxj_compare(value->args.at[0], target) == 0 ? 0 : 1;
-    rxj_expr *term = value->args.at[1 - own];
-    /* Such a reduction forgets all that came before a NaN, even its init. */
-    bool order_matters = rxj_is_float(value->dtype) && (kind == RXJ_MIN || kind == RXJ_MAX);
-    if (rxj_compare(value->args.at[own], target) != 0 ||
-        (order_matters && (own == 1 || init->value->kind != RXJ_FLOAT)) ||
-        rxj_reads(c, term, stage->out, NULL) || rxj_reads(c, init->value, stage->out, NULL))
-        return false;
-    rxj_expr *start = init->value;
-    RXJ_EACH (axis, nest->reduce_axes) {
-        /* A block's init is inside its loops, so it does not run if they are empty. Its buffer is
-         * then undefined, and the init is as good a value as any. */
-        start = rxj_replace(c, start, axis, rxj_int(c, 0));
-    }
-    rxj_expr *total = term;
-    if (nest->reduce_axes.count) {
-        stage->combiner = kind;
-        stage->start = order_matters ? start : NULL;
-        stage->term = rxj_check_indices(c, widen(c, kind, term));
-        stage->total = rxj_new_var(c, "total", stage->term->dtype);
-        RXJ_EACH (axis, nest->axes)
-            if (rxj_index_of(nest->reduce_axes, axis) < nest->reduce_axes.count)
-                RXJ_PUSH(c, stage->reduce_axes, axis);
-        total = rxj_use(c, stage->total);
-    }
-    bool starts_plain =
-        stage->term && rxj_compare(start, rxj_start_of(c, stage, start->dtype)) == 0;
-    stage->value =
-        rxj_cast(c, target->dtype, starts_plain ? total : rxj_binary(c, kind, start, total));
-    return true;
-}
-
-static bool read_stage(rxj_context *c, const rxj_nest *nest, size_t index, rxj_stage *stage) {
-    rxj_stmt *store = nest->stores.at[index];
+static bool read_stage(rxj_stage_reader *r, const rxj_nest *nest, size_t index, rxj_stage *stage) {
+    rxj_context *c = r->c;
+    rxj_stmt *store = nest->stores.at[index],
+             *init = nest->inits.count ? nest->inits.at[index] : NULL;
     stage->out = store->target->buffer;
     stage->value = store->value;
-    if (!is_scalar_arithmetic(store->target) || !is_scalar_arithmetic(store->value) ||
-        !read_axes(c, nest, store->target, &stage->axes))
+    if (!rxj_is_scalar_arithmetic(store->target) || !rxj_is_scalar_arithmetic(store->value) ||
+        (init && !rxj_is_scalar_arithmetic(init->value)))
+        return rxj_is_no_stage(r, "it has vectors or foreign calls");
+    if (!read_axes(c, nest, store->target, &stage->axes) ||
+        (init && rxj_compare(init->target, store->target) != 0))
+        return rxj_is_no_stage(r, "its loops are not the dimensions of what it stores");
+    for (size_t i = 0; i < index; i++)
+        if (nest->stores.at[i]->target->buffer->data == stage->out->data)
+            return rxj_is_no_stage(r, "it stores to one buffer twice");
+    if (init && !read_reduction(r, nest, index, reads_others(c, nest, index, store->value), stage))
         return false;
-    for (size_t i = 0; i < nest->stores.count; i++) {
-        rxj_buffer *other = nest->stores.at[i]->target->buffer;
-        if (i != index &&
-            (other->data == stage->out->data || rxj_reads(c, store->value, other, NULL) ||
-             (nest->inits.count && rxj_reads(c, nest->inits.at[index]->value, other, NULL))))
-            return false;
-    }
-    if (nest->inits.count ? !read_reduction(c, nest, nest->inits.at[index], store, stage)
-                          : rxj_reads(c, store->value, stage->out, store->target))
-        return false;
+    if (reads_others(c, nest, index, stage->value) ||
+        rxj_reads(c, stage->value, stage->out, init ? NULL : store->target))
+        return rxj_is_no_stage(r, "an iteration reads what another one writes");
     stage->value = rxj_check_indices(c, stage->value);
     return true;
 }
 
-bool rxj_read_stages(rxj_context *c, rxj_stmt *stmt, const char *name, rxj_map *values,
-                     rxj_stages *out) {
+static bool read_nest(rxj_stage_reader *r, rxj_stmt *stmt) {
     rxj_nest nest;
-    if (!rxj_read_nest(c, stmt, values, &nest) ||
+    if (!rxj_read_nest(r->c, stmt, r->values, &nest) ||
         (nest.inits.count && nest.inits.count != nest.stores.count))
-        return false;
+        return rxj_is_no_stage(r, "a statement is no map, reduction or scan");
+    rxj_stages stages = r->stages;
     for (size_t i = 0; i < nest.stores.count; i++) {
-        rxj_stage stage = {name, stmt->loc};
-        if (!read_stage(c, &nest, i, &stage))
+        rxj_stage stage = {r->name, stmt->loc};
+        if (!read_stage(r, &nest, i, &stage))
             return false;
-        RXJ_PUSH(c, *out, stage);
+        RXJ_PUSH(r->c, stages, stage);
     }
+    r->stages = stages;
     return true;
 }
+
+bool rxj_read_stages(rxj_stage_reader *r, rxj_stmt *stmt) {
+    size_t notes = r->declined.count;
+    bool is_read = read_nest(r, stmt) || rxj_read_scan(r, stmt);
+    if (is_read)
+        r->declined.count = notes;
+    return is_read;
+}
+
+/* ---- Kernels ---- */
 
 static bool is_compact(rxj_buffer *buffer) {
     return !buffer || (!buffer->strides.count && !buffer->offset);
@@ -146,28 +222,30 @@ static bool flows_forward(rxj_context *c, rxj_stages stages, rxj_map *unwritten)
     return true;
 }
 
-bool rxj_read_kernel_stages(rxj_context *c, rxj_kernel *kernel, rxj_map *values, rxj_stages *out) {
+bool rxj_read_kernel_stages(rxj_stage_reader *r, rxj_kernel *kernel) {
+    rxj_context *c = r->c;
     rxj_map unwritten = {0};
     if (rxj_attr_is_true(kernel->attrs, RXJ_CHECKED_ATTR))
-        return false;
+        return rxj_is_no_stage(r, "each of its accesses is checked");
     RXJ_EACH (param, kernel->params)
         if (!is_compact(param.buffer))
-            return false;
+            return rxj_is_no_stage(r, "a parameter has strides or an offset");
     RXJ_EACH (stmt, kernel->body) {
         if (stmt->kind != RXJ_DECLARE) {
-            if (!rxj_read_stages(c, stmt, kernel->name, values, out))
+            if (!rxj_read_stages(r, stmt))
                 return false;
             continue;
         }
         rxj_buffer *old = stmt->buffer;
         if ((stmt->flavor != RXJ_BLOCK_ALLOC && stmt->flavor != RXJ_ALLOC) || !is_compact(old) ||
             rxj_contains(rxj_tuple(c, old->shape), RXJ_LOAD))
-            return false;
+            return rxj_is_no_stage(r, "it declares what is no plain temporary");
         struct rxj_buffer *temporary =
-            rxj_new_buffer(c, old->name, old->dtype, rxj_substitute_all(c, old->shape, values));
+            rxj_new_buffer(c, old->name, old->dtype, rxj_substitute_all(c, old->shape, r->values));
         temporary->loc = old->loc;
-        rxj_put(c, values, old, temporary);
+        rxj_put(c, r->values, old, temporary);
         rxj_put(c, &unwritten, temporary, old);
     }
-    return flows_forward(c, *out, &unwritten);
+    return flows_forward(c, r->stages, &unwritten) ||
+           rxj_decline(c, &r->declined, "fusing", "it writes a buffer twice, or after reading it");
 }

@@ -3,9 +3,10 @@
  *
  *   out[j] = f(x[17, j])    becomes    out[j] = f(x[slice, j])
  */
+#include "schedule/stage/slices.h"
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/stage/stage.h"
+#include "schedule/stage/formula.h"
 
 enum { LEAST_SLICES = 4 }; /* fewer are the parts of a split, which go to different kernels */
 
@@ -24,7 +25,7 @@ static bool picks_slice(rxj_expr *load, size_t d) {
 
 rxj_stage rxj_name_slices(rxj_context *c, const rxj_stage *given, rxj_map *positions) {
     rxj_stage stage = *given;
-    if (stage.winograd || stage.statistics.count)
+    if (stage.inner.count)
         return stage;
     rxj_exprs loads = rxj_stage_loads(c, given);
     RXJ_EACH (load, loads) {

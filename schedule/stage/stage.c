@@ -1,115 +1,10 @@
 #include "schedule/stage/stage.h"
 
 #include "ir/arith.h"
-#include "ir/walk.h"
 
-#include <math.h>
-
-enum { TYPICAL_SIZE = 96 };
-
-int64_t rxj_estimate(rxj_expr *size) {
-    return size->kind == RXJ_INT ? rxj_max(rxj_min(size->integer, INT32_MAX), 1) : TYPICAL_SIZE;
-}
-
-double rxj_estimate_count(rxj_vars axes) {
-    double count = 1;
-    RXJ_EACH (axis, axes)
-        count *= (double)rxj_estimate(axis->extent);
-    return count;
-}
-
-rxj_exprs rxj_extents(rxj_context *c, rxj_vars axes) {
-    rxj_exprs extents = {0};
-    RXJ_EACH (axis, axes)
-        RXJ_PUSH(c, extents, axis->extent);
-    return extents;
-}
-
-rxj_vars rxj_varying(rxj_context *c, rxj_vars axes) {
-    rxj_vars varying = {0};
-    RXJ_EACH (axis, axes)
-        if (!rxj_is_int(axis->extent, 1))
-            RXJ_PUSH(c, varying, axis);
-    return varying;
-}
-
-rxj_vars rxj_axes_in(rxj_context *c, rxj_vars axes, rxj_expr *e, bool mentioned) {
-    rxj_vars found = {0}, varying = rxj_varying(c, axes);
-    RXJ_EACH (axis, varying)
-        if (rxj_mentions(e, axis) == mentioned)
-            RXJ_PUSH(c, found, axis);
-    return found;
-}
-
-bool rxj_has_window(rxj_context *c, const rxj_stage *stage, rxj_expr *load) {
-    for (size_t d = 0; d < load->buffer->shape.count; d++) {
-        double outer = rxj_estimate_count(rxj_axes_in(c, stage->axes, load->args.at[d], true));
-        double inner =
-            rxj_estimate_count(rxj_axes_in(c, stage->reduce_axes, load->args.at[d], true));
-        if (outer > 1 && inner > 1 &&
-            outer * inner > (double)rxj_estimate(load->buffer->shape.at[d]))
-            return true;
-    }
-    return false;
-}
-
-bool rxj_has_plain_indices(rxj_expr *load) {
-    return !rxj_contains(&(rxj_expr){.args = load->args}, RXJ_LOAD);
-}
-
-double rxj_estimate_elements(rxj_buffer *buffer) {
-    double count = 1;
-    RXJ_EACH (dim, buffer->shape)
-        count *= (double)rxj_estimate(dim);
-    return count;
-}
-
-rxj_exprs rxj_distinct_loads(rxj_context *c, rxj_expr *e) {
-    rxj_exprs loads = rxj_loads_in(c, e), distinct = {0};
-    RXJ_EACH (load, loads) {
-        size_t i = 0;
-        while (i < distinct.count && rxj_compare(distinct.at[i], load) != 0)
-            i++;
-        if (i == distinct.count)
-            RXJ_PUSH(c, distinct, load);
-    }
-    return distinct;
-}
-
-bool rxj_may_fail(rxj_expr *e) {
-    bool divides = rxj_kind_is(e->kind, RXJ_DIVISION) && !rxj_is_float(e->dtype) &&
-                   e->args.at[1]->kind != RXJ_INT;
-    bool found = divides || e->kind == RXJ_IF_THEN_ELSE;
-    for (size_t i = 0; !found && i < e->args.count; i++)
-        found = rxj_may_fail(e->args.at[i]);
-    return found;
-}
-
-bool rxj_is_padding(rxj_expr *value) {
-    rxj_expr *const *args = value->args.at;
-    return value->kind == RXJ_IF_THEN_ELSE && !rxj_contains(args[0], RXJ_LOAD) &&
-           args[1]->kind == RXJ_LOAD && !rxj_contains(args[2], RXJ_LOAD);
-}
-
-bool rxj_is_invariant(rxj_context *c, rxj_expr *e, const rxj_map *values) {
-    if (e->kind == RXJ_VAR && !rxj_get(values, e->var))
-        return true;
-    if (rxj_dtype_equal(e->dtype, RXJ_INT64) && !rxj_contains(e, RXJ_LOAD))
-        return rxj_prove_equal(c, e, rxj_substitute(c, e, values));
-    RXJ_EACH (arg, e->args)
-        if (!rxj_is_invariant(c, arg, values))
-            return false;
-    return true;
-}
-
-static rxj_expr *exchange_equals(rxj_context *c, rxj_expr *e, void *pair) {
-    rxj_expr *const *from_and_to = (rxj_expr *const *)pair;
-    return rxj_compare(e, from_and_to[0]) == 0 ? from_and_to[1]
-                                               : rxj_rewrite_args(c, e, exchange_equals, pair);
-}
-
-rxj_expr *rxj_exchange_equals(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to) {
-    return exchange_equals(c, e, (void *)(rxj_expr *[]){from, to});
+bool rxj_order_matters(const rxj_stage *stage) {
+    return stage->term && (stage->reducer->traits & RXJ_NANS_ORDER) &&
+           rxj_is_float(RXJ_LAST(stage->totals)->dtype);
 }
 
 rxj_stage rxj_new_stage(rxj_context *c, const char *name, rxj_buffer *out) {
@@ -119,11 +14,53 @@ rxj_stage rxj_new_stage(rxj_context *c, const char *name, rxj_buffer *out) {
     return stage;
 }
 
+void rxj_set_reduction(rxj_context *c, rxj_stage *stage, rxj_reducer *reducer, rxj_vars over,
+                       rxj_expr *term, rxj_exprs starts) {
+    stage->reduce_axes = over;
+    stage->reducer = reducer;
+    stage->term = term;
+    stage->starts = rxj_copy_exprs(
+        c, starts.count ? starts : RXJ_EXPRS(rxj_reducer_identity(c, reducer, term->dtype)));
+    stage->totals = (rxj_vars){0};
+    RXJ_EACH (start, stage->starts)
+        RXJ_PUSH(c, stage->totals, rxj_new_var(c, "total", start->dtype));
+    stage->value = rxj_use(c, stage->totals.at[0]);
+}
+
+rxj_expr *rxj_make_inner(rxj_context *c, rxj_stage *stage, rxj_vars axes) {
+    struct rxj_buffer *local =
+        rxj_new_buffer(c, stage->out->name, stage->value->dtype, RXJ_EXPRS(rxj_int(c, 1)));
+    local->scope = "local";
+    stage->out = local;
+    stage->axes = axes;
+    stage->at = rxj_copy_exprs(c, RXJ_EXPRS(rxj_int(c, 0)));
+    return rxj_stage_target(c, stage);
+}
+
+void rxj_rewrite_stage(rxj_context *c, rxj_stage *stage, rxj_expr_rewriter *rewrite, void *data) {
+    rxj_stages inner = {0};
+    RXJ_EACH (part, stage->inner) {
+        rxj_rewrite_stage(c, &part, rewrite, data);
+        RXJ_PUSH(c, inner, part);
+    }
+    stage->inner = inner;
+    stage->term = stage->term ? rewrite(c, stage->term, data) : NULL;
+    stage->value = rewrite(c, stage->value, data);
+}
+
+static rxj_expr *substitute(rxj_context *c, rxj_expr *e, void *values) {
+    return rxj_simplify(c, rxj_substitute(c, e, values));
+}
+
+void rxj_substitute_in_stage(rxj_context *c, rxj_stage *stage, const rxj_map *values) {
+    rxj_rewrite_stage(c, stage, substitute, (void *)values);
+}
+
 /* A tuple of all that the stage computes. */
 static rxj_expr *definition_of(rxj_context *c, const rxj_stage *stage) {
     rxj_exprs parts = {0};
-    RXJ_EACH (statistic, stage->statistics)
-        RXJ_PUSH(c, parts, definition_of(c, &statistic));
+    RXJ_EACH (inner, stage->inner)
+        RXJ_PUSH(c, parts, definition_of(c, &inner));
     if (stage->term) {
         RXJ_PUSH(c, parts, rxj_tuple(c, rxj_extents(c, stage->reduce_axes)));
         RXJ_PUSH(c, parts, stage->term);
@@ -132,9 +69,9 @@ static rxj_expr *definition_of(rxj_context *c, const rxj_stage *stage) {
     return rxj_tuple(c, parts);
 }
 
-static bool is_statistic(const rxj_stage *stage, rxj_buffer *buffer) {
-    RXJ_EACH (statistic, stage->statistics)
-        if (statistic.out == buffer)
+static bool is_inner(const rxj_stage *stage, rxj_buffer *buffer) {
+    RXJ_EACH (inner, stage->inner)
+        if (inner.out == buffer)
             return true;
     return false;
 }
@@ -142,16 +79,16 @@ static bool is_statistic(const rxj_stage *stage, rxj_buffer *buffer) {
 rxj_exprs rxj_stage_loads(rxj_context *c, const rxj_stage *stage) {
     rxj_exprs all = rxj_loads_in(c, definition_of(c, stage)), loads = {0};
     RXJ_EACH (load, all)
-        if (!is_statistic(stage, load->buffer))
+        if (!is_inner(stage, load->buffer))
             RXJ_PUSH(c, loads, load);
     return loads;
 }
 
 static bool is_total(const rxj_stage *stage, rxj_var *var) {
-    RXJ_EACH (statistic, stage->statistics)
-        if (statistic.total == var)
+    RXJ_EACH (inner, stage->inner)
+        if (is_total(&inner, var))
             return true;
-    return stage->total == var;
+    return rxj_has_axis(stage->totals, var);
 }
 
 rxj_vars rxj_stage_symbols(rxj_context *c, const rxj_stage *stage) {
@@ -166,9 +103,10 @@ rxj_vars rxj_stage_symbols(rxj_context *c, const rxj_stage *stage) {
 
 rxj_expr *rxj_instantiate(rxj_context *c, const rxj_stage *producer, rxj_expr *e, rxj_expr *load) {
     rxj_map values = {0};
-    for (size_t d = 0; d < producer->axes.count; d++)
-        rxj_put(c, &values, producer->axes.at[d], load->args.at[d]);
-    return rxj_simplify(c, rxj_substitute(c, e, &values));
+    for (size_t d = 0; d < load->buffer->shape.count; d++)
+        rxj_put(c, &values, producer->at.count ? producer->at.at[d]->var : producer->axes.at[d],
+                load->args.at[d]);
+    return substitute(c, e, &values);
 }
 
 rxj_exprs rxj_stage_indices(rxj_context *c, const rxj_stage *stage) {
@@ -179,22 +117,24 @@ void rxj_set_indices(rxj_context *c, rxj_stage *stage, rxj_exprs at) {
     rxj_var_set in_order = {.c = c};
     rxj_walk(rxj_tuple(c, at), rxj_collect_var, &in_order);
     stage->at = at;
-    stage->axes = in_order.vars;
+    stage->axes = (rxj_vars){0};
+    RXJ_EACH (var, in_order.vars)
+        if (var->extent && !rxj_has_axis(stage->reduce_axes, var))
+            RXJ_PUSH(c, stage->axes, var);
 }
 
 rxj_expr *rxj_stage_target(rxj_context *c, const rxj_stage *stage) {
     return rxj_simplify(c, rxj_load(c, stage->out, rxj_stage_indices(c, stage)));
 }
 
-rxj_expr *rxj_identity(rxj_context *c, rxj_expr_kind combiner, DLDataType dtype) {
-    if (combiner != RXJ_MIN && combiner != RXJ_MAX)
-        return rxj_number(c, dtype, combiner == RXJ_MUL || combiner == RXJ_AND);
-    if (rxj_is_float(dtype))
-        return rxj_float(c, dtype, combiner == RXJ_MIN ? (double)INFINITY : -(double)INFINITY);
-    return rxj_extreme_int(c, dtype, combiner == RXJ_MIN);
-}
-
-rxj_expr *rxj_start_of(rxj_context *c, const rxj_stage *stage, DLDataType dtype) {
-    return stage->start ? rxj_cast(c, dtype, stage->start)
-                        : rxj_identity(c, stage->combiner, dtype);
+bool rxj_has_window(rxj_context *c, const rxj_stage *stage, rxj_expr *load) {
+    for (size_t d = 0; d < load->buffer->shape.count; d++) {
+        double outer = rxj_estimate_count(rxj_axes_in(c, stage->axes, load->args.at[d], true));
+        double inner =
+            rxj_estimate_count(rxj_axes_in(c, stage->reduce_axes, load->args.at[d], true));
+        if (outer > 1 && inner > 1 &&
+            outer * inner > (double)rxj_estimate(load->buffer->shape.at[d]))
+            return true;
+    }
+    return false;
 }

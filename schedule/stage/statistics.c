@@ -12,8 +12,7 @@
 #include "ir/nest.h"
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/stage/flat.h"
+#include "schedule/stage/rewrites.h"
 
 enum {
     MAX_NODES = 600,
@@ -24,64 +23,44 @@ enum {
 
 typedef struct gatherer {
     rxj_graph *graph;
+    rxj_row_objection *objection;
     rxj_graph_node *map;
     rxj_vars rows;
     rxj_expr *row_count, *column_count;
     rxj_map members; /* the buffers that only the map needs, to their nodes */
+    rxj_graph_nodes taken;
     rxj_stages statistics;
     rxj_exprs loads; /* which each statistic stands for */
     size_t nodes;
-    bool is_anchored, has_failed;
+    bool has_failed;
 } gatherer;
 
-static rxj_expr *count_of(rxj_context *c, rxj_vars axes) {
+static rxj_expr *size_of(rxj_context *c, rxj_vars axes) {
     return rxj_product(c, rxj_extents(c, axes));
 }
 
 static bool has_shape_of_member(const gatherer *g, const rxj_stage *stage) {
     rxj_context *c = g->graph->c;
-    rxj_expr *size = count_of(c, stage->axes);
+    rxj_expr *size = size_of(c, stage->axes);
     if (stage->term)
-        return rxj_prove_equal(c, size, g->row_count) &&
-               rxj_prove_equal(c, count_of(c, stage->reduce_axes), g->column_count);
-    return !stage->statistics.count && (rxj_prove_equal(c, size, g->row_count) ||
-                                        rxj_prove_equal(c, size, count_of(c, g->map->stage.axes)));
-}
-
-static bool runs_along(const rxj_graph *graph, const rxj_stage *stage, rxj_vars axes) {
-    rxj_context *c = graph->c;
-    int64_t lanes = rxj_lanes_for(graph->machine, stage);
-    rxj_var *axis = rxj_cheapest_axis(c, stage, rxj_stage_target(c, stage), lanes);
-    return axis && rxj_index_of(axes, axis) < axes.count && rxj_estimate(axis->extent) >= lanes;
-}
-
-/* A CPU's lanes must run along the row. A costly map is worked out once, by the sum that reads it.
- */
-static bool suits_cpu(const gatherer *g, const rxj_graph_node *node) {
-    const rxj_stage *stage = &node->stage;
-    if (stage->tile.lane_axis)
-        return false;
-    RXJ_EACH (index, stage->at)
-        if (index->kind != RXJ_VAR)
-            return false;
-    if (stage->term)
-        return runs_along(g->graph, stage, stage->reduce_axes);
-    if (!rxj_is_costly(stage->value) ||
-        rxj_prove_equal(g->graph->c, count_of(g->graph->c, stage->axes), g->row_count))
-        return true;
-    rxj_expr *term = RXJ_LAST(node->readers)->stage.term;
-    return node->readers.count == 2 && term && term->kind == RXJ_LOAD;
+        return rxj_is_plain_reduction(stage) && !stage->inner.count &&
+               rxj_prove_equal(c, size, g->row_count) &&
+               rxj_prove_equal(c, size_of(c, stage->reduce_axes), g->column_count);
+    return !stage->inner.count && (rxj_prove_equal(c, size, g->row_count) ||
+                                   rxj_prove_equal(c, size, size_of(c, g->map->stage.axes)));
 }
 
 static bool can_move_into_map(const gatherer *g, const rxj_graph_node *node) {
-    if (node->is_pinned || (node->is_fixed && !g->map->is_fixed) ||
-        (node->is_anchored && node->position != g->map->position))
+    if (!rxj_may_move(node, g->map))
         return false;
     RXJ_EACH (reader, node->readers)
         if (reader != g->map && !rxj_get(&g->members, reader->stage.out))
             return false;
+    bool is_per_row =
+        !node->stage.term &&
+        rxj_prove_equal(g->graph->c, size_of(g->graph->c, node->stage.axes), g->row_count);
     return has_shape_of_member(g, &node->stage) &&
-           (g->graph->machine->is_gpu || suits_cpu(g, node));
+           (is_per_row || !g->objection || !g->objection(g->graph, node, (rxj_vars){0}));
 }
 
 /* A producer with several readers joins when the last of them has. */
@@ -93,7 +72,6 @@ static void find_members(gatherer *g, const rxj_graph_node *reader) {
             !can_move_into_map(g, node))
             continue;
         rxj_put(g->graph->c, &g->members, load->buffer, node);
-        g->is_anchored |= node->is_anchored;
         find_members(g, node);
     }
 }
@@ -119,17 +97,15 @@ static rxj_expr *statistic_for(gatherer *g, const rxj_stage *reduction, rxj_expr
     rxj_context *c = g->graph->c;
     for (size_t i = 0; i < g->loads.count; i++)
         if (rxj_compare(g->loads.at[i], load) == 0)
-            return rxj_element(c, g->statistics.at[i].out, 0);
+            return rxj_stage_target(c, &g->statistics.at[i]);
     g->has_failed |= !belongs_to_row(g, load);
     rxj_stage statistic = *reduction;
     statistic.term = absorb(c, rxj_instantiate(c, reduction, reduction->term, load), g);
     statistic.value = absorb(c, rxj_instantiate(c, reduction, reduction->value, load), g);
-    statistic.out = rxj_local_array(c, reduction->out->name, load->dtype, 1, &(rxj_stmts){0});
-    statistic.axes = g->rows;
-    statistic.at = rxj_copy_exprs(c, RXJ_EXPRS(rxj_int(c, 0)));
+    rxj_expr *local = rxj_make_inner(c, &statistic, g->rows);
     RXJ_PUSH(c, g->statistics, statistic);
     RXJ_PUSH(c, g->loads, load);
-    return rxj_element(c, statistic.out, 0);
+    return local;
 }
 
 static rxj_expr *absorb(rxj_context *c, rxj_expr *e, void *data) {
@@ -137,48 +113,55 @@ static rxj_expr *absorb(rxj_context *c, rxj_expr *e, void *data) {
     g->has_failed |= ++g->nodes > MAX_NODES;
     if (g->has_failed)
         return e;
-    const rxj_graph_node *node = e->kind == RXJ_LOAD ? rxj_get(&g->members, e->buffer) : NULL;
+    rxj_graph_node *node = e->kind == RXJ_LOAD ? rxj_get(&g->members, e->buffer) : NULL;
     if (!node)
         return rxj_rewrite_args(c, e, absorb, g);
     /* An index that comes from data is checked by the load that would go. */
     g->has_failed |= rxj_loads_in(c, e).count > 1;
     const rxj_stage *stage = &node->stage;
+    RXJ_PUSH(c, g->taken, node);
     return stage->term ? statistic_for(g, stage, e)
                        : absorb(c, rxj_instantiate(c, stage, stage->value, e), g);
 }
 
 /* Tries the rows that `load`, in the map, has one element for. */
-static bool gather(rxj_graph *graph, rxj_graph_node *map, rxj_expr *load) {
+static bool gather(rxj_graph *graph, rxj_row_objection *objection, rxj_graph_node *map,
+                   rxj_expr *load) {
     rxj_context *c = graph->c;
     rxj_vars rows = rxj_axes_in(c, map->stage.axes, load, true);
     rxj_vars columns = rxj_axes_in(c, map->stage.axes, load, false);
-    if (!columns.count || (rxj_estimate_count(rows) < (double)FEW_ROWS &&
-                           rxj_estimate_count(columns) > (double)LONG_ROW))
+    if (!columns.count)
         return false;
-    gatherer g = {graph, map, rows, count_of(c, rows), count_of(c, columns)};
-    if (!graph->machine->is_gpu && !runs_along(graph, &map->stage, columns))
-        return false;
+    gatherer g = {graph, objection, map, rows, size_of(c, rows), size_of(c, columns)};
     find_members(&g, map);
     rxj_expr *value = absorb(c, map->stage.value, &g);
     if (g.has_failed || !g.statistics.count)
         return false;
+    const char *why = objection ? objection(graph, map, columns) : NULL;
+    if (rxj_estimate_count(rows) < (double)FEW_ROWS &&
+        rxj_estimate_count(columns) > (double)LONG_ROW)
+        why = "a few long rows are better shared between threads";
+    if (why)
+        return rxj_decline(c, &map->declined, "fusing the reductions over its rows", why);
     for (size_t i = 0; i < g.statistics.count; i++) {
         g.statistics.at[i].term = rxj_guard_checks(c, g.statistics.at[i].term);
         g.statistics.at[i].value = rxj_guard_checks(c, g.statistics.at[i].value);
     }
     map->stage.value = rxj_guard_checks(c, value);
-    map->stage.statistics = g.statistics;
-    map->is_anchored |= g.is_anchored;
+    map->stage.inner = g.statistics;
+    RXJ_EACH (node, g.taken)
+        rxj_absorb(graph, map, node);
     return true;
 }
 
 /* Backwards, so that the last map of a chain takes all of it. */
-void rxj_gather_statistics(rxj_graph *graph) {
+void rxj_gather_statistics(rxj_graph *graph, rxj_row_objection *objection) {
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const rxj_stage *stage = &graph->nodes.at[i]->stage;
         rxj_exprs loads = stage->term ? RXJ_NO_EXPRS : rxj_loads_in(graph->c, stage->value);
         RXJ_EACH (load, loads)
-            if (rxj_get(&graph->producers, load->buffer) && gather(graph, graph->nodes.at[i], load))
+            if (rxj_get(&graph->producers, load->buffer) &&
+                gather(graph, objection, graph->nodes.at[i], load))
                 break;
     }
     rxj_connect(graph);

@@ -134,15 +134,18 @@ void rxj_note_written_work(rxj_context *c, struct rxj_kernel *scheduled, rxj_ker
 
 static rxj_stmts as_written(rxj_context *c, const rxj_stage *stage) {
     rxj_stmts all = {0}, body = {0};
-    RXJ_EACH (statistic, stage->statistics)
-        rxj_push_all(c, &all, as_written(c, &statistic));
-    if (stage->term) {
-        rxj_expr *step = rxj_binary(c, stage->combiner, rxj_use(c, stage->total), stage->term);
-        rxj_stmts update = rxj_one_stmt(c, rxj_let(c, stage->total, step));
+    RXJ_EACH (inner, stage->inner)
+        rxj_push_all(c, &all, as_written(c, &inner));
+    if (stage->term) { /* a step counts as one operation, whatever its reducer */
+        rxj_var *total = RXJ_LAST(stage->totals);
+        rxj_exprs terms = rxj_members_of(c, stage->term);
+        rxj_expr *step = rxj_add(c, rxj_use(c, total), RXJ_LAST(terms));
+        rxj_stmts update = rxj_one_stmt(c, rxj_let(c, total, step));
         rxj_push_all(c, &body, rxj_serial_nest(c, stage->reduce_axes, update));
     }
-    RXJ_PUSH(c, body,
-             rxj_store(c, rxj_load(c, stage->out, rxj_stage_indices(c, stage)), stage->value));
+    rxj_stmts store = rxj_one_stmt(
+        c, rxj_store(c, rxj_load(c, stage->out, rxj_stage_indices(c, stage)), stage->value));
+    rxj_push_all(c, &body, stage->is_scan ? rxj_serial_nest(c, stage->reduce_axes, store) : store);
     rxj_push_all(c, &all, rxj_serial_nest(c, stage->axes, body));
     return all;
 }

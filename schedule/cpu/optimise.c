@@ -1,8 +1,10 @@
 /* Gives each temporary its stage's lane axis as its last dimension. Contractions choose that axis,
  * so convolutions come out channels-last; any other stage follows what it reads. */
-#include "ir/walk.h"
-#include "schedule/cpu/tile.h"
-#include "schedule/stage/graph.h"
+#include "schedule/cpu/optimise.h"
+
+#include "schedule/cpu/plan.h"
+#include "schedule/cpu/tiling.h"
+#include "schedule/stage/rewrites.h"
 
 /* The axis along which most of the stage's reading is contiguous; NULL if none is. */
 static rxj_var *preferred_axis(rxj_graph *graph, const rxj_stage *stage) {
@@ -62,23 +64,29 @@ static void make_last(rxj_graph *graph, rxj_graph_node *node, rxj_var *axis) {
     stage->out = r.to;
     rxj_set_indices(c, stage, with_last(c, at, r.moved));
     rxj_put(c, &graph->producers, r.to, node);
-    RXJ_EACH (reader, node->readers) {
-        reader->stage.value = follow_relayout(c, reader->stage.value, &r);
-        if (reader->stage.term)
-            reader->stage.term = follow_relayout(c, reader->stage.term, &r);
-    }
+    RXJ_EACH (reader, node->readers)
+        rxj_rewrite_stage(c, &reader->stage, follow_relayout, &r);
 }
 
-void rxj_choose_layouts(rxj_graph *graph) {
+static void choose_layouts(rxj_graph *graph) {
     rxj_graph_nodes given = graph->nodes;
     graph->nodes = (rxj_graph_nodes){0};
     RXJ_EACH (node, given) {
         rxj_tile_contraction(graph, node);
-        rxj_var *tiled = node->stage.tile.lane_axis;
-        rxj_var *axis = tiled ? tiled : preferred_axis(graph, &node->stage);
+        const rxj_cpu_layout *layout = node->layout;
+        rxj_var *axis = layout ? layout->tile.lane_axis : preferred_axis(graph, &node->stage);
         if (axis && !node->is_pinned)
             make_last(graph, node, axis);
         RXJ_PUSH(graph->c, graph->nodes, node);
     }
     rxj_connect(graph);
+}
+
+void rxj_optimise_for_cpu(rxj_graph *graph) {
+    rxj_inline_views_and_chains(graph);
+    rxj_join_decoders(graph);
+    rxj_inline_prologues(graph);
+    rxj_split_phases(graph);
+    choose_layouts(graph);
+    rxj_gather_statistics(graph, rxj_object_to_rows);
 }

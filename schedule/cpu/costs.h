@@ -1,0 +1,34 @@
+/* All that plans for a CPU are chosen by, besides the machine's registers and caches. The figures
+ * are those of x86 since Haswell and Zen 2, and of Arm's larger cores. */
+#pragma once
+
+#include "ir/expr.h"
+
+/* An instruction that adds a product to each lane of a sum. */
+typedef struct rxj_multiply_add {
+    const char *name;
+    DLDataTypeCode code;
+    double per_cycle;      /* how many start in one */
+    double latency_cycles; /* until the next one may use the sum */
+} rxj_multiply_add;
+
+const rxj_multiply_add *rxj_multiply_add_for(DLDataType sum);
+
+typedef struct rxj_cpu_costs {
+    double loads_per_cycle;
+    double broadcast_cycles, stream_cycles; /* that a hidden load of a scalar or a vector takes */
+    double horizontal_cycles;               /* to combine a vector's lanes */
+    double dot_cycles;                      /* to start a dot product, and to end it so */
+    double fetch_cycles;                    /* for a vector to come from memory */
+    double transform_cycles;                /* of one vector of Winograd's patches or sums */
+    int64_t handoff_cycles;                 /* to give another core work, and for its cold caches */
+    int64_t lead_bytes;                     /* what arrives while a read from memory is under way */
+} rxj_cpu_costs;
+
+extern const rxj_cpu_costs rxj_cpu_cost;
+
+enum {
+    RXJ_CACHE_LINE = 64,
+    RXJ_MAX_BLOCK_BYTES = 160 << 10, /* what a kernel may keep on each thread's stack */
+    RXJ_ENOUGH_BLOCKS = 16,          /* to keep the cores evenly busy */
+};

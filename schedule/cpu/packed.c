@@ -1,0 +1,43 @@
+#include "schedule/cpu/packed.h"
+
+#include "ir/arith.h"
+#include "schedule/stage/formula.h"
+
+enum { MIN_STEPS_PER_SCALE = 8 };
+
+static rxj_expr *load_of(rxj_expr *e, rxj_var *data) {
+    rxj_expr *found = e->kind == RXJ_LOAD && e->buffer->data == data ? e : NULL;
+    for (size_t i = 0; !found && i < e->args.count; i++)
+        found = load_of(e->args.at[i], data);
+    return found;
+}
+
+rxj_expr *rxj_panel_load(const rxj_stage *stage, const rxj_tile *tile) {
+    return tile->panel ? load_of(stage->term, tile->panel) : NULL;
+}
+
+rxj_expr *rxj_panel_factor(const rxj_stage *stage, const rxj_tile *tile) {
+    for (size_t i = 0; tile->panel && i < stage->term->args.count; i++)
+        if (load_of(stage->term->args.at[i], tile->panel))
+            return stage->term->args.at[i];
+    return NULL;
+}
+
+rxj_scaled_term rxj_find_scale(rxj_context *c, const rxj_stage *stage) {
+    if (!rxj_is_float(stage->term->dtype))
+        return (rxj_scaled_term){0};
+    for (size_t i = 0; i < 4; i++) {
+        rxj_expr *factor = stage->term->args.at[i / 2];
+        if (factor->kind != RXJ_MUL || rxj_may_fail(factor))
+            continue;
+        rxj_expr *scale = factor->args.at[i % 2];
+        size_t depth = stage->reduce_axes.count;
+        while (depth && !rxj_mentions(scale, stage->reduce_axes.at[depth - 1]))
+            depth--;
+        rxj_exprs inner = rxj_exprs_from(rxj_extents(c, stage->reduce_axes), depth);
+        rxj_expr *term = rxj_mul(c, stage->term->args.at[1 - i / 2], factor->args.at[1 - i % 2]);
+        if (rxj_bounds(rxj_product(c, inner), NULL).low >= MIN_STEPS_PER_SCALE)
+            return (rxj_scaled_term){scale, term, depth};
+    }
+    return (rxj_scaled_term){0};
+}

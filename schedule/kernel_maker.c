@@ -1,0 +1,104 @@
+#include "schedule/kernel_maker.h"
+
+#include "ir/arith.h"
+#include "schedule/cpu/loops.h"
+#include "schedule/cpu/optimise.h"
+#include "schedule/cpu/print.h"
+#include "schedule/gpu/gpu.h"
+#include "schedule/lower/lower.h"
+#include "schedule/lower/written.h"
+#include "schedule/stage/verify.h"
+
+rxj_kernel_maker rxj_new_kernel_maker(const rxj_pass_context *p) {
+    return (rxj_kernel_maker){{p->c, p->machine},
+                              p->config.verify,
+                              .report = p->explains ? rxj_alloc(p->c, 1, sizeof(rxj_kernel_report))
+                                                    : NULL};
+}
+
+void rxj_optimise(rxj_graph *graph) {
+    (graph->machine->is_gpu ? rxj_optimise_for_gpu : rxj_optimise_for_cpu)(graph);
+}
+
+/* Both of these also print the plan, unless `p` is NULL. */
+static rxj_stmts schedule_for_cpu(rxj_kernel_maker *m, const rxj_stage *stage, const void *layout,
+                                  rxj_stage_printer *p) {
+    rxj_cpu_plan *plan = rxj_plan_for_cpu(&m->s, stage, layout);
+    if (m->verifies)
+        rxj_verify_cpu_plan(plan);
+    if (p)
+        rxj_print_cpu_plan(p, plan);
+    return rxj_build_for_cpu(plan);
+}
+
+static rxj_stmts schedule_for_gpu(rxj_kernel_maker *m, const rxj_stage *stage,
+                                  rxj_stage_printer *p) {
+    (void)p;
+    return rxj_schedule_for_cuda(&m->s, stage);
+}
+
+static void take_lines(rxj_stage_printer *p, rxj_string *into) {
+    if (p->script.out->count)
+        rxj_appendf(p->script.c, into, "%s\n", rxj_printed_text(p));
+    p->script.out->count = 0;
+}
+
+rxj_stmts rxj_schedule_stage(rxj_kernel_maker *m, const rxj_stage *stage, const void *layout) {
+    rxj_context *c = m->s.c;
+    if (m->verifies)
+        rxj_verify_stage(c, stage);
+    RXJ_EACH (axis, stage->axes)
+        if (rxj_bounds(axis->extent, NULL).high <= 0)
+            return (rxj_stmts){0};
+    rxj_stage_printer printer = rxj_new_stage_printer(c, false), *p = m->report ? &printer : NULL;
+    if (p) {
+        rxj_print_stage(p, stage);
+        take_lines(p, &m->report->stages);
+    }
+    rxj_stmts loops = m->s.machine->is_gpu ? schedule_for_gpu(m, stage, p)
+                                           : schedule_for_cpu(m, stage, layout, p);
+    if (p)
+        take_lines(p, &m->report->plan);
+    return loops;
+}
+
+/* Only a CPU chooses layouts. */
+const char *rxj_schedule_key(rxj_context *c, const rxj_stage *stage, const void *layout) {
+    rxj_stage_printer p = rxj_new_stage_printer(c, true);
+    rxj_print_stage(&p, stage);
+    if (layout)
+        rxj_print_cpu_layout(&p, layout);
+    return rxj_printed_text(&p);
+}
+
+rxj_stmts rxj_schedule_written(rxj_kernel_maker *m, rxj_stmts body, bool is_disjoint) {
+    rxj_context *c = m->s.c;
+    rxj_stmts inner = body;
+    rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &inner) : (rxj_vars){0};
+    if (m->report) {
+        rxj_stage_printer p = rxj_new_stage_printer(c, false);
+        rxj_appendf(c, &m->report->plan, "as written: %s%s\n",
+                    axes.count ? "independent for " : "in order, on one thread",
+                    rxj_axes_text(&p, axes));
+    }
+    if (m->s.machine->is_gpu)
+        return rxj_launch_plainly(c, body, is_disjoint);
+    return rxj_shared_loops(c, rxj_plan_sharing(c, axes, rxj_int(c, rxj_written_cycles(inner))),
+                            inner);
+}
+
+struct rxj_kernel *rxj_finish_kernel(rxj_kernel_maker *m, const char *name, rxj_loc loc,
+                                     rxj_stmts body) {
+    rxj_context *c = m->s.c;
+    rxj_stmts all = m->declarations;
+    RXJ_EACH (scratch, m->s.scratch)
+        RXJ_PUSH(c, all, rxj_declare(c, RXJ_ALLOC, scratch));
+    RXJ_EACH (view, m->s.views)
+        RXJ_PUSH(c, all, rxj_declare(c, RXJ_VIEW, view));
+    rxj_push_all(c, &all, body);
+    if (m->report)
+        rxj_report_notes(c, m->report, m->s.declined);
+    return RXJ_NEW(c, struct rxj_kernel, name, loc, .is_private = true, .body = all,
+                   .attrs = rxj_with_attr(c, NULL, "tirx.is_scheduled", rxj_number(c, RXJ_BOOL, 1)),
+                   .report = m->report);
+}

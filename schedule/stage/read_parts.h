@@ -1,0 +1,21 @@
+/* What reading nests (read.c) and reading scans (read_scan.c) share. */
+#pragma once
+
+#include "schedule/stage/read.h"
+
+/* Returns false. */
+bool rxj_is_no_stage(rxj_stage_reader *r, const char *why);
+
+bool rxj_is_scalar_arithmetic(rxj_expr *e);
+
+/* A reduction as it is written: targets = starts, and then targets = updates for each step. */
+typedef struct rxj_recurrence {
+    rxj_exprs targets, starts, updates;
+    rxj_vars steps;
+} rxj_recurrence;
+
+/* Gives the stage that reduction. Returns what each target then holds, in terms of the stage's
+ * totals; or nothing, if no reducer is written so. */
+rxj_exprs rxj_read_recurrence(rxj_stage_reader *r, rxj_recurrence written, rxj_stage *stage);
+
+bool rxj_read_scan(rxj_stage_reader *r, rxj_stmt *stmt);
