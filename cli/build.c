@@ -4,14 +4,9 @@
 #include "progress.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* libmodel.so and model.o give "model_". The caller frees it. */
 static char *prefix_for(const char *path) {
@@ -28,10 +23,11 @@ static char *prefix_for(const char *path) {
 static bool run_linker(const char *object, const char *library) {
     static const char script[] = "exec ${CC:-cc} -shared -Wl,-Bsymbolic -o \"$1\" \"$2\" -lm";
     const char *words[] = {"sh", "-c", script, "relaxjit", library, object, NULL};
-    pid_t child = 0;
-    int status = 0, error = posix_spawn(&child, "/bin/sh", NULL, NULL, (char **)words, environ);
-    if (error || waitpid(child, &status, 0) < 0)
-        return fail("cannot run the linker: %s", strerror(error ? error : errno));
+    int status = 0, error = run_on_drafts("/bin/sh", words, &status);
+    if (error)
+        return fail("cannot run the linker: %s", strerror(error));
+    if (is_interrupted())
+        return false;
     return status == 0 ||
            fail("linking failed; CC names a C compiler for the target, or build an object (.o)");
 }
@@ -53,7 +49,7 @@ static bool write_pair(const char *path, const rxj_text *object, const rxj_text 
     draft code = {0}, declarations = {0};
     bool ok = begin_draft(path, &code) && begin_draft(header_path, &declarations) &&
               (has_suffix(path, ".so") ? link_into : fill_draft)(&code, object) &&
-              fill_draft(&declarations, header) && commit_draft(&code) &&
+              fill_draft(&declarations, header) && !is_interrupted() && commit_draft(&code) &&
               commit_draft(&declarations);
     end_draft(&code);
     end_draft(&declarations);

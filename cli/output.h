@@ -22,5 +22,11 @@ bool fill_draft(const draft *file, const rxj_text *text);
 bool commit_draft(const draft *file);
 void end_draft(draft *file);
 
+/* Whether a signal is waiting to end the command, as soon as no draft is left. */
+bool is_interrupted(void);
+
+/* Runs a program that writes drafts, and passes such a signal on to it. Returns 0 or an errno. */
+int run_on_drafts(const char *program, const char *const *words, int *status);
+
 /* Prints each outcome to standard error, as LLVM's tools do. */
 rxj_pass_observer print_after_pass;

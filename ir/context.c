@@ -39,10 +39,17 @@ rxj_status rxj_protect(rxj_context *c, void (*work)(rxj_context *, void *), void
     if (setjmp(escape) == 0)
         work(c, data);
     c->escape = NULL;
+    c->poll = NULL;
     for (; c->cleanups; c->cleanups = c->cleanups->next)
         if (c->cleanups->resource)
             c->cleanups->release(c->cleanups->resource);
     return c->status;
+}
+
+void rxj_poll_with(rxj_context *c, void (*poll)(rxj_context *, void *), void *data) {
+    c = root_of(c);
+    c->poll = poll;
+    c->poll_data = data;
 }
 
 void rxj_throw(rxj_context *c, rxj_status status) {
@@ -96,6 +103,9 @@ rxj_context *rxj_scratch(rxj_context *c) {
 }
 
 static char *add_chunk(rxj_context *c, size_t bytes) {
+    rxj_context *root = root_of(c);
+    if (root->poll)
+        root->poll(root, root->poll_data);
     size_t whole = sizeof(struct rxj_chunk) + bytes;
     bool is_huge = whole >= RXJ_HUGE_PAGE && whole < VAST_BYTES;
     struct rxj_chunk *chunk = is_huge ? rxj_allocate_aligned(whole) : calloc(1, whole);

@@ -30,10 +30,16 @@ typedef struct rxj_context {
     uint32_t var_count;
     jmp_buf *escape;
     rxj_status status;
+    void (*poll)(struct rxj_context *, void *);
+    void *poll_data;
 } rxj_context;
 
 /* Runs `work`, then its deferred cleanups, and returns its error if it failed. Does not nest. */
 rxj_status rxj_protect(rxj_context *c, void (*work)(rxj_context *, void *), void *data);
+
+/* Until rxj_protect ends, calls `poll` whenever the context or a scratch one needs a new chunk. It
+ * may throw, as running out of memory would. */
+void rxj_poll_with(rxj_context *c, void (*poll)(rxj_context *, void *), void *data);
 
 /* Frees the arena. A zeroed context is ready for use. */
 void rxj_context_clear(rxj_context *c);

@@ -1,7 +1,8 @@
-/* An entry is the file KEY.rxj: a digest of the rest, the key, and the contents. It is written as
- * KEY.rxj.XXXXXX and then renamed, so nobody needs a lock. Nor is it synced: what a power cut
- * leaves of it fails the digest. */
+/* An entry is the file KEY.rxj: a digest of the rest, the key, and the contents. It is written as a
+ * draft, so nobody needs a lock. Nor is it synced: what a power cut leaves fails the digest. */
 #include "jit/cache_folder.h"
+
+#include "runtime/draft.h"
 
 #define XXH_INLINE_ALL
 
@@ -16,7 +17,6 @@
 #include <xxhash.h>
 
 #define SUFFIX ".rxj"
-#define UNFINISHED ".XXXXXX"
 
 enum { DIGEST_BYTES = 32, HEADER_BYTES = 2 * DIGEST_BYTES, USUAL_LIMIT = 512 << 20 };
 
@@ -114,8 +114,9 @@ static bool is_ours(const char *name) {
     if (strspn(name, "0123456789abcdef") != DIGEST_BYTES)
         return false;
     name += DIGEST_BYTES;
+    const char *last = strrchr(name, '.');
     return rxj_is(name, SUFFIX) ||
-           (rxj_starts_with(name, SUFFIX ".") && strlen(name) == strlen(SUFFIX UNFINISHED));
+           (rxj_starts_with(name, SUFFIX ".") && rxj_is(last, RXJ_DRAFT_SUFFIX));
 }
 
 static int latest_first(const void *a, const void *b) {
@@ -165,16 +166,6 @@ static bool may_write(size_t size) {
     return getrlimit(RLIMIT_FSIZE, &most) == 0 && size <= most.rlim_cur;
 }
 
-static bool write_all(int file, rxj_string bytes) {
-    for (size_t done = 0; done < bytes.count;) {
-        ssize_t written = pwrite(file, bytes.at + done, bytes.count - done, (off_t)done);
-        if (written <= 0)
-            return false;
-        done += (size_t)written;
-    }
-    return true;
-}
-
 void rxj_write_entry(rxj_context *c, rxj_cache_folder folder, const char *key,
                      rxj_string contents) {
     rxj_string bytes = {0};
@@ -183,15 +174,11 @@ void rxj_write_entry(rxj_context *c, rxj_cache_folder folder, const char *key,
     memcpy(bytes.at, rxj_digest(c, bytes.at + DIGEST_BYTES, bytes.count - DIGEST_BYTES),
            DIGEST_BYTES);
     const char *path = path_of(c, folder, key);
-    char *unfinished = rxj_format(c, "%s" UNFINISHED, path);
     bool fits = (int64_t)bytes.count <= folder.limit && may_write(bytes.count);
     if (fits)
         make_folders(c, folder.path);
-    int file = fits ? mkostemp(unfinished, O_CLOEXEC) : -1;
-    bool is_kept = file >= 0 && write_all(file, bytes);
-    if (file >= 0 && (close(file) != 0 || !is_kept || rename(unfinished, path) != 0)) {
-        unlink(unfinished);
-        is_kept = false;
-    }
+    rxj_draft draft;
+    bool is_kept = fits && rxj_begin_draft(path, S_IRUSR | S_IWUSR, &draft) &&
+                   rxj_end_draft(&draft, rxj_write_draft(&draft, 0, bytes.at, bytes.count));
     evict(c, folder, is_kept ? strrchr(path, '/') + 1 : "", is_kept ? (int64_t)bytes.count : 0);
 }

@@ -1,9 +1,12 @@
 /* Compiles a module to objects, or finds them in the cache, and loads them through an ORC JIT of
  * its own. */
 #include "jit/cache.h"
+#include "jit/code_memory.h"
 #include "jit/library.h"
+#include "jit/pauses.h"
 #include "runtime/cuda/cudart.h"
 #include "runtime/loader.h"
+#include "runtime/threads/forks.h"
 
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/OrcEE.h>
@@ -14,29 +17,45 @@ typedef struct loaded {
     rxj_module *module, *adopted; /* they hold the constants, which stay out of the object */
     const void **constants;
     LLVMOrcLLJITRef jit;
+    rxj_code_memory memory;
+    struct loaded *next; /* among those that an exit left loaded */
 
     /* While it is compiled. */
     rxj_config config;
     rxj_executable **out;
 } loaded;
 
+static loaded *_Atomic left_loaded; /* so that a leak checker still finds them */
+
+/* Not once an exit has begun, which destroys the listeners. */
+static bool dispose_of_jit(const loaded *self) {
+    rxj_enter_region(RXJ_IN_COMPILER);
+    bool is_safe = !rxj_is_exiting();
+    if (is_safe)
+        LLVMConsumeError(LLVMOrcDisposeLLJIT(self->jit));
+    rxj_leave_region(RXJ_IN_COMPILER);
+    return is_safe;
+}
+
 static void unload(void *data) {
     loaded *self = data;
-    if (self->jit)
-        LLVMConsumeError(LLVMOrcDisposeLLJIT(self->jit));
+    if (self->jit && !dispose_of_jit(self)) {
+        self->next = atomic_exchange(&left_loaded, self);
+        return;
+    }
+    rxj_release_code_memory(&self->memory);
     rxj_module_release(self->adopted);
     rxj_module_release(self->module);
     free((void *)self->constants);
     free(self);
 }
 
-/* This is the layer that takes listeners. perf's writes files, so it has to be asked for. */
+/* perf's listener writes files, so it has to be asked for. */
 static LLVMOrcObjectLayerRef create_layer(void *data, LLVMOrcExecutionSessionRef session,
                                           const char *triple) {
     (void)triple;
-    const loaded *self = data;
-    LLVMOrcObjectLayerRef layer =
-        LLVMOrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+    loaded *self = data;
+    LLVMOrcObjectLayerRef layer = rxj_new_linking_layer(session, &self->memory);
     LLVMJITEventListenerRef listeners[] = {LLVMCreateGDBRegistrationListener(),
                                            self->config.perf ? LLVMCreatePerfJITEventListener()
                                                              : NULL};
@@ -54,6 +73,7 @@ static void ignore_error(void *unused, LLVMErrorRef error) {
 
 static const rxj_library *load(rxj_context *c, loaded *self, rxj_objects objects) {
     rxj_initialise_llvm();
+    rxj_reserve_code_memory(c, objects, &self->memory);
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_layer, self);
     rxj_check_llvm(c, LLVMOrcCreateLLJIT(&self->jit, builder));
@@ -66,6 +86,9 @@ static const rxj_library *load(rxj_context *c, loaded *self, rxj_objects objects
                    LLVMCreateMemoryBufferWithMemoryRangeCopy(object.at, object.count, "relaxjit")));
     LLVMOrcExecutorAddress address = 0;
     rxj_check_llvm(c, LLVMOrcLLJITLookup(self->jit, &address, RXJ_LIBRARY_SYMBOL));
+    rxj_seal_code_memory(c, &self->memory);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, rxj_watch_for_exit);
     return (const rxj_library *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 

@@ -3,6 +3,7 @@
 #include "ir/script/script.h"
 #include "jit/module.h"
 #include "jit/pipeline.h"
+#include "jit/progress.h"
 
 /* Kernels come vectorised, tiled and unrolled, so LLVM only has to tidy them. */
 static const char host_passes[] =
@@ -61,6 +62,7 @@ static rxj_generated generate(rxj_pass_context *p, const rxj_program *lowered,
         rxj_run_llvm_passes(c, unit->device, gpu, device_passes);
         if (keeps_device_ir)
             made.device_ir = rxj_llvm_text(c, unit->device);
+        rxj_tell_progress(p, "generating code", 0, 0);
         made.ptx = rxj_generate_code(c, unit->device, gpu, LLVMAssemblyFile);
         rxj_emit_cuda_setup(unit, made.ptx.at);
     }

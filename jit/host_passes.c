@@ -1,6 +1,7 @@
 #include "jit/host_passes.h"
 
 #include "jit/module.h"
+#include "jit/pauses.h"
 
 #include <stdlib.h>
 
@@ -34,10 +35,10 @@ static const rxj_program *adopt(rxj_pass_context *p, rxj_module *made) {
 
 void rxj_show_outcome(const rxj_pass_context *p, const char *pass, double seconds,
                       const rxj_program *outcome) {
-    rxj_status status =
-        p->config.observer(p->config.observer_data, pass, seconds, show(p, outcome));
-    if (status)
-        rxj_throw(p->c, status);
+    const rxj_module *shown = show(p, outcome);
+    unsigned paused = rxj_pause_compile();
+    rxj_resume_or_throw(p->c, paused,
+                        p->config.observer(p->config.observer_data, pass, seconds, shown));
 }
 
 const rxj_program *rxj_run_host_passes(rxj_pass_context *p, const rxj_program *program,
@@ -47,9 +48,9 @@ const rxj_program *rxj_run_host_passes(rxj_pass_context *p, const rxj_program *p
         if (pass.point != point)
             continue;
         rxj_module **made = (rxj_module **)rxj_defer(p->c, release_module);
-        rxj_status status = pass.run(pass.data, show(p, program), made);
-        if (status)
-            rxj_throw(p->c, status);
+        const rxj_module *shown = show(p, program);
+        unsigned paused = rxj_pause_compile();
+        rxj_resume_or_throw(p->c, paused, pass.run(pass.data, shown, made));
         program = *made ? adopt(p, *made) : program;
     }
     return program;

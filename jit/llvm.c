@@ -19,12 +19,14 @@ static rxj_generated generate(rxj_pass_context *p, const handing_over *job) {
     return rxj_generate_library(p, job->module->program, job->prefix, &(rxj_names){0});
 }
 
+/* Where the sections go is up to the host's linking layer. */
 static void add_to_jit(rxj_context *c, void *data) {
     const handing_over *job = data;
     rxj_pass_context p = rxj_new_pass_context(c, job->config);
     rxj_require_this_architecture(&p);
     rxj_generated made = generate(&p, job);
-    rxj_string object = rxj_generate_code(c, made.unit.host, made.host_target, LLVMObjectFile);
+    rxj_string object =
+        rxj_generate_code(c, made.unit.host, rxj_far_host_target(c, &made.cpu), LLVMObjectFile);
     rxj_check_llvm(c, LLVMOrcLLJITAddObjectFileWithRT(job->jit, job->tracker,
                                                       LLVMCreateMemoryBufferWithMemoryRangeCopy(
                                                           object.at, object.count, job->prefix)));

@@ -1,6 +1,7 @@
 /* Runs the passes that a user names. */
 #include "jit/module.h"
 #include "jit/passes.h"
+#include "jit/pauses.h"
 #include "jit/pipeline.h"
 #include "planner/bounds.h"
 
@@ -26,8 +27,8 @@ rxj_status rxj_module_lower(const rxj_module *module, const char *passes, const 
     if (!made)
         return rxj_out_of_memory();
     *made = (rxj_module){1, rxj_module_retain(module), rxj_context_after(module), module->program};
-    rxj_status status = rxj_protect(&made->context, lower,
-                                    &(lowering){passes ? passes : "relax.lower", config, made});
+    rxj_status status = rxj_protect_compile(
+        &made->context, lower, &(lowering){passes ? passes : "relax.lower", config, made});
     if (status)
         rxj_module_release(made);
     else

@@ -4,6 +4,7 @@
 #include "ir/equal.h"
 #include "ir/script/script.h"
 #include "ir/verify.h"
+#include "jit/pauses.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -117,7 +118,7 @@ rxj_context rxj_context_after(const rxj_module *module) {
 
 rxj_status rxj_work_on(const rxj_module *module, void (*work)(rxj_context *, void *), void *data) {
     rxj_context c = rxj_context_after(module);
-    rxj_status status = rxj_protect(&c, work, data);
+    rxj_status status = rxj_protect_compile(&c, work, data);
     rxj_context_clear(&c);
     return status;
 }

@@ -5,7 +5,8 @@
  * The first piece is what stays in the module itself: its variables and its host code. */
 #include "jit/pieces.h"
 
-#include "jit/pipeline.h"
+#include "jit/pauses.h"
+#include "jit/progress.h"
 #include "runtime/threads/cores.h"
 
 #include <llvm-c/BitReader.h>
@@ -17,6 +18,7 @@
 
 enum {
     LEAST_INSTRUCTIONS = 1500, /* in a piece: fewer would not pay for setting LLVM up */
+    MOST_INSTRUCTIONS = 20000, /* so that a compile can soon be stopped */
     PIECES_A_THREAD = 6,       /* so that the threads end at about the same time */
     MOST_COPIED_BYTES = 256,   /* of a constant that each piece has for itself, and can fold */
     AT_HOME = 0,
@@ -26,6 +28,7 @@ typedef RXJ_VEC(LLVMValueRef) symbols;
 
 typedef struct job {
     const rxj_cpu *cpu;
+    cpu_set_t cores;
     size_t *piece_of; /* by a function's position among those that are defined */
     size_t count;
     LLVMMemoryBufferRef bitcode;
@@ -38,6 +41,7 @@ typedef struct worker {
     rxj_context c;
     pthread_t thread;
     bool is_running;
+    rxj_status status;
 } worker;
 
 static const char *name_of(LLVMValueRef symbol) {
@@ -70,7 +74,7 @@ static job *divide(rxj_context *c, LLVMModuleRef module, size_t threads) {
         total += sizes[i];
     }
     size_t share = total / threads / PIECES_A_THREAD;
-    share = share > LEAST_INSTRUCTIONS ? share : LEAST_INSTRUCTIONS;
+    share = (size_t)rxj_min(rxj_max((int64_t)share, LEAST_INSTRUCTIONS), MOST_INSTRUCTIONS);
     job *shared = RXJ_NEW(c, job, .piece_of = rxj_alloc(c, functions.count, sizeof(size_t)),
                           .count = 1, .next = 1);
     for (size_t i = 0, filled = share; total > share && i < functions.count; i++) {
@@ -205,23 +209,26 @@ static void work(rxj_context *c, void *data) {
     LLVMContextRef llvm = new_context(c);
     LLVMTargetMachineRef target = rxj_host_target(c, shared->cpu);
     while (compile_next_piece(c, shared, llvm, target))
-        ;
+        rxj_resume_or_throw(c, rxj_pause_compile(), NULL);
 }
 
 static void *run_worker(void *data) {
     worker *self = data;
-    if (rxj_protect(&self->c, work, self->shared))
+    sched_setaffinity(0, sizeof self->shared->cores, &self->shared->cores);
+    self->status = rxj_protect_compile(&self->c, work, self->shared);
+    if (self->status)
         self->shared->next = self->shared->count;
     return NULL;
 }
 
 /* Returns its error, once. */
 static rxj_status join(worker *w) {
-    bool was_running = w->is_running;
-    if (was_running)
-        pthread_join(w->thread, NULL);
+    if (!w->is_running)
+        return NULL;
+    unsigned paused = rxj_pause_compile();
+    pthread_join(w->thread, NULL);
     w->is_running = false;
-    return was_running ? w->c.status : NULL;
+    return rxj_first_error(w->status, rxj_resume_compile(paused));
 }
 
 static void dismiss(void *data) {
@@ -242,21 +249,21 @@ static worker *start_workers(rxj_context *c, job *shared, size_t count) {
     return all;
 }
 
-static size_t thread_count(const rxj_config *config) {
-    return config->compile_threads ? (size_t)config->compile_threads : rxj_choose_cores(0).count;
-}
-
+/* One thread gains nothing by pieces, unless an observer may want to stop it between two. */
 rxj_objects rxj_compile_in_pieces(const rxj_pass_context *p, const rxj_generated *emitted) {
     rxj_context *c = p->c;
     LLVMModuleRef module = emitted->unit.host;
-    size_t threads = thread_count(&p->config);
+    size_t wanted = (size_t)p->config.compile_threads;
+    rxj_cores cores = rxj_choose_cores(wanted);
+    size_t threads = wanted ? wanted : cores.count;
     job *shared = divide(c, module, threads);
     rxj_objects objects = {0};
-    if (threads == 1 || shared->count == 1) {
+    if (shared->count == 1 || (threads == 1 && !p->config.progress)) {
         RXJ_PUSH(c, objects, compile(c, p->cpu, module, emitted->host_target));
         return objects;
     }
     shared->cpu = p->cpu;
+    shared->cores = cores.set;
     shared->objects = rxj_alloc(c, shared->count, sizeof *shared->objects);
     shared->bitcode = write_bitcode(c, module);
     size_t worker_count = (threads < shared->count ? threads : shared->count) - 1;

@@ -4,6 +4,7 @@
 #include "jit/cpu.h"
 #include "jit/host_passes.h"
 #include "jit/passes.h"
+#include "jit/progress.h"
 #include "planner/bounds.h"
 
 rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) {
@@ -11,13 +12,6 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) 
     p.cpu = rxj_choose_cpu(c, &p.config);
     p.machine = rxj_describe_machine(c, &p.config, p.cpu);
     return p;
-}
-
-void rxj_tell_progress(const rxj_pass_context *p, const char *step, size_t done, size_t total) {
-    rxj_progress_observer *observer = p->config.progress;
-    rxj_status status = observer ? observer(p->config.progress_data, step, done, total) : NULL;
-    if (status)
-        rxj_throw(p->c, status);
 }
 
 static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) {

@@ -5,9 +5,6 @@
 
 rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config);
 
-/* Tells the config's observer, if it has one, and fails with its error. */
-void rxj_tell_progress(const rxj_pass_context *p, const char *step, size_t done, size_t total);
-
 /* Leaves every kernel scheduled, and every tensor an R.builtin.alloc_tensor of its own. */
 const rxj_program *rxj_optimise_for_target(rxj_pass_context *p, const rxj_program *program);
 

@@ -1,5 +1,7 @@
 #include "jit/target.h"
 
+#include "jit/pauses.h"
+
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -25,6 +27,7 @@ static void initialise(void) {
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
     LLVMInitializeAllAsmPrinters();
+    rxj_watch_for_exit();
 }
 
 void rxj_initialise_llvm(void) {
@@ -84,7 +87,7 @@ static void release_target(void *target) {
 }
 
 static LLVMTargetMachineRef new_target(rxj_context *c, const char *triple, const char *cpu,
-                                       const char *features) {
+                                       const char *features, bool is_far) {
     rxj_initialise_llvm();
     void **message = rxj_defer(c, release_message), **held = rxj_defer(c, release_target);
     LLVMTargetRef target = NULL;
@@ -92,11 +95,16 @@ static LLVMTargetMachineRef new_target(rxj_context *c, const char *triple, const
     if (LLVMGetTargetFromTriple(triple, &target, &error))
         rxj_throw(c, rxj_error(RXJ_ERROR_UNAVAILABLE, "%s", take(c, message, error)));
     return *held = LLVMCreateTargetMachine(target, triple, cpu, features, LLVMCodeGenLevelDefault,
-                                           LLVMRelocPIC, LLVMCodeModelDefault);
+                                           is_far ? LLVMRelocStatic : LLVMRelocPIC,
+                                           is_far ? LLVMCodeModelLarge : LLVMCodeModelDefault);
 }
 
 LLVMTargetMachineRef rxj_host_target(rxj_context *c, const rxj_cpu *cpu) {
-    return new_target(c, cpu->triple, cpu->name, cpu->features);
+    return new_target(c, cpu->triple, cpu->name, cpu->features, false);
+}
+
+LLVMTargetMachineRef rxj_far_host_target(rxj_context *c, const rxj_cpu *cpu) {
+    return new_target(c, cpu->triple, cpu->name, cpu->features, true);
 }
 
 const char *rxj_cuda_arch_for(rxj_context *c, int capability) {
@@ -115,7 +123,7 @@ LLVMTargetMachineRef rxj_cuda_target(rxj_context *c, const char *arch) {
                                "the architecture %s is not supported; these are: %s", arch,
                                cuda_archs));
     /* sm_75 came with PTX 6.3, but its ldmatrix and its mma only with 6.5. */
-    return new_target(c, "nvptx64-nvidia-cuda", arch, rxj_is(arch, "sm_75") ? "+ptx65" : "");
+    return new_target(c, "nvptx64-nvidia-cuda", arch, rxj_is(arch, "sm_75") ? "+ptx65" : "", false);
 }
 
 LLVMModuleRef rxj_new_llvm_module(LLVMContextRef llvm, const char *name,

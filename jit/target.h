@@ -39,6 +39,9 @@ LLVMTargetMachineRef rxj_cuda_target(rxj_context *c, const char *arch);
 LLVMModuleRef rxj_new_llvm_module(LLVMContextRef llvm, const char *name,
                                   LLVMTargetMachineRef target);
 
+/* Its code holds whole addresses, so a JIT may put each section anywhere. */
+LLVMTargetMachineRef rxj_far_host_target(rxj_context *c, const rxj_cpu *cpu);
+
 size_t rxj_instruction_count(LLVMValueRef function);
 
 /* Its path, or NULL. */

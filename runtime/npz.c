@@ -3,6 +3,7 @@
 #include "runtime/tensor_file.h"
 
 #include "runtime/pool.h"
+#include "runtime/zip_sink.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,11 +25,13 @@ static rxj_status zip_failure(zip_error_t *error) {
     return rxj_error(RXJ_ERROR_FILE, "%s", zip_error_strerror(error));
 }
 
-static rxj_status open_archive(const char *path, int flags, zip_t **out) {
+/* To read the file at `path`, or else to write a new archive into `sink`. */
+static rxj_status open_archive(const char *path, rxj_zip_sink *sink, zip_t **out) {
     zip_error_t error;
     zip_error_init(&error);
-    zip_source_t *source = zip_source_file_create(path, 0, 0, &error);
-    *out = source ? zip_open_from_source(source, flags, &error) : NULL;
+    zip_source_t *source = sink ? zip_source_function_create(rxj_serve_zip_sink, sink, &error)
+                                : zip_source_file_create(path, 0, 0, &error);
+    *out = source ? zip_open_from_source(source, sink ? ZIP_TRUNCATE : ZIP_RDONLY, &error) : NULL;
     rxj_status status = *out ? NULL : zip_failure(&error);
     if (status)
         zip_source_free(source);
@@ -199,7 +202,7 @@ static rxj_status check_sizes(zip_t *archive, const char *path) {
 
 rxj_status rxj_npz_read(const char *path, rxj_tensors *tensors) {
     zip_t *archive = NULL;
-    rxj_status status = open_archive(path, ZIP_RDONLY, &archive);
+    rxj_status status = open_archive(path, NULL, &archive);
     if (!status)
         status = check_sizes(archive, path);
     for (zip_int64_t i = 0; !status && i < zip_get_num_entries(archive, 0); i++)
@@ -246,17 +249,13 @@ static rxj_status add_member(zip_t *archive, const char *name, const DLTensor *t
     return NULL;
 }
 
-rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTensor *tensors,
-                         size_t count) {
-    /* libzip deletes an archive without members, so that one is written by hand. */
-    static const char empty_archive[22] = {'P', 'K', 5, 6};
-    if (count == 0)
-        return rxj_write_whole(path, empty_archive, sizeof empty_archive, NULL, 0);
+static rxj_status write_archive(rxj_zip_sink *sink, const char *const *names,
+                                const DLTensor *tensors, size_t count) {
     char (*headers)[HEADER_CAP] = calloc(count, sizeof *headers);
     if (!headers)
         return rxj_out_of_memory();
     zip_t *archive = NULL;
-    rxj_status status = open_archive(path, ZIP_CREATE | ZIP_TRUNCATE, &archive);
+    rxj_status status = open_archive(NULL, sink, &archive);
     for (size_t i = 0; !status && i < count; i++)
         status = rxj_error_in(names[i], add_member(archive, names[i], &tensors[i], headers[i]));
     if (!status && zip_close(archive) != 0)
@@ -265,4 +264,16 @@ rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTen
         zip_discard(archive);
     free(headers);
     return status;
+}
+
+rxj_status rxj_npz_write(const char *path, const char *const *names, const DLTensor *tensors,
+                         size_t count) {
+    /* libzip deletes an archive without members, so that one is written by hand. */
+    static const char empty_archive[22] = {'P', 'K', 5, 6};
+    if (count == 0)
+        return rxj_write_whole(path, empty_archive, sizeof empty_archive, NULL, 0);
+    rxj_draft draft;
+    RXJ_TRY(rxj_begin_tensor_file(path, &draft));
+    rxj_status status = write_archive(&(rxj_zip_sink){&draft}, names, tensors, count);
+    return rxj_end_draft(&draft, !status) || status ? status : rxj_file_error();
 }

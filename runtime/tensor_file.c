@@ -55,35 +55,24 @@ rxj_status rxj_file_error(void) {
     return rxj_error(RXJ_ERROR_FILE, "%s", strerror(errno));
 }
 
-static bool write_all(FILE *file, const void *data, size_t bytes) {
-    return bytes == 0 || fwrite(data, bytes, 1, file) == 1;
+rxj_status rxj_begin_tensor_file(const char *path, rxj_draft *out) {
+    struct stat earlier;
+    if (!rxj_begin_draft(path, DEFFILEMODE, out))
+        return rxj_file_error();
+    if (stat(path, &earlier) == 0)
+        fchmod(out->file, earlier.st_mode & ACCESSPERMS); /* not every file system has modes */
+    return NULL;
 }
 
 rxj_status rxj_write_whole(const char *path, const char *header, size_t header_bytes,
                            const DLTensor *tensors, size_t count) {
-    char *draft = NULL;
-    uint64_t unique = 0; /* containers that share a folder have the same process numbers */
-    if (getentropy(&unique, sizeof unique) != 0)
-        return rxj_file_error();
-    if (asprintf(&draft, "%s.%" PRIx64 ".part", path, unique) < 0)
-        return rxj_out_of_memory();
-    struct stat earlier;
-    FILE *file = fopen(draft, "wbxe");
-    if (file && stat(path, &earlier) == 0)
-        fchmod(fileno(file), earlier.st_mode & ACCESSPERMS); /* not every file system has modes */
-    bool written = file && write_all(file, header, header_bytes);
-    for (size_t i = 0; written && i < count; i++)
-        written =
-            write_all(file, rxj_tensor_data(&tensors[i]), (size_t)rxj_tensor_bytes(&tensors[i]));
-    rxj_status status = written ? NULL : rxj_file_error();
-    if (file && fclose(file) != 0 && !status)
-        status = rxj_file_error();
-    if (!status && rename(draft, path) != 0)
-        status = rxj_file_error();
-    if (status)
-        unlink(draft);
-    free(draft);
-    return status;
+    rxj_draft draft;
+    RXJ_TRY(rxj_begin_tensor_file(path, &draft));
+    bool written = rxj_write_draft(&draft, 0, header, header_bytes);
+    off_t offset = (off_t)header_bytes;
+    for (const DLTensor *t = tensors; written && count--; offset += rxj_tensor_bytes(t++))
+        written = rxj_write_draft(&draft, offset, rxj_tensor_data(t), (size_t)rxj_tensor_bytes(t));
+    return rxj_end_draft(&draft, written) ? NULL : rxj_file_error();
 }
 
 /* NULL if memory ran out. */

@@ -1,6 +1,7 @@
 /* What the tensor file formats share. Their errors leave out the path. */
 #pragma once
 
+#include "runtime/draft.h"
 #include "runtime/dtype.h"
 
 #include <stdio.h>
@@ -31,6 +32,9 @@ rxj_status rxj_shards_read(const char *path, rxj_tensors *tensors);
 /* The error that errno describes. */
 __attribute__((returns_nonnull)) rxj_status rxj_file_error(void);
 
-/* Writes `header` and then the tensors' data beside `path`, and renames the finished file. */
+/* A draft with the permissions of the file that it is to replace. */
+rxj_status rxj_begin_tensor_file(const char *path, rxj_draft *out);
+
+/* Writes `header` and then the tensors' data, whole or not at all. */
 rxj_status rxj_write_whole(const char *path, const char *header, size_t header_bytes,
                            const DLTensor *tensors, size_t count);

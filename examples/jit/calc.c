@@ -12,7 +12,8 @@ static void check_llvm(LLVMErrorRef error) {
         check(rxj_status_create(RXJ_ERROR_INTERNAL, LLVMGetErrorMessage(error)));
 }
 
-/* With this listener, GDB shows the kernels by name. */
+/* With this listener, GDB shows the kernels by name. The layer may map sections far apart, which
+ * suits relaxjit's code and the large code model that LLJIT gives our own. */
 static LLVMOrcObjectLayerRef create_layer(void *unused, LLVMOrcExecutionSessionRef session,
                                           const char *triple) {
     (void)unused, (void)triple;

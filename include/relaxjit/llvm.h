@@ -14,8 +14,8 @@
 extern "C" {
 #endif
 
-/* Compiles `module` into the dylib of `tracker`. To unload it, release its instances and
- * executables, and then remove the tracker. */
+/* Compiles `module` into the dylib of `tracker`, as code whose sections may lie any distance apart.
+ * To unload it, release its instances and executables, and then remove the tracker. */
 RXJ_API rxj_status rxj_module_add_to_jit(const rxj_module *module, const rxj_config *config,
                                          const char *prefix, LLVMOrcLLJITRef jit,
                                          LLVMOrcResourceTrackerRef tracker);

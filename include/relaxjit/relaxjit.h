@@ -86,8 +86,9 @@ typedef rxj_status rxj_pass_observer(void *data, const char *pass, double second
 RXJ_API void rxj_config_observe_passes(rxj_config *config, rxj_pass_observer *observer, void *data);
 
 /* Is told, on the thread that compiles, that `done` of the `total` parts of `step` are done. `step`
- * is static text for people, and `total` is 0 if it is not known. An error from it ends the
- * compilation, and is its error. Code that comes from the cache takes no step. */
+ * is static text for people, and `total` is 0 if it is not known. During a long step it is told the
+ * same again. An error from it ends the compilation, and is its error. Code that comes from the
+ * cache takes no step. */
 typedef rxj_status rxj_progress_observer(void *data, const char *step, size_t done, size_t total);
 
 /* Has all that compiles, plans or emits call `observer`, or nothing if it is NULL. */
@@ -127,6 +128,11 @@ RXJ_API rxj_status rxj_compile(const rxj_module *module, const rxj_config *confi
  * rxj_entry_point. The caller owns both texts. */
 RXJ_API rxj_status rxj_module_build(const rxj_module *module, const rxj_config *config,
                                     const char *prefix, rxj_text *object, rxj_text *header);
+
+/* Waits until no other thread is inside LLVM, and keeps them out for good: their compiles stand
+ * still for two seconds, and then fail. `exit` does this first, if the main thread calls it and has
+ * loaded this library. Otherwise call it before exiting while another thread may be compiling. */
+RXJ_API void rxj_end_compiling(void);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,6 @@
 /* The methods for relaxjit.h, and the extension's entry point. */
 #include "binding.h"
+#include "signals.h"
 
 METHOD(config_create) {
     rxj_config *config = NULL;
@@ -66,8 +67,9 @@ static PyObject *report(PyObject *args, reporter *write) {
     rxj_text text = {0};
     if (!PyArg_ParseTuple(args, "O&sO&", as_module, &module, &format, as_config, &config))
         return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    return resumed(thread, write(module, format, config, &text)) ? adopt_text(&text) : NULL;
+    compiling state;
+    begin_compiling(&state, config);
+    return end_compiling(&state, write(module, format, config, &text)) ? adopt_text(&text) : NULL;
 }
 
 METHOD(module_plan) {
@@ -84,9 +86,10 @@ METHOD(compile) {
     rxj_executable *executable = NULL;
     if (!PyArg_ParseTuple(args, "O&O&", as_module, &module, as_config, &config))
         return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
+    compiling state;
+    begin_compiling(&state, config);
     rxj_status status = rxj_compile(module, config, &executable);
-    return resumed(thread, status) ? own_executable(executable) : NULL;
+    return end_compiling(&state, status) ? own_executable(executable) : NULL;
 }
 
 static PyMethodDef compiler_methods[] = {
@@ -97,9 +100,11 @@ static PyMethodDef compiler_methods[] = {
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Python looks it up
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "relaxjit._native",
                                      .m_methods = compiler_methods};
+    Py_AtExit(rxj_end_compiling); /* a daemon thread may be what imports this */
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, runtime_methods) < 0 ||
-                   PyModule_AddFunctions(module, layout_methods) < 0))
+                   PyModule_AddFunctions(module, layout_methods) < 0 ||
+                   PyModule_AddFunctions(module, signal_methods) < 0))
         Py_CLEAR(module);
     return module;
 }

@@ -139,6 +139,11 @@ def export(module: CompiledModule, folder: StrPath, *, function: str = "main") -
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / "weights.safetensors", folder / "model.py") as (weights, script):
-        module[function]._write_weights(weights)
-        script.write_text(_native.module_print(module._code.module), encoding="utf-8")
+    entry, text = module[function], _native.module_print(module._code.module)
+
+    def write() -> None:
+        with replacing(folder / "weights.safetensors", folder / "model.py") as (weights, script):
+            entry._write_weights(weights)
+            script.write_text(text, encoding="utf-8")
+
+    _native.uninterrupted(write)  # so that no draft is left, and the two files always match

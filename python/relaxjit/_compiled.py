@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import html
+import os
 import threading
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -57,6 +59,7 @@ class _Instance:
         self.handle = _native.instance_create(code.executable, code.threads)
         self.stage = None if _native.instance_device(self.handle)[0] == CPU else self.handle
         self.turn = threading.Lock()
+        _instances.add(self)
         # For each function that was bound. None if that was interrupted, and may or may not hold.
         self.sources: dict[str, Source | None] = {}
 
@@ -76,6 +79,18 @@ class _Instance:
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         for name, weights in state["weights"].items():
             Function(self, name).bind(weights)
+
+
+_instances: weakref.WeakSet[_Instance] = weakref.WeakSet()
+
+
+def _end_lost_turns() -> None:
+    """A child of fork has none of the threads whose turn it was."""
+    for instance in _instances:
+        instance.turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_end_lost_turns)
 
 
 class Function:
@@ -160,7 +175,7 @@ class Function:
 
 
 class CompiledModule:
-    """Machine code with one arena, one set of threads and the weights that are bound.
+    """Machine code with one arena and the weights that are bound.
 
     Calls from several threads take turns. To run them at once, give each thread a `copy.copy`,
     which shares the code and the bound weights. To send one to another process, pickle it.

@@ -1,5 +1,6 @@
 """The C extension. python/native/values.h says what a pair holds."""
 
+from collections.abc import Callable
 from typing import Any, NewType, TypeAlias
 
 Config = NewType("Config", object)
@@ -49,3 +50,6 @@ def tensor_layout(
 def tensor_retype(capsule: object, code: int, /) -> object: ...
 def tensors_read(path: bytes, /) -> tuple[tuple[str, Pair | str], ...]: ...
 def tensors_write(path: bytes, entries: tuple[tuple[str, object], ...], /) -> None: ...
+
+# Calls `work`. SIGINT, SIGTERM, SIGHUP and SIGQUIT take effect only when it has ended.
+def uninterrupted(work: Callable[[], None], /) -> None: ...

@@ -2,6 +2,7 @@
 #include "tests/cli/command.h"
 
 #include <glob.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -76,6 +77,27 @@ START_TEST(code_is_not_replaced_without_its_header) {
 }
 END_TEST
 
+static const char *const signals[] = {"INT", "TERM", "HUP"};
+
+/* The linker leaves a file of its own, signals the command alone, and would then hang. */
+START_TEST(a_signal_during_a_write_leaves_nothing) {
+    char linker[128];
+    snprintf(linker, sizeof linker, ": >\"$4.own\"; kill -%s $PPID; exec sleep 1000", signals[_i]);
+    write_text("linker", linker);
+    write_text("made.so", "earlier");
+    relaxjit(0, "--version");
+    size_t count = files_here();
+    signal(SIGINT, SIG_DFL); /* a shell has its background jobs ignore these */
+    signal(SIGHUP, SIG_DFL);
+    setenv("CC", "sh linker", 1);
+    relaxjit(-1, "build " SIGNATURES " --output made.so");
+    unsetenv("CC");
+    ck_assert_str_eq(err, "");
+    ck_assert(is_as_it_was("made.so"));
+    ck_assert_uint_eq(files_here(), count);
+}
+END_TEST
+
 START_TEST(a_refusal_leaves_the_output_file_as_it_was) {
     write_text("typo.py", "@R.function\ndef main(): return typo");
     relaxjit(1, "print typo.py --output made.py");
@@ -117,6 +139,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_link_is_written_through_and_permissions_are_kept, 0,
                         COUNT(writers));
     tcase_add_test(tests, code_is_not_replaced_without_its_header);
+    tcase_add_loop_test(tests, a_signal_during_a_write_leaves_nothing, 0, COUNT(signals));
     tcase_add_test(tests, a_refusal_leaves_the_output_file_as_it_was);
     tcase_add_test(tests, a_pipe_is_written_into);
     tcase_add_loop_test(tests, a_failed_write_to_standard_output_is_an_error, 0, COUNT(printing));

@@ -349,7 +349,7 @@ END_TEST
 
 START_TEST(the_limit_removes_abandoned_entries_but_no_file_of_the_users) {
     EXPECT(MISS, run(1));
-    write_at(CACHE "/" SOME_KEY ".rxj.Ab12Cd", 4096, "half");
+    write_at(CACHE "/" SOME_KEY ".rxj.0123456789abcdef.part", 4096, "half");
     write_at(CACHE "/" SOME_KEY ".txt", 4096, "mine");
     write_at(CACHE "/model.rxj", 4096, "mine");
     EXPECT(MISS, run_with("relaxjit.cache_limit", "1kB"));

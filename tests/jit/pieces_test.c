@@ -80,6 +80,7 @@ static void expect_chain(runner *r) {
 typedef struct watch {
     pthread_t caller;
     size_t calls, last_call; /* which fails, unless it is 0 */
+    const char *step;
     size_t done, total;
 } watch;
 
@@ -87,6 +88,9 @@ static rxj_status observe(void *data, const char *step, size_t done, size_t tota
     watch *seen = data;
     ck_assert(pthread_equal(seen->caller, pthread_self()) && *step);
     ck_assert(done >= seen->done && done <= total);
+    if (step == seen->step && done == seen->done && total == seen->total)
+        return NULL; /* how often that happens depends on the clock */
+    seen->step = step;
     seen->done = done;
     seen->total = total;
     return ++seen->calls == seen->last_call ? rxj_error(RXJ_ERROR_ARGUMENT, "enough") : NULL;
@@ -104,7 +108,7 @@ START_TEST(any_number_of_threads_gives_the_same_results) {
     const char *threads[] = {"1", "2", "1000"};
     watch seen = {0};
     runner r = start(chain(), watched(threads[_i], &seen));
-    ck_assert(_i == 0 ? seen.total == 0 : seen.total > 2);
+    ck_assert(seen.total > 2);
     expect_chain(&r);
     stop(&r);
 }

@@ -161,17 +161,10 @@ START_TEST(a_fork_does_not_wait_for_another_threads_call) {
 }
 END_TEST
 
-/* Its allocator can be left locked in a child, if another thread was allocating. */
-#ifdef __SANITIZE_ADDRESS__
-static const bool has_address_sanitizer = true;
-#else
-static const bool has_address_sanitizer = false;
-#endif
-
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_fork_does_not_wait_for_another_threads_call);
     tcase_add_test(tests, the_call_that_forks_is_still_in_progress_in_the_child);
-    if (has_address_sanitizer)
+    if (HAS_ADDRESS_SANITIZER)
         return;
     tcase_add_loop_test(tests, a_child_calls_with_workers_whatever_was_going_on, 0,
                         RXJ_COUNT(uses));

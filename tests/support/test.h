@@ -10,6 +10,13 @@ void add_tests(TCase *tests);
 /* Ends the program so that CTest reports it as skipped. Call it from add_tests. */
 _Noreturn void skip_all(const char *why);
 
+/* Its allocator can be left locked in a child of fork, if another thread was allocating. */
+#ifdef __SANITIZE_ADDRESS__
+#define HAS_ADDRESS_SANITIZER 1
+#else
+#define HAS_ADDRESS_SANITIZER 0
+#endif
+
 #define EXPECT_OK(call)                                                                            \
     do {                                                                                           \
         rxj_status status_ = (call);                                                               \
