@@ -56,9 +56,9 @@ file(REAL_PATH ${LLVM_LIBRARY} LLVM_LIBRARY)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-  ir/*.c planner/*.c schedule/*.c codegen/*.c jit/*.c)
+  ir/*.c ops/*.c planner/*.c schedule/*.c codegen/*.c jit/*.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS
-  include/*.h runtime/*.h ir/*.h planner/*.h schedule/*.h codegen/*.h jit/*.h)
+  include/*.h runtime/*.h ir/*.h ops/*.h planner/*.h schedule/*.h codegen/*.h jit/*.h)
 set(all_sources ${runtime_sources} ${compiler_sources} ${headers})
 list(JOIN all_sources "\n" source_lines)
 file(GENERATE OUTPUT sources.txt CONTENT "${source_lines}")

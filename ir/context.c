@@ -52,6 +52,24 @@ void rxj_poll_with(rxj_context *c, void (*poll)(rxj_context *, void *), void *da
     c->poll_data = data;
 }
 
+const char *rxj_attempt(rxj_context *c, void (*work)(rxj_context *, void *), void *data) {
+    rxj_context *root = root_of(c);
+    jmp_buf escape, *outer = root->escape;
+    root->escape = &escape;
+    if (setjmp(escape) == 0)
+        work(c, data);
+    root->escape = outer;
+    if (!root->status)
+        return NULL;
+    if (rxj_status_code(root->status) != RXJ_ERROR_SOURCE)
+        rxj_throw(c, root->status);
+    char message[4096];
+    snprintf(message, sizeof message, "%s", rxj_status_message(root->status));
+    rxj_status_release(root->status);
+    root->status = NULL;
+    return rxj_format(c, "%s", message);
+}
+
 void rxj_throw(rxj_context *c, rxj_status status) {
     c = root_of(c);
     c->status = status;

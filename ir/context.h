@@ -18,6 +18,8 @@ typedef struct rxj_source {
     size_t size;
     const size_t *line_starts;
     size_t line_count;
+    const char **places; /* the names of the positions past the text's end */
+    size_t place_count, place_capacity;
 } rxj_source;
 
 typedef struct rxj_context {
@@ -40,6 +42,9 @@ rxj_status rxj_protect(rxj_context *c, void (*work)(rxj_context *, void *), void
 /* Until rxj_protect ends, calls `poll` whenever the context or a scratch one needs a new chunk. It
  * may throw, as running out of memory would. */
 void rxj_poll_with(rxj_context *c, void (*poll)(rxj_context *, void *), void *data);
+
+/* Runs `work` inside rxj_protect. If that refuses the module, returns the message; else NULL. */
+const char *rxj_attempt(rxj_context *c, void (*work)(rxj_context *, void *), void *data);
 
 /* Frees the arena. A zeroed context is ready for use. */
 void rxj_context_clear(rxj_context *c);
@@ -73,7 +78,13 @@ _Noreturn void rxj_fail(rxj_context *c, rxj_loc loc, const char *format, ...) RX
 /* Takes `text` as the source, and finds its lines. */
 void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size);
 
-/* "file:line:column", or just the file. */
+/* A position for what has no text, such as "node /encoder/Add_3". Only for the source's maker. */
+rxj_loc rxj_name_place(rxj_context *c, const char *name);
+
+/* The name of such a position, or NULL for any other. */
+const char *rxj_place_name(rxj_context *c, rxj_loc loc);
+
+/* "file:line:column", "file: place", or just the file. */
 const char *rxj_where(rxj_context *c, rxj_loc loc);
 
 /* The position, "`severity`: `message`", the source line and a caret. */

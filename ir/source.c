@@ -19,6 +19,20 @@ void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t s
         RXJ_NEW(c, rxj_source, rxj_format(c, "%s", name), text, size, starts.at, starts.count);
 }
 
+rxj_loc rxj_name_place(rxj_context *c, const char *name) {
+    rxj_source *source = (rxj_source *)c->source;
+    source->places = (const char **)rxj_reserve(c, (void *)source->places, source->place_count, 1,
+                                                &source->place_capacity, sizeof *source->places);
+    source->places[source->place_count] = rxj_format(c, "%s", name);
+    return source->size + 2 + source->place_count++;
+}
+
+const char *rxj_place_name(rxj_context *c, rxj_loc loc) {
+    size_t first = c->source->size + 2;
+    return loc >= first && loc - first < c->source->place_count ? c->source->places[loc - first]
+                                                                : NULL;
+}
+
 static size_t line_of(const rxj_source *source, size_t offset) {
     size_t low = 0, high = source->line_count;
     while (high - low > 1) {
@@ -36,6 +50,8 @@ const char *rxj_where(rxj_context *c, rxj_loc loc) {
     const rxj_source *source = c->source;
     if (!loc)
         return source->name;
+    if (rxj_place_name(c, loc))
+        return rxj_format(c, "%s: %s", source->name, rxj_place_name(c, loc));
     size_t line = line_of(source, loc - 1), column = 1;
     for (size_t i = source->line_starts[line]; i < loc - 1; i++)
         column += !continues_character(source->text[i]);
@@ -70,7 +86,7 @@ const char *rxj_diagnostic(rxj_context *c, rxj_loc loc, const char *severity, co
     rxj_string out = {0};
     rxj_appendf(c, &out, "%s: %s: %.*s%s", rxj_where(c, loc), severity, (int)shown, message,
                 shown < first_line ? "..." : "");
-    if (loc)
+    if (loc && !rxj_place_name(c, loc))
         show_line(c, &out, loc - 1);
     rxj_append(c, &out, message + first_line);
     return out.at;

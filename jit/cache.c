@@ -28,6 +28,8 @@ static void add_module(rxj_context *c, rxj_string *facts, const rxj_module *modu
     add_text(c, facts, c->source->name);
     add_text(c, facts, module->class_name ? module->class_name : "");
     add_bytes(c, facts, c->source->text, c->source->size);
+    for (size_t i = 0; i < c->source->place_count; i++)
+        add_text(c, facts, c->source->places[i]);
     if (module->parent || !c->source->size)
         add_text(c, facts, rxj_print_script(c, module->program).at);
 }

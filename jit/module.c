@@ -5,6 +5,7 @@
 #include "ir/script/script.h"
 #include "ir/verify.h"
 #include "jit/pauses.h"
+#include "ops/operator.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -57,7 +58,7 @@ static void read_module(rxj_context *c, void *data) {
                                 : read_file(c, job->name);
     rxj_string warnings = {0};
     rxj_set_source(c, job->name, text.at, text.count);
-    job->module->program = rxj_read_script(c, job->class_name, &warnings);
+    job->module->program = rxj_read_script(c, job->class_name, rxj_guess_operator_type, &warnings);
     job->module->warnings = warnings.at;
     job->module->class_name = job->class_name ? rxj_format(c, "%s", job->class_name) : NULL;
     rxj_verify(c, job->module->program);

@@ -15,6 +15,7 @@ typedef struct pass {
 
 /* In the order in which jit/pipeline.c first runs each. */
 static const pass passes[] = {
+    {.name = "LegalizeOps", .run = rxj_legalize_ops},
     {.name = "CopyWrittenConstants", .run = rxj_copy_written_constants},
     {.name = "CheckBounds", .run = rxj_check_bounds},
     {.name = "RewriteDataflowReshape", .run = rxj_rewrite_dataflow_reshape},

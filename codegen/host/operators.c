@@ -300,17 +300,6 @@ static rxj_operator *const operators[RXJ_OP_COUNT] = {
     [RXJ_OP_KILL_OBJECT] = emit_kill,
 };
 
-/* The TVM pass that replaces an operator with kernels. */
-static const char *remedy_for(const char *name) {
-    if (rxj_is_one_of(name, "R.sort R.argsort R.topk R.cumsum R.cumprod"))
-        return "relax.backend.DispatchSortScan";
-    if (rxj_is(name, "R.multinomial_from_uniform"))
-        return "relax.backend.DispatchSampling";
-    bool has_none =
-        rxj_is_one_of(name, "R.print R.unique  R.to_vdevice R.hint_on_device R.call_py_func");
-    return has_none ? NULL : "relax.transform.LegalizeOps";
-}
-
 rxj_held *rxj_emit_call(rxj_host *h, rxj_expr *call) {
     rxj_action action = rxj_action_of(h->c, call);
     rxj_loc loc = call->loc ? call->loc : h->binding->loc;
@@ -319,9 +308,5 @@ rxj_held *rxj_emit_call(rxj_host *h, rxj_expr *call) {
         return emit_region(h, action.operands);
     if (operators[action.op])
         return operators[action.op](h, action.operands);
-
-    if (!remedy_for(name))
-        rxj_fail(h->c, loc, "%s is not supported", name);
-    rxj_fail(h->c, loc, "%s has no kernel\nnote: apply %s() before printing the module", name,
-             remedy_for(name));
+    rxj_fail(h->c, loc, "%s is not supported", name);
 }

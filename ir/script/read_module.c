@@ -101,8 +101,9 @@ static void read_funcs(rxj_reader *r, globals funcs) {
             read_with_callees(r, func);
 }
 
-const rxj_program *rxj_read_script(rxj_context *c, const char *class_name, rxj_string *warnings) {
-    rxj_file file = {rxj_new_program(c, &(rxj_program){0}), warnings};
+const rxj_program *rxj_read_script(rxj_context *c, const char *class_name,
+                                   rxj_operator_typer *type_operator, rxj_string *warnings) {
+    rxj_file file = {rxj_new_program(c, &(rxj_program){0}), warnings, type_operator};
     rxj_reader r = {c, rxj_scratch(c), &file, .integer_dtype = RXJ_INT64};
     rxj_syntaxes members = rxj_find_members(&r, class_name);
     globals kernels = {0}, funcs = {0};

@@ -49,8 +49,10 @@ static rxj_expr *add_binding(rxj_reader *r, struct rxj_binding binding, const ch
 }
 
 static rxj_type *type_of(rxj_reader *r, rxj_expr *e) {
-    return rxj_without_values(r->c,
-                              rxj_limit_type(r, e->loc, rxj_type_of(r->c, r->file->program, e)));
+    rxj_type *type = rxj_type_of(r->c, r->file->program, e);
+    if (rxj_is_op(e, RXJ_OP_UNKNOWN) && type == &rxj_any_type)
+        type = r->file->type_operator(r->c, e);
+    return rxj_without_values(r->c, rxj_limit_type(r, e->loc, type));
 }
 
 rxj_expr *rxj_as_operand(rxj_reader *r, rxj_expr *e) {

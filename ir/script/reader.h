@@ -1,7 +1,7 @@
 /* What the readers of modules, prim funcs, Relax functions and their expressions share. */
 #pragma once
 
-#include "ir/relax.h"
+#include "ir/script/script.h"
 #include "ir/script/syntax.h"
 
 /* What a name in a function stands for. */
@@ -25,6 +25,7 @@ typedef struct rxj_global {
 typedef struct rxj_file {
     rxj_program *program;
     rxj_string *warnings;
+    rxj_operator_typer *type_operator;
     const char *class_name;
     bool is_modern;      /* it imports tirx */
     rxj_table imports;   /* local name to dotted path */

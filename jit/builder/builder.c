@@ -3,7 +3,6 @@
 
 #include "ir/infer.h"
 #include "ir/verify.h"
-#include "ir/walk.h"
 
 #include <stdlib.h>
 
@@ -21,9 +20,13 @@ static void run_protected(rxj_context *c, void *data) {
 rxj_term *rxj_run_step(const char *what, rxj_step_function *run, rxj_step step) {
     rxj_builder *builder = step.builder;
     running job = {run, step};
-    if (!builder->error)
-        builder->error =
-            rxj_error_in(what, rxj_protect(&builder->module->context, run_protected, &job));
+    if (builder->error)
+        return NULL;
+    builder->error = rxj_protect(&builder->module->context, run_protected, &job);
+    /* A place says more than the function's name does. */
+    if (builder->error &&
+        (!builder->writer.loc || rxj_status_code(builder->error) != RXJ_ERROR_SOURCE))
+        builder->error = rxj_error_in(what, builder->error);
     return job.made;
 }
 
@@ -75,6 +78,10 @@ rxj_status rxj_builder_finish(rxj_builder *builder, rxj_module **out) {
     return status;
 }
 
+const char *rxj_builder_error(const rxj_builder *builder) {
+    return builder->error ? rxj_status_message(builder->error) : NULL;
+}
+
 const char *rxj_step_name(rxj_context *c, const rxj_step *step) {
     if (!step->name || !rxj_is_identifier(step->name))
         rxj_refuse_step(c, "the name '%s' is not an identifier", step->name ? step->name : "");
@@ -93,6 +100,11 @@ struct rxj_func *rxj_step_func(rxj_context *c, const rxj_step *step) {
     return step->builder->func;
 }
 
+rxj_writer *rxj_step_writer(rxj_context *c, const rxj_step *step) {
+    rxj_step_func(c, step);
+    return &step->builder->writer;
+}
+
 rxj_term *rxj_own_term(rxj_context *c, const rxj_step *step, rxj_term *term) {
     if (!term || (term->func && term->func != step->builder->func))
         rxj_refuse_step(c, "a term is %s", term ? "from another function" : "NULL");
@@ -102,6 +114,8 @@ rxj_term *rxj_own_term(rxj_context *c, const rxj_step *step, rxj_term *term) {
 rxj_expr *rxj_scalar_of(rxj_context *c, const rxj_step *step, rxj_term *term) {
     if (rxj_own_term(c, step, term)->buffer)
         rxj_refuse_step(c, "expected a scalar, found the tensor %s", term->buffer->name);
+    if (!rxj_is_number(term->value->dtype))
+        rxj_refuse_step(c, "expected a scalar");
     return term->value;
 }
 
@@ -112,17 +126,43 @@ rxj_exprs rxj_scalars_of(rxj_context *c, const rxj_step *step, rxj_terms terms) 
     return values;
 }
 
+static bool is_known_to_host(rxj_expr *e) {
+    RXJ_EACH (arg, e->args)
+        if (!is_known_to_host(arg))
+            return false;
+    return e->kind != RXJ_LOAD && (e->kind != RXJ_VAR || !e->var->extent);
+}
+
 rxj_expr *rxj_size_of(rxj_context *c, const rxj_step *step, rxj_term *term) {
     rxj_expr *size = rxj_scalar_of(c, step, term);
-    rxj_var_set used = {.c = c};
-    rxj_walk(size, rxj_collect_var, &used);
-    bool fits = rxj_is_integer(size->dtype) && !rxj_contains(size, RXJ_LOAD) &&
-                (size->kind != RXJ_INT || size->integer >= 0);
-    RXJ_EACH (var, used.vars)
-        fits &= !var->extent;
-    if (!fits)
+    if (!rxj_is_integer(size->dtype) || !is_known_to_host(size) ||
+        (size->kind == RXJ_INT && size->integer < 0))
         rxj_refuse_step(c, "a size is an integer, not negative, and depends on no axis or element");
     return rxj_cast(c, RXJ_INT64, size);
+}
+
+rxj_exprs rxj_values_of(rxj_context *c, const rxj_step *step, rxj_terms terms) {
+    rxj_exprs values = {0};
+    for (size_t i = 0; i < terms.count; i++) {
+        RXJ_PUSH(c, values, rxj_own_term(c, step, terms.at[i])->value);
+        if (!is_known_to_host(RXJ_LAST(values)))
+            rxj_refuse_step(c, "this scalar may depend on no axis or element");
+    }
+    return values;
+}
+
+rxj_term *rxj_term_for(rxj_context *c, const rxj_step *step, rxj_expr *value) {
+    rxj_type *type = value->kind == RXJ_FIELDS ? &rxj_any_type : rxj_type_of(c, NULL, value);
+    if (type->kind == RXJ_TENSOR_TYPE)
+        return rxj_tensor_term(c, step, value->kind == RXJ_VAR ? value->var->name : "constant",
+                               value);
+    rxj_term *term = rxj_scalar_term(c, step, value);
+    if (value->kind != RXJ_FIELDS)
+        return term;
+    term->items = (rxj_term **)rxj_alloc(c, value->args.count, sizeof *term->items);
+    for (size_t i = 0; i < value->args.count; i++)
+        term->items[i] = rxj_term_for(c, step, value->args.at[i]);
+    return term;
 }
 
 rxj_term *rxj_scalar_term(rxj_context *c, const rxj_step *step, rxj_expr *value) {

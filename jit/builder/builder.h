@@ -2,13 +2,15 @@
 #pragma once
 
 #include "jit/module.h"
+#include "ops/writer.h"
 
 #include <relaxjit/builder.h>
 
 struct rxj_term {
-    rxj_expr *value;    /* a scalar of TIR, or a tensor of Relax */
+    rxj_expr *value;    /* a scalar of TIR, or any value of Relax */
     rxj_buffer *buffer; /* what a tensor's loads refer to, until they are in a kernel */
     rxj_func *func;     /* NULL for a number, which any function may use */
+    rxj_term **items;   /* of a list */
 };
 
 struct rxj_builder {
@@ -18,6 +20,7 @@ struct rxj_builder {
 
     /* The function that is being built. */
     struct rxj_func *func;
+    rxj_writer writer;
     rxj_vars weights;
     rxj_table names;
     rxj_map tensors; /* a term's buffer to its value */
@@ -38,6 +41,8 @@ typedef struct rxj_step {
     int64_t integer;
     double real;
     const DLTensor *tensor;
+    const char *const *keywords;
+    const bool *flags;
 } rxj_step;
 
 typedef rxj_term *rxj_step_function(rxj_context *c, const rxj_step *step);
@@ -51,12 +56,17 @@ _Noreturn void rxj_refuse_step(rxj_context *c, const char *format, ...) RXJ_PRIN
 const char *rxj_step_name(rxj_context *c, const rxj_step *step);
 DLDataType rxj_step_dtype(rxj_context *c, const rxj_step *step);
 struct rxj_func *rxj_step_func(rxj_context *c, const rxj_step *step);
+rxj_writer *rxj_step_writer(rxj_context *c, const rxj_step *step);
 rxj_term *rxj_own_term(rxj_context *c, const rxj_step *step, rxj_term *term);
 rxj_expr *rxj_scalar_of(rxj_context *c, const rxj_step *step, rxj_term *term);
 rxj_exprs rxj_scalars_of(rxj_context *c, const rxj_step *step, rxj_terms terms);
 
 /* An integer that the host can compute: one that depends on no axis and no element. */
 rxj_expr *rxj_size_of(rxj_context *c, const rxj_step *step, rxj_term *term);
+
+/* Values of any kind that the host has, and the term for such a value. */
+rxj_exprs rxj_values_of(rxj_context *c, const rxj_step *step, rxj_terms terms);
+rxj_term *rxj_term_for(rxj_context *c, const rxj_step *step, rxj_expr *value);
 
 rxj_term *rxj_scalar_term(rxj_context *c, const rxj_step *step, rxj_expr *value);
 rxj_term *rxj_tensor_term(rxj_context *c, const rxj_step *step, const char *name, rxj_expr *value);

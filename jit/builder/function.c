@@ -11,6 +11,7 @@ static rxj_term *begin_function(rxj_context *c, const rxj_step *step) {
     if (rxj_find(&b->program->funcs_by_name, name) || rxj_find(&b->program->kernels_by_name, name))
         rxj_refuse_step(c, "the name %s is taken", name);
     *b = (rxj_builder){b->module, b->program, .func = RXJ_NEW(c, struct rxj_func, name)};
+    b->writer = (rxj_writer){c, b->program, b->func};
     return NULL;
 }
 
@@ -105,18 +106,22 @@ rxj_term *rxj_build_constant(rxj_builder *builder, const DLTensor *tensor) {
 static rxj_term *end_function(rxj_context *c, const rxj_step *step) {
     rxj_builder *b = step->builder;
     struct rxj_func *func = rxj_step_func(c, step);
-    rxj_exprs results = {0};
-    for (size_t i = 0; i < step->terms.count; i++) {
-        rxj_term *result = rxj_own_term(c, step, step->terms.at[i]);
-        RXJ_PUSH(c, results, result->buffer ? result->value : rxj_size_of(c, step, result));
-    }
+    rxj_exprs results = rxj_values_of(c, step, step->terms);
+    if (b->writer.scopes.count)
+        rxj_refuse_step(c, "a branch or a loop has not ended");
     if (b->weights.count)
         func->attrs =
             rxj_with_attr(c, func->attrs, "num_input", rxj_int(c, (int64_t)func->params.count));
     RXJ_EACH (weight, b->weights)
         RXJ_PUSH(c, func->params, weight);
     func->body.result = results.count == 1 ? results.at[0] : rxj_tuple(c, results);
-    func->result_type = rxj_type_of(c, NULL, func->body.result);
+    rxj_map known = {0}; /* the symbols that a caller has too */
+    RXJ_EACH (param, func->params) {
+        rxj_match_type(c, param->type, param->type, &known);
+        rxj_put(c, &known, param, rxj_use(c, param));
+    }
+    func->result_type =
+        rxj_resolve_type(c, rxj_without_values(c, rxj_type_of(c, NULL, func->body.result)), &known);
     rxj_add_func(c, b->program, func);
     b->func = NULL;
     return NULL;

@@ -129,14 +129,15 @@ static const char *fresh_name(rxj_context *c, const rxj_builder *b, const char *
 
 static rxj_term *define(rxj_context *c, const rxj_step *step) {
     rxj_builder *b = step->builder;
-    struct rxj_func *func = rxj_step_func(c, step);
+    rxj_writer *writer = rxj_step_writer(c, step);
     const char *name = rxj_step_name(c, step);
     rxj_var_set all = {.c = c};
     rxj_vars axes = axes_of(c, step, step->terms, &all), over = axes_of(c, step, step->over, &all);
     rxj_expr *value = rxj_scalar_of(c, step, step->term);
     rxj_type *type = rxj_tensor_type(c, value->dtype, extents_of(c, axes));
 
-    maker m = {c, RXJ_NEW(c, struct rxj_kernel, fresh_name(c, b, name), .is_private = true)};
+    maker m = {
+        c, RXJ_NEW(c, struct rxj_kernel, fresh_name(c, b, name), writer->loc, .is_private = true)};
     m.kernel->attrs = rxj_with_attr(c, NULL, "tirx.noalias", rxj_number(c, RXJ_BOOL, 1));
     take_inputs(&m, b, value, all);
     axes = own_axes(&m, axes);
@@ -153,9 +154,7 @@ static rxj_term *define(rxj_context *c, const rxj_step *step) {
     rxj_expr *call = rxj_new_call(
         c, RXJ_OP_CALL_TIR,
         RXJ_EXPRS(rxj_text_node(c, RXJ_GLOBAL, m.kernel->name), rxj_tuple(c, m.args)), type);
-    rxj_var *var = rxj_new_value(c, name, type, 0);
-    RXJ_PUSH(c, func->body.bindings, RXJ_NEW(c, struct rxj_binding, RXJ_BIND, 0, var, call));
-    return rxj_tensor_term(c, step, name, rxj_use(c, var));
+    return rxj_tensor_term(c, step, name, rxj_write_value(writer, name, call));
 }
 
 rxj_term *rxj_build_map(rxj_builder *builder, const char *name, rxj_term *const *axes, size_t rank,

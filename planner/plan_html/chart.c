@@ -16,7 +16,7 @@ typedef struct chart {
 
 /* From `loc` to the end of its line. */
 static const char *source_at(rxj_context *c, rxj_loc loc) {
-    const char *text = c->source->text + loc - 1;
+    const char *text = rxj_place_name(c, loc) ? rxj_place_name(c, loc) : c->source->text + loc - 1;
     size_t size = 0;
     while (text[size] && !strchr("\r\n", text[size]) &&
            (size < QUOTED_BYTES || ((unsigned char)text[size] & 0xC0) == 0x80))

@@ -122,10 +122,8 @@ END_TEST
 static const struct {
     const char *call, *words;
 } refusals[] = {
-    {"R.nn.relu(x)", "module.py:5:16: error: R.nn.relu has no kernel"},
-    {"x + x", "LegalizeOps"},
-    {"R.sort(x)", "DispatchSortScan"},
-    {"R.multinomial_from_uniform(x, x)", "DispatchSampling"},
+    {"R.nn.mystery(x)", "module.py:5:16: error: R.nn.mystery is not supported"},
+    {"R.nn.relu(x, slope=2)", "R.nn.relu: there is no parameter 'slope'"},
     {"R.call_pure_packed(\"my.function\", x, ty_args=R.Any)", "\"my.function\" is not known"},
     {"R.call_dps_packed(\"my.kernel\", (x,), R.Tensor((2,), \"float32\"))",
      "\"my.kernel\" is not known"},

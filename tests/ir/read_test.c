@@ -70,7 +70,8 @@ END_TEST
 
 static const example functions[] = {
     {ON_TENSOR(" return R.reshape(x, (2, -1))"), "R.shape([2, n * 2])"},
-    {ON_TENSOR(" return R.reshape(R.exp(x), (2, -1))"), "-> R.Tensor(ndim=2)"},
+    {ON_TENSOR(" return R.reshape(R.exp(x), (2, -1))"),
+     "-> R.Tensor((2, \"n * 2\"), dtype=\"float32\")"},
     {ON_TENSOR(" return R.reshape(x, R.tuple(4, n))"), "R.shape([4, n])"},
     {ON_TENSOR(" R.func_attr({'tir_var_upper_bound': {'n': 9}})\n n = 1\n return n"), "return n_1"},
     {ON_TENSOR(" a, b = [x, [x, x]]\n return b[1]"), "-> R.Tensor((\"n\", 4)"},

@@ -1,0 +1,61 @@
+/* What a definition has asked for so far: steps, each a kernel or a binding of the host's. */
+#pragma once
+
+#include "ops/define/define.h"
+
+typedef enum rxj_step_kind { RXJ_STAGES_STEP, RXJ_LOOPS_STEP, RXJ_HOST_STEP } rxj_step_kind;
+
+typedef struct rxj_definition_step {
+    rxj_step_kind kind;
+    rxj_stmts body;
+    rxj_binding *binding;
+} rxj_definition_step;
+
+/* What is known of a buffer that stands for a tensor. */
+typedef struct rxj_tensor_note {
+    rxj_expr *value;
+    const rxj_definition_step *maker; /* NULL unless a kernel makes it */
+    bool is_needed_outside;           /* of that kernel */
+} rxj_tensor_note;
+
+typedef struct rxj_argument {
+    const char *name;
+    const char *fallback; /* as it is written in the row, or NULL */
+    rxj_expr *given;
+    bool is_read;
+} rxj_argument;
+
+/* A loop or a branch that has not ended. */
+typedef struct rxj_open_block {
+    struct rxj_stmt *stmt;
+    rxj_vars axes; /* of a nest of loops, which has no `stmt` */
+    rxj_stmts body;
+    bool is_else;
+} rxj_open_block;
+
+struct rxj_steps {
+    rxj_loc loc;
+    bool wants_kernels; /* or only types */
+    uint32_t first_own_var;
+    RXJ_VEC(rxj_argument) arguments;
+    RXJ_VEC(rxj_definition_step *) list;
+    RXJ_VEC(rxj_open_block) open;
+    rxj_map notes; /* by buffer */
+    rxj_buffers results;
+};
+
+void rxj_sort_operands(rxj_definition *d, rxj_expr *call);
+void rxj_refuse_unread(rxj_definition *d);
+
+/* The last step if it is a kernel of this kind, and else a new one. */
+rxj_definition_step *rxj_current_step(rxj_definition *d, rxj_step_kind kind);
+
+/* A tensor that the current step of this kind makes. */
+rxj_buffer *rxj_made_tensor(rxj_definition *d, rxj_step_kind kind, DLDataType dtype,
+                            rxj_exprs shape);
+
+/* The operator's name without its namespace. */
+const char *rxj_short_name(const rxj_definition *d);
+
+/* Makes the kernels, and gives the bindings of all steps. */
+rxj_bindings rxj_bind_steps(rxj_definition *d, rxj_kernel_adder *add, void *data);
