@@ -100,8 +100,8 @@ def from_torch(
     from ._frontend.torch_call import TorchModule, trace
     from ._frontend.torch_import import import_program
 
-    program = trace(model, example_inputs, dynamic_shapes)
-    module, weights = import_program(program)
+    program, guards = trace(model, example_inputs, dynamic_shapes)
+    module, weights = import_program(program, guards)
     compiled = compile(module, target=target, threads=threads, bounds=bounds, config=config)
     compiled.bind(weights)
     return TorchModule(compiled, model, program)

@@ -1,4 +1,7 @@
 import copy
+import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -64,6 +67,85 @@ def test_a_derived_dimension_is_checked():
     assert compiled(torch.ones(12)).tolist() == [4, 4, 4]
     with pytest.raises(ValueError, match="13"):
         compiled(torch.ones(13))
+
+
+def by_ratio(x):
+    return x * 2 if round(x.shape[1] / x.shape[0]) > 1.5 else x * 3
+
+
+def few_positive(x):
+    found = x.masked_select(x > 0)
+    torch._check(found.shape[0] <= 18)
+    return found * 2
+
+
+def large_sum(x):
+    torch._assert_async(x.sum() > 8, "the sum is {} small")
+    return x + 1
+
+
+ASSUMPTIONS = {
+    "min": (lambda x: x[:, -4:].sum(1), Dim("n", min=5, max=20)),
+    "min of 2": (lambda x: x * 2, Dim("n", min=2)),
+    "0 and 1": (lambda x: x.T.reshape(-1).softmax(0), Dim("n")),
+    "slice": (lambda x: x[:, :4].sum(1), Dim.AUTO),
+    "branch": (lambda x: x * 2 if 4 < x.shape[1] < 18 else x * 3, Dim.AUTO),
+    "remainder": (lambda x: x * 2 if x.shape[1] % 3 == 1 else x * 3, Dim.AUTO),
+    "ratio": (by_ratio, Dim.AUTO),
+    "derived": (lambda x: x * 2, 3 * Dim("n", min=2, max=6) + 1),
+    "cond": (lambda x: torch.cond(x.shape[1] >= 9, torch.sin, torch.cos, (x,)), Dim("n")),
+    "check": (few_positive, Dim("n")),
+    "assertion": (large_sum, Dim("n")),
+}
+
+
+@pytest.mark.parametrize("name", ASSUMPTIONS)
+def test_the_sizes_are_those_that_the_exported_module_accepts(name):
+    function, dim = ASSUMPTIONS[name]
+    model, example, shapes = Lambda(function), torch.ones(2, 16), ({1: dim},)
+    reference = torch.export.export(model, (example,), dynamic_shapes=shapes).module()
+    compiled = relaxjit.from_torch(model, example, dynamic_shapes=shapes, threads=1)
+    for size in range(23):
+        x = torch.rand(2, size) + 1
+        try:
+            reference(x)
+            is_accepted = name != "derived" or size % 3 == 1  # which PyTorch leaves unchecked
+        except (AssertionError, RuntimeError):
+            is_accepted = False
+        if is_accepted:
+            assert_close(compiled(x), function(x))
+        else:
+            with pytest.raises(ValueError, match=r"assertion failed|above its upper bound"):
+                compiled(x)
+
+
+def test_assumptions_go_wherever_the_module_does(tmp_path):
+    shapes = ({0: Dim("rows", min=5)},)
+    compiled = relaxjit.from_torch(nn.Linear(2, 2), torch.ones(6, 2), dynamic_shapes=shapes)
+    message = "torch.export assumed rows >= 5, but rows is 4"
+    again, x = pickle.loads(pickle.dumps(compiled)), torch.randn(5, 2)
+    assert_close(again(input=x), compiled(x))
+    with pytest.raises(ValueError, match=message):
+        again(x[:4])
+
+    relaxjit.export(compiled, tmp_path)
+    command = sys.executable, "-m", "relaxjit"
+    subprocess.run([*command, "build", "model.py", "--output", "m.so"], cwd=tmp_path, check=True)
+    flags = "--random-inputs", "--dim", "rows=4"
+    done = subprocess.run([*command, "run", "m.so", *flags], cwd=tmp_path, capture_output=True)
+    assert message in done.stderr.decode()
+
+
+def test_sizes_that_depend_on_each_other():
+    class Joined(nn.Module):
+        def forward(self, whole, first, second):
+            return whole + torch.cat([first, second])
+
+    examples, shapes = (torch.ones(7), torch.ones(3), torch.ones(4)), [{0: Dim.AUTO}] * 3
+    compiled = relaxjit.from_torch(Joined(), examples, dynamic_shapes=shapes, threads=1)
+    assert compiled(torch.ones(5), torch.ones(2), torch.ones(3)).tolist() == [2] * 5
+    with pytest.raises(ValueError, match="assumed"):
+        compiled(torch.ones(6), torch.ones(2), torch.ones(3))
 
 
 def test_arguments_and_results_nest_as_in_the_model():

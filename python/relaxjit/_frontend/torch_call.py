@@ -14,10 +14,13 @@ from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.utils import _pytree as pytree
 
 from .._compiled import CompiledModule
+from .torch_guards import guards_of, only_excludes_0_or_1
 
 
-def trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> ExportedProgram:
-    """The model in PyTorch's core operators."""
+def trace(
+    model: torch.nn.Module, examples: Any, dynamic_shapes: Any
+) -> tuple[ExportedProgram, list[Any]]:
+    """The model in PyTorch's core operators, and the guards under which it is that."""
     if not isinstance(examples, Mapping | Sequence):
         examples = (examples,)
     args, kwargs = ([], examples) if isinstance(examples, Mapping) else (list(examples), {})
@@ -29,7 +32,11 @@ def trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> Exporte
     )
     with torch.no_grad():
         program = torch.export.export(model, *arguments, dynamic_shapes=dynamic_shapes)
-        return program.run_decompositions()
+        guards = guards_of(program)
+        program = program.run_decompositions()
+    # The exported module accepts sizes that only decomposing has set aside as 0 or 1.
+    added = [guard for guard in guards_of(program) if guard not in guards]
+    return program, guards + [guard for guard in added if not only_excludes_0_or_1(guard)]
 
 
 def _canonical(
@@ -63,7 +70,7 @@ class TorchModule(CompiledModule):
         vars(self).update(vars(compiled))
         specs = program.graph_signature
         self._signature = _bare(inspect.signature(model.forward))
-        self._nesting = program.call_spec
+        self._in_spec, self._out_spec = program.call_spec
         self._fixed_inputs = _fixed(
             [s for s in specs.input_specs if s.kind is InputKind.USER_INPUT]
         )
@@ -74,12 +81,12 @@ class TorchModule(CompiledModule):
         outputs = list(result) if isinstance(result, tuple) else [result]
         for index, fixed in self._fixed_outputs.items():
             outputs.insert(index, fixed.value)
-        return pytree.tree_unflatten(outputs, self._nesting.out_spec)
+        return pytree.tree_unflatten(outputs, self._out_spec)
 
     def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         inputs, nesting = pytree.tree_flatten(_canonical(self._signature, args, kwargs))
-        if nesting != self._nesting.in_spec:
-            expected, given = map(pytree.treespec_pprint, (self._nesting.in_spec, nesting))
+        if nesting != self._in_spec:
+            expected, given = map(pytree.treespec_pprint, (self._in_spec, nesting))
             raise TypeError(
                 f"the arguments are laid out as {given}, but the examples as {expected}"
             )

@@ -22,20 +22,23 @@ from .._weights import folded
 from .aten import CONVERTERS
 from .aten.operation import Operation, dtype_of
 from .aten.sizes import Sizes, symbolic
+from .torch_guards import assertion, assumptions, convert_check, is_check
 
 # The other results of these are not computed.
 _FIRST_RESULT_ONLY = ("max_pool", "native_layer_norm", "native_group_norm", "_native_batch_norm")
 
 
-def import_program(program: ExportedProgram) -> tuple[tvm.IRModule, list[torch.Tensor]]:
-    """The module, and its weights in order."""
+def import_program(
+    program: ExportedProgram, guards: Sequence[Any]
+) -> tuple[tvm.IRModule, list[torch.Tensor]]:
+    """The module, which asserts `guards`, and its weights in order."""
     for spec in program.graph_signature.output_specs:
         if spec.kind is not OutputKind.USER_OUTPUT:
             raise ValueError(
                 f"the model writes to {spec.target}; call eval(), or return the new value instead"
             )
     importer = _Importer(program)
-    return importer.build(), importer.weights
+    return importer.build(guards), importer.weights
 
 
 def _traced(node: fx.Node) -> Any:
@@ -59,14 +62,20 @@ class _Importer(ExportedProgramImporter):
         self._program = program
         self._sizes = Sizes()
         self._bounds: dict[str, int] = {}
+        self._derived: list[tuple[Any, torch.SymInt]] = []  # symbols that stand for expressions
 
-    def build(self) -> tvm.IRModule:
+    def build(self, guards: Sequence[Any]) -> tvm.IRModule:
         builder, graph = self.block_builder, self._program.graph_module
         nodes = list(graph.graph.nodes)
         inputs, weights = self._declare_parameters(nodes)
         attributes = {"num_input": len(inputs), "tir_var_upper_bound": self._bounds}
-        is_straight = not self._has_cond_op(nodes)
-        with builder.function("main", inputs + weights, attributes):
+        assertions = self._assert_assumptions(guards)
+        has_checks = any(is_check(node) for each in graph.modules() for node in each.graph.nodes)
+        is_straight = not self._has_cond_op(nodes) and not has_checks
+        is_pure = not assertions and not has_checks
+        with builder.function("main", inputs + weights, attributes, pure=is_pure):
+            for each in assertions:
+                builder.emit(each, "checked")
             with builder.dataflow() if is_straight else contextlib.nullcontext():
                 results = self._translate_fx_graph(graph, nodes)
                 result = results[0] if len(results) == 1 else relax.Tuple(results)
@@ -104,10 +113,17 @@ class _Importer(ExportedProgramImporter):
             return self._sizes.of(size)
         symbol = tirx.Var(_given_name(size) or default_name, "int64")
         self._sizes.learn(size, symbol)
-        bound = self._program.range_constraints[symbolic(size)].upper
-        if bound.is_Integer:
-            self._bounds[symbol.name] = int(bound)
+        if not symbolic(size).is_Symbol:
+            self._derived.append((symbol, size))
+        allowed = self._program.range_constraints.get(symbolic(size))
+        if allowed is not None and allowed.upper.is_Integer:
+            self._bounds[symbol.name] = int(allowed.upper)
         return symbol
+
+    def _assert_assumptions(self, guards: Sequence[Any]) -> list[relax.Expr]:
+        conditions = [tirx.EQ(symbol, self._sizes.of(size)) for symbol, size in self._derived]
+        conditions += map(self._sizes.of, dict.fromkeys(assumptions(self._program, guards)))
+        return [assertion(condition) for condition in conditions]
 
     # ---- The graph ----
 
@@ -116,12 +132,15 @@ class _Importer(ExportedProgramImporter):
     ) -> tuple[Any, ...]:
         """TVM also calls this for each branch of a `cond`, which has symbols of its own."""
         self._check_operators(node for node in nodes if node.op == "call_function")
-        outer, self._sizes = self._sizes, Sizes()
+        outer = self._sizes
+        self._sizes = outer if graph is self._program.graph_module else Sizes()
         for node in nodes:
             if node.op == "placeholder" and node in self.env:
                 self.env[node] = self._conform(self.env[node], node)
             elif node.op == "get_attr":
                 self.env[node] = getattr(graph, node.target)
+            elif is_check(node):
+                self.block_builder.emit(convert_check(node, self.env, self._sizes), "checked")
             elif node.op == "call_function" and node.users:
                 self.env[node] = self._conform(self._convert(node), node)
         self._sizes = outer
@@ -150,7 +169,8 @@ class _Importer(ExportedProgramImporter):
 
     def _convert(self, node: fx.Node) -> Any:
         traced = _traced(node)
-        if isinstance(traced, torch.SymInt):
+        is_about_sizes = isinstance(traced, torch.SymBool) and not hasattr(node.target, "_schema")
+        if is_about_sizes or isinstance(traced, torch.SymInt):
             return self._sizes.of(traced)
         return self._converter(node)(node)
 

@@ -1,4 +1,4 @@
-"""PyTorch's symbolic sizes as TIR expressions."""
+"""PyTorch's symbolic sizes, and conditions on them, as TIR expressions."""
 
 import functools
 import operator
@@ -9,6 +9,15 @@ import sympy
 import torch
 from tvm import tirx
 
+
+def _real(value: Any) -> Any:
+    return value.astype("float64")
+
+
+def _integer(value: Any) -> Any:
+    return value.astype("int64")
+
+
 _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
     "Mul": operator.mul,
@@ -18,11 +27,40 @@ _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "PythonMod": tirx.floormod,
     "Min": tirx.min,
     "Max": tirx.max,
+    "IntTrueDiv": lambda a, b: _real(a) / _real(b),
+    "FloatTrueDiv": operator.truediv,
+    "FloatPow": tirx.power,
+    "BitwiseFn_bitwise_and": tirx.bitwise_and,
+    "BitwiseFn_bitwise_or": tirx.bitwise_or,
+    "Equality": tirx.EQ,
+    "Unequality": tirx.NE,
+    "LessThan": tirx.LE,
+    "StrictLessThan": tirx.LT,
+    "GreaterThan": tirx.GE,
+    "StrictGreaterThan": tirx.GT,
+    "And": tirx.And,
+    "Or": tirx.Or,
+}
+
+# These take all their arguments at once.
+_CALLS: dict[str, Callable[..., Any]] = {
+    "Not": tirx.Not,
+    "Abs": tirx.abs,
+    "Where": tirx.Select,
+    "Identity": lambda a: a,
+    "ToFloat": _real,
+    "TruncToFloat": tirx.trunc,
+    "TruncToInt": _integer,
+    "FloorToInt": lambda a: _integer(tirx.floor(a)),
+    "CeilToInt": lambda a: _integer(tirx.ceil(a)),
+    "RoundToInt": lambda a: _integer(tirx.nearbyint(a)),
+    "OpaqueUnaryFn_sqrt": lambda a: tirx.sqrt(_real(a)),
+    "OpaqueUnaryFn_log2": lambda a: tirx.log2(_real(a)),
 }
 
 
-def symbolic(size: int | torch.SymInt) -> sympy.Expr:
-    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+def symbolic(size: int | torch.SymInt | torch.SymBool | sympy.Basic) -> sympy.Expr:
+    return size.node.expr if isinstance(size, torch.SymInt | torch.SymBool) else sympy.sympify(size)
 
 
 class Sizes:
@@ -55,9 +93,18 @@ class Sizes:
             return self._values[expression]
         if expression.is_Integer:
             return tirx.IntImm("int64", int(expression))
+        if expression.is_Float or expression.is_Rational:
+            return tirx.FloatImm("float64", float(expression))
+        if expression in (sympy.true, sympy.false):
+            return tirx.const(bool(expression), "bool")
         if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
             factors = [self._translate(expression.base)] * int(expression.exp)
             return functools.reduce(operator.mul, factors)
         if function := _FUNCTIONS.get(type(expression).__name__):
-            return functools.reduce(function, map(self._translate, expression.args))
+            operands = [self._translate(operand) for operand in expression.args]
+            if any(operand.ty.dtype == "float64" for operand in operands):
+                operands = [_real(operand) for operand in operands]
+            return functools.reduce(function, operands)
+        if call := _CALLS.get(type(expression).__name__):
+            return call(*map(self._translate, expression.args))
         raise NotImplementedError(f"the size {expression} cannot be expressed in Relax")
