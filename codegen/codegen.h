@@ -27,6 +27,10 @@ typedef struct rxj_unit {
     rxj_map kernels, constant_places, literals;
     rxj_map literal_globals[2]; /* by contents: the host's, and the device's */
     int64_t constant_bytes;     /* on the device */
+    struct {
+        rxj_binding *binding;
+        int64_t bytes;
+    } largest_in_arena;
     int64_t site_count;         /* the places where a graph may end */
 } rxj_unit;
 

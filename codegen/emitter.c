@@ -196,6 +196,13 @@ void rxj_try(rxj_emitter *e, LLVMValueRef status) {
     rxj_position_at(e, fine);
 }
 
+void rxj_try_at(rxj_emitter *e, LLVMValueRef status, const char *where) {
+    LLVMBasicBlockRef fine = rxj_begin_if(e, LLVMBuildIsNotNull(e->b, status, ""), "locate");
+    rxj_call_extern(e, "rxj_rt_locate", e->none, RXJ_VALUES(e->env, rxj_global_text(e, where)));
+    LLVMBuildBr(e->b, e->failed);
+    rxj_position_at(e, fine);
+}
+
 void rxj_require(rxj_emitter *e, LLVMValueRef holds, const char *where, const char *format,
                  LLVMValueRef a, LLVMValueRef b) {
     if (LLVMIsAConstantInt(holds) && LLVMConstIntGetZExtValue(holds))

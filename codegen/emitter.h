@@ -28,6 +28,7 @@ typedef struct rxj_emitter {
     LLVMValueRef fault; /* in a kernel: its rxj_fault */
     bool *can_fault;
     LLVMBasicBlockRef failed; /* in host code: where to go once the instance has an error */
+    rxj_loc binding_loc;      /* in a Relax function: of the binding that is being emitted */
     rxj_map limits;           /* in host code: the upper bounds that have been checked */
     const rxj_loop *loop;
     rxj_kernel *launcher; /* in a kernel's own function, which launches threads or tasks */
@@ -91,6 +92,9 @@ LLVMValueRef rxj_call_intrinsic(rxj_emitter *e, const char *name, rxj_values arg
 
 /* In host code: goes to `failed` unless `status`, an i32, is 0. */
 void rxj_try(rxj_emitter *e, LLVMValueRef status);
+
+/* The same, for an error that does not yet say where it happened. */
+void rxj_try_at(rxj_emitter *e, LLVMValueRef status, const char *where);
 
 /* In host code: fails unless `holds`. The rest is as for rxj_rt_fail; `a` and `b` may be NULL. */
 void rxj_require(rxj_emitter *e, LLVMValueRef holds, const char *where, const char *format,

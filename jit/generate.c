@@ -29,8 +29,8 @@ static void exempt_long_functions(LLVMModuleRef module) {
             rxj_leave_unoptimised(f);
 }
 
-static rxj_generated generate(rxj_pass_context *p, const rxj_program *lowered,
-                              bool keeps_device_ir) {
+/* Both modules as they are emitted. `*device_target` is NULL for the CPU target. */
+static rxj_generated emit_modules(rxj_pass_context *p, const rxj_program *lowered, LLVMTargetMachineRef *device_target) {
     rxj_context *c = p->c;
     rxj_tell_progress(p, "generating code", 0, 0);
     rxj_generated made = {.cpu = *p->cpu};
@@ -55,6 +55,20 @@ static rxj_generated generate(rxj_pass_context *p, const rxj_program *lowered,
         rxj_enter(c, &unit->host_functions, p->config.functions.at[i].name,
                   &p->config.functions.at[i]);
     rxj_emit_program(unit);
+    *device_target = gpu;
+    return made;
+}
+
+void rxj_require_compilable(rxj_pass_context *p, const rxj_program *lowered) {
+    emit_modules(p, lowered, &(LLVMTargetMachineRef){NULL});
+}
+
+static rxj_generated generate(rxj_pass_context *p, const rxj_program *lowered,
+                              bool keeps_device_ir) {
+    rxj_context *c = p->c;
+    LLVMTargetMachineRef gpu = NULL;
+    rxj_generated made = emit_modules(p, lowered, &gpu);
+    rxj_unit *unit = &made.unit;
     if (gpu) {
         if (p->config.dependent_launch)
             rxj_emit_dependency_waits(unit);

@@ -17,6 +17,9 @@ typedef struct rxj_generated {
 /* The PTX is finished, but the host module has yet to be optimised. */
 rxj_generated rxj_generate_llvm(rxj_pass_context *p, const rxj_program *lowered);
 
+/* Refuses what generating code would refuse, without running LLVM's passes or back ends. */
+void rxj_require_compilable(rxj_pass_context *p, const rxj_program *lowered);
+
 /* Of the host module, or a piece of it. */
 void rxj_optimise_host(rxj_context *c, LLVMModuleRef module, const rxj_cpu *cpu,
                        LLVMTargetMachineRef target);

@@ -17,6 +17,7 @@ static void lower(rxj_context *c, void *data) {
     lowering *job = data;
     rxj_pass_context p = rxj_new_pass_context(c, job->config);
     p.adopted = job->made;
+    p.is_named_alone = true;
     p.is_observed = p.config.observer != NULL;
     job->made->program = rxj_run_passes(&p, rxj_apply_bounds(&p, job->made->program), job->passes);
 }

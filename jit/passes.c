@@ -76,12 +76,20 @@ static const rxj_program *run_pass(rxj_pass_context *p, const rxj_program *progr
     return program;
 }
 
+static const rxj_program *run_relax_lower(rxj_pass_context *p, const rxj_program *program) {
+    bool was_named_alone = p->is_named_alone;
+    p->is_named_alone = false;
+    program = rxj_run_passes(p, program, relax_lower);
+    p->is_named_alone = was_named_alone;
+    return program;
+}
+
 const rxj_program *rxj_run_passes(rxj_pass_context *p, const rxj_program *program,
                                   const char *names) {
     for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
         const char *name = rxj_copy_text(p->c, names, strcspn(names, ", "));
         names += strlen(name);
-        program = rxj_is(name, "relax.lower") ? rxj_run_passes(p, program, relax_lower)
+        program = rxj_is(name, "relax.lower") ? run_relax_lower(p, program)
                                               : run_pass(p, program, find_pass(p->c, name));
     }
     return program;

@@ -56,7 +56,10 @@ const rxj_program *rxj_prepare_for_planner(rxj_pass_context *p, const rxj_progra
 }
 
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program) {
-    program = rxj_prepare_for_planner(p, rxj_optimise_for_target(p, program));
+    return rxj_lower_prepared(p, rxj_prepare_for_planner(p, rxj_optimise_for_target(p, program)));
+}
+
+const rxj_program *rxj_lower_prepared(rxj_pass_context *p, const rxj_program *program) {
     if (p->config.planner == RXJ_TOKEN_PLANNER || p->config.use_cuda_graph)
         return rxj_run_passes(p, program, "relax.lower");
     return rxj_run_passes(p, program,

@@ -14,5 +14,8 @@ const rxj_program *rxj_prepare_for_planner(rxj_pass_context *p, const rxj_progra
 /* Both of those, then the memory plan: a module that codegen/ takes. */
 const rxj_program *rxj_lower_for_target(rxj_pass_context *p, const rxj_program *program);
 
+/* The part of that after rxj_prepare_for_planner. What is planned already stays as it is. */
+const rxj_program *rxj_lower_prepared(rxj_pass_context *p, const rxj_program *program);
+
 /* Fails unless `format` is one of the words in `formats`. */
 void rxj_require_format(rxj_context *c, const char *format, const char *formats);

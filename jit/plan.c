@@ -1,4 +1,5 @@
 /* The plan that compiling would use, as a report. */
+#include "jit/generate.h"
 #include "jit/module.h"
 #include "jit/pipeline.h"
 #include "planner/arena.h"
@@ -21,10 +22,17 @@ static void compare(rxj_pass_context *p, const rxj_program *optimised, rxj_plan 
     plan->tvm_bytes = rxj_token_bytes(p->c, optimised);
 }
 
+/* Or an operator that has no kernel would seem to need no memory. The limit has been checked. */
+static void require_compilable(rxj_pass_context p, const rxj_program *planned) {
+    p.config.memory_limit = -1;
+    p.config.verify = false;
+    rxj_require_compilable(&p, rxj_lower_prepared(&p, planned));
+}
+
 static rxj_plan *checked_plan(rxj_pass_context *p, const rxj_program *program) {
     rxj_context *c = p->c;
     if (p->config.planner == RXJ_TOKEN_PLANNER) {
-        rxj_place_in_tokens(p, program);
+        require_compilable(*p, rxj_place_in_tokens(p, program));
         return rxj_describe_tokens(c, program, &p->config);
     }
     rxj_plan *plan = rxj_make_plan(c, program, &p->config);
@@ -32,6 +40,7 @@ static rxj_plan *checked_plan(rxj_pass_context *p, const rxj_program *program) {
     const rxj_program *planned = rxj_place_in_arena(c, program, plan);
     if (p->config.verify)
         rxj_check_plan(c, program, planned, false);
+    require_compilable(*p, planned);
     return plan;
 }
 

@@ -19,6 +19,7 @@ enum { TYPICAL_SYMBOL = 512, MAX_UNNAMED_NODES = 24 };
 
 typedef struct member {
     rxj_planned *buffer;
+    rxj_loc loc;
     rxj_expr *lines, *end;
     int64_t height; /* its offset at the typical size */
     RXJ_VEC(struct member *) below;
@@ -104,9 +105,13 @@ static rxj_expr *in_bytes(const gatherer *g, rxj_expr *lines) {
 
 static void pack_typical(gatherer *g, members all) {
     rxj_slab *slabs = rxj_alloc(g->c, all.count, sizeof *slabs);
+    int64_t most = 0;
     for (size_t i = 0; i < all.count; i++) {
         const member *m = all.at[i];
         int64_t lines = rxj_bounds(m->lines, &g->typical).high;
+        if (lines > most)
+ g->dynamic_arena->loc = m->loc;
+        most = rxj_max(most, lines);
         slabs[i] = (rxj_slab){rxj_max(rxj_min(lines, MAX_TYPICAL_LINES), 1) * RXJ_ALIGNMENT,
                               m->buffer->first, m->buffer->last};
     }
@@ -207,7 +212,7 @@ static void gather(gatherer *g, rxj_bindings bindings) {
             lay_out(g, open);
             open = (members){0};
         }
-        RXJ_PUSH(g->c, open, RXJ_NEW(g->c, member, buffer, lines_of(g->c, type)));
+        RXJ_PUSH(g->c, open, RXJ_NEW(g->c, member, buffer, binding->loc, lines_of(g->c, type)));
     }
     lay_out(g, open);
     while (g->known.vars.count > known_outside)

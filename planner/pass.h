@@ -11,6 +11,7 @@ typedef struct rxj_pass_context {
     const struct rxj_cpu *cpu;         /* for code generation */
     rxj_module *adopted; /* the last one that a host's pass gave, or the one being made */
     bool explains;       /* each kernel that is scheduled gets a report */
+    bool is_named_alone; /* the user named this pass, and not relax.lower */
     bool is_observed;    /* the config's observer is shown each pass's outcome */
 } rxj_pass_context;
 

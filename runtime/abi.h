@@ -17,6 +17,9 @@ typedef struct rxj_fault {
 
 #define RXJ_STRAY_FORMAT "{}, where the size is {}"
 
+/* The message that has this in it, if any, says where to look when the arena cannot be had. */
+#define RXJ_LARGEST_IN_ARENA " is the largest tensor in the arena"
+
 /* What compiled code reads of its instance. */
 typedef struct rxj_env {
     char *arena;
@@ -48,6 +51,9 @@ typedef struct rxj_expectation {
 
 /* Fails with "`where`: `format`", in which each "{}" stands for the next number. */
 int32_t rxj_rt_fail(rxj_env *env, const char *where, const char *format, int64_t a, int64_t b);
+
+/* Puts "`where`: " before the error with which another of these has just failed. */
+void rxj_rt_locate(rxj_env *env, const char *where);
 
 /* Fails with the message that a kernel left in the fault word, if there is one. */
 int32_t rxj_rt_check_fault(rxj_env *env);

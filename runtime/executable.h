@@ -30,6 +30,7 @@ struct rxj_executable {
     const void *const *constants;
     const rxj_packed *packed;
     const char *const *fault_messages;
+    size_t fault_count;
     size_t fault_bytes; /* of an rxj_fault with room for them all */
     const char *const *timed_kernels;
     size_t timed_kernel_count;

@@ -27,6 +27,11 @@ int32_t rxj_rt_fail(rxj_env *env, const char *where, const char *format, int64_t
     return rxj_report(rxj_instance_of(env), rxj_error_in(where, status));
 }
 
+void rxj_rt_locate(rxj_env *env, const char *where) {
+    rxj_instance *instance = rxj_instance_of(env);
+    instance->error = rxj_error_in(where, instance->error);
+}
+
 int32_t rxj_rt_check_fault(rxj_env *env) {
     rxj_instance *instance = rxj_instance_of(env);
     int32_t number = instance->fault->number;
@@ -192,5 +197,6 @@ const rxj_symbol rxj_runtime_symbols[] = {
     SYMBOL(rxj_rt_set_apart),
     SYMBOL(rxj_rt_frame),
     SYMBOL(rxj_rt_record_work),
+    SYMBOL(rxj_rt_locate),
     {NULL, NULL},
 };

@@ -15,6 +15,13 @@ static size_t own_arena_bytes(const rxj_instance *instance) {
     return (size_t)rxj_max(instance->executable->arena_bytes, 1);
 }
 
+static rxj_status blame_largest_tensor(const rxj_executable *executable, rxj_status status) {
+    for (size_t i = 0; rxj_status_code(status) == RXJ_ERROR_MEMORY && i < executable->fault_count; i++)
+        if (strstr(executable->fault_messages[i], RXJ_LARGEST_IN_ARENA))
+            return rxj_error_in(executable->fault_messages[i], status);
+    return status;
+}
+
 /* On a GPU, with neither an arena nor an allocator from the host, the code allocates it. */
 static rxj_status acquire_arena(rxj_instance *instance) {
     const rxj_instance_options *options = &instance->options;
@@ -50,7 +57,7 @@ static rxj_status open_gpu(rxj_instance *instance, const rxj_cuda_code *code) {
                          instance->executable->fault_bytes, &instance->gpu));
     instance->fault = instance->gpu->fault;
     RXJ_TRY(rxj_begin_use(instance));
-    rxj_status status = rxj_outcome(instance, code->open(&instance->env));
+    rxj_status status = blame_largest_tensor(instance->executable, rxj_outcome(instance, code->open(&instance->env)));
     return rxj_end_use(instance, status ? status : rxj_wait(instance));
 }
 
@@ -82,7 +89,7 @@ static rxj_status acquire_resources(rxj_instance *instance) {
         (!cuda && !instance->fault))
         return rxj_out_of_memory();
     rxj_reset_times(instance);
-    RXJ_TRY(acquire_arena(instance));
+    RXJ_TRY(blame_largest_tensor(executable, acquire_arena(instance)));
     if (cuda)
         return open_gpu(instance, cuda);
     choose_threads(instance);

@@ -128,6 +128,7 @@ rxj_status rxj_read_manifest(rxj_executable *executable, rxj_needs *out) {
     out->packed = names(&r);
     rxj_name_list faults = names(&r);
     executable->fault_messages = faults.at;
+    executable->fault_count = faults.count;
     executable->fault_bytes = sizeof(rxj_fault) + faults.count * sizeof(struct rxj_stray_index);
     rxj_name_list timers = names(&r);
     executable->timed_kernels = timers.at;

@@ -106,7 +106,7 @@ static rxj_status check_coverage(const data_section *data, const entry *entries,
     json_int_t covered = 0;
     for (const entry *e = entries; e < entries + count; covered = e++->end) {
         if (e > entries && e->begin < covered)
-            return rxj_error(RXJ_ERROR_FILE, "%s: its data overlaps that of %s", e->name,
+            return rxj_error(RXJ_ERROR_FILE, "%s: its data overlaps another tensor's (%s)", e->name,
                              e[-1].name);
         if (e->begin > covered)
             return rxj_error(RXJ_ERROR_FILE, "%s: the %lld bytes before it are no tensor's",

@@ -69,6 +69,7 @@ static void emit_bindings(function_emitter *f, rxj_bindings bindings) {
     RXJ_EACH (binding, bindings) {
         size_t first_step = f->step;
         h->binding = binding;
+        h->e.binding_loc = binding->loc;
         rxj_pattern bound = {binding->kind == RXJ_BRANCH ? emit_branch(f, binding)
                                                          : rxj_hold(h, binding->value),
                              binding->var->type, .var = binding->var};
@@ -145,6 +146,7 @@ static void emit_function(rxj_host h, const rxj_liveness *liveness) {
     receive_arguments(&f.h, func);
     emit_bindings(&f, func->body.bindings);
     f.h.binding = NULL;
+    e->binding_loc = 0;
     rxj_store_value(&f.h, rxj_hold(&f.h, func->body.result), LLVMGetParam(e->function, 3));
     emit_return(&f.h, 0);
     rxj_position_at(e, e->failed);
@@ -182,4 +184,8 @@ void rxj_emit_program(rxj_unit *unit) {
     }
     for (size_t i = 0; i < fresh.wanted->count; i++)
         emit_function(fresh, rxj_liveness_of(analysis, fresh.wanted->at[i]));
+    rxj_binding *largest = unit->largest_in_arena.binding;
+    if (largest)
+        RXJ_PUSH(c, unit->fault_messages,
+                 rxj_format(c, "%s: %s" RXJ_LARGEST_IN_ARENA, rxj_where(c, largest->loc), largest->var->name));
 }

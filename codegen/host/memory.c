@@ -48,14 +48,16 @@ static rxj_held *allocate(rxj_host *h, rxj_expr *bytes) {
     rxj_emitter *e = &h->e;
     LLVMValueRef size = rxj_emit_int64(e, bytes), slot = rxj_slot(h);
     const rxj_result_path *path = rxj_get(&h->result_paths, h->binding->var);
+    LLVMValueRef status = NULL;
     if (path) {
         size_t path_bytes = sizeof *path + (size_t)path->depth * sizeof *path->fields;
         LLVMValueRef where = rxj_global_data(e, "path", path, path_bytes, 8);
-        rxj_try(e, rxj_call_extern(e, "rxj_rt_result_storage", e->i32,
-                                   RXJ_VALUES(e->env, where, size, slot)));
+        status = rxj_call_extern(e, "rxj_rt_result_storage", e->i32,
+                                 RXJ_VALUES(e->env, where, size, slot));
     } else {
-        rxj_try(e, rxj_call_extern(e, "rxj_rt_storage", e->i32, RXJ_VALUES(e->env, size, slot)));
+        status = rxj_call_extern(e, "rxj_rt_storage", e->i32, RXJ_VALUES(e->env, size, slot));
     }
+    rxj_try_at(e, status, rxj_format(h->c, "%s: in %s", rxj_here(h), e->name));
     return storage_in(h, slot, bytes);
 }
 
@@ -100,11 +102,24 @@ static rxj_held *place(rxj_host *h, rxj_held *whole, rxj_expr *room, rxj_expr *o
     return rxj_new_held(h, (rxj_held){RXJ_TENSOR, dtype, dims, data, whole->owner});
 }
 
+static void note_if_largest(rxj_host *h, DLDataType dtype, rxj_exprs dims) {
+    rxj_unit *unit = h->e.unit;
+    rxj_expr *bytes = rxj_type_bytes(h->c, rxj_tensor_type(h->c, dtype, dims));
+    int64_t most = rxj_bounds(bytes, &h->e.limits).high;
+    if (most > unit->largest_in_arena.bytes) {
+        unit->largest_in_arena.binding = h->binding;
+        unit->largest_in_arena.bytes = most;
+    }
+}
+
 rxj_held *rxj_emit_tensor(rxj_host *h, rxj_exprs operands) {
     rxj_held *storage = storage_operand(h, operands.at[0]);
     rxj_expr *offset = rxj_operand(h, operands.at[1], RXJ_SCALAR_TYPE)->dims.at[0];
     rxj_exprs dims = rxj_operand(h, operands.at[2], RXJ_SHAPE_TYPE)->dims;
-    return place(h, storage, storage->dims.at[0], offset, dtype_operand(h, operands.at[3]), dims);
+    DLDataType dtype = dtype_operand(h, operands.at[3]);
+    if (!storage->owner) /* so it is the arena */
+        note_if_largest(h, dtype, dims);
+    return place(h, storage, storage->dims.at[0], offset, dtype, dims);
 }
 
 rxj_held *rxj_emit_reshape(rxj_host *h, rxj_exprs operands) {

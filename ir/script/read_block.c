@@ -32,8 +32,8 @@ static void read_remap(rxj_kernel_reader *k, rxj_syntax *names_node, rxj_syntax 
     rxj_syntax *args[3];
     rxj_sort_arguments(k->r, call, "kinds bindings dtype=", args);
     const char *kinds = rxj_read_string(k->r, args[0]);
-    rxj_syntaxes names = rxj_items_of(k->r, names_node);
-    rxj_exprs values = rxj_read_value(k->r, args[1])->args;
+    rxj_exprs values = rxj_read_value(k->r, args[1])->args, axes = {0};
+    rxj_syntaxes names = rxj_name_each(k->r, names_node, values.count);
     if (names.count != values.count || names.count != strlen(kinds))
         rxj_fail(k->r->c, call->loc, "T.axis.remap needs one kind and one loop for each name");
     for (size_t i = 0; i < names.count; i++) {
@@ -46,7 +46,9 @@ static void read_remap(rxj_kernel_reader *k, rxj_syntax *names_node, rxj_syntax 
                  (struct rxj_stmt){RXJ_AXIS, flavor, call->loc, .value = value, .min = loop->min,
                                    .extent = loop->extent},
                  names.at[i]);
+        RXJ_PUSH(k->r->scratch, axes, rxj_use(k->r->c, RXJ_LAST(k->block->other)->var));
     }
+    rxj_gather(k->r, names_node, axes);
 }
 
 static void read_axis(rxj_kernel_reader *k, rxj_syntax *name, rxj_syntax *call,

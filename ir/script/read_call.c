@@ -84,6 +84,7 @@ typedef struct call_reader {
     rxj_call_info *info;
 } call_reader;
 
+/* Under another of its spellings: the parser has refused the same one. */
 static _Noreturn void refuse_repeated(rxj_reader *r, rxj_syntax *keyword) {
     rxj_fail(r->c, keyword->loc, "the argument '%s' is repeated", keyword->text);
 }
@@ -180,19 +181,19 @@ static void read_keywords(call_reader *k) {
     rxj_reader *r = k->r;
     rxj_op op = k->info->op;
     bool takes_types = rxj_op_is(op, RXJ_TAKES_TYPES);
-    rxj_table seen = {0};
+    bool has_types = false;
     rxj_exprs pairs = {0};
     RXJ_EACH (item, k->left) {
         if (item && item->kind != RXJ_PY_KEYWORD)
             rxj_fail(r->c, item->loc, "%s takes no more arguments", k->info->name);
         if (item && !rxj_is_one_of(item->text, type_keywords)) {
-            if (rxj_find(&seen, item->text))
-                refuse_repeated(r, item);
-            rxj_enter(r->scratch, &seen, item->text, item);
             RXJ_PUSH(r->scratch, pairs,
                      rxj_text_node(r->c, RXJ_STRING, rxj_format(r->c, "%s", item->text)));
             RXJ_PUSH(r->scratch, pairs, read_operand(r, item->head));
         } else if (item && takes_types && !rxj_is(item->head->text, "None")) {
+            if (has_types)
+                refuse_repeated(r, item);
+            has_types = true;
             rxj_syntaxes types = rxj_items_of(r, item->head);
             RXJ_EACH (type, types)
                 RXJ_PUSH(r->c, k->info->type_args, rxj_read_type(r, type));

@@ -39,7 +39,8 @@ static void define_loop(rxj_kernel_reader *k, struct rxj_stmt *loop, rxj_syntax 
 }
 
 static rxj_stmt *read_grid(rxj_kernel_reader *k, rxj_syntax *node) {
-    rxj_syntaxes names = rxj_items_of(k->r, node->head), extents = node->value->items;
+    rxj_syntaxes extents = rxj_spread(k->r, node->value->items),
+ names = rxj_name_each(k->r, node->head, extents.count);
     if (names.count != extents.count || !names.count || names.count > (size_t)2 * RXJ_MAX_RANK)
         rxj_fail(k->r->c, node->loc, "T.grid needs one name for each extent, and 1 to %d of them",
                  2 * RXJ_MAX_RANK);
@@ -48,12 +49,16 @@ static rxj_stmt *read_grid(rxj_kernel_reader *k, rxj_syntax *node) {
         loops[i] = (struct rxj_stmt){RXJ_FOR, RXJ_SERIAL, node->loc};
         rxj_read_domain(k, &loops[i], NULL, extents.at[i]);
     }
+    rxj_exprs vars = {0};
     for (size_t i = 0; i < names.count; i++) {
         rxj_descend(k->r, node->loc);
         define_loop(k, &loops[i], names.at[i]);
-        loops[i].body = i + 1 < names.count ? rxj_one_stmt(k->r->c, &loops[i + 1])
-                                            : rxj_read_suite(k, node->body, NULL);
+        RXJ_PUSH(k->r->scratch, vars, rxj_use(k->r->c, loops[i].var));
+        if (i)
+            loops[i - 1].body = rxj_one_stmt(k->r->c, &loops[i]);
     }
+    rxj_gather(k->r, node->head, vars);
+    loops[names.count - 1].body = rxj_read_suite(k, node->body, NULL);
     for (size_t i = 0; i < names.count; i++)
         rxj_ascend(k->r);
     return loops;

@@ -73,11 +73,14 @@ static const char *dotted(rxj_reader *r, rxj_syntax *node) {
 
 const char *rxj_path_of(rxj_reader *r, rxj_syntax *node) {
     const char *path = dotted(r, node);
-    for (size_t i = 0; path && *path == 't' && i < RXJ_COUNT(namespaces); i++)
-        if (rxj_starts_with(path, namespaces[i].prefix))
-            return rxj_format(r->scratch, "%s%s", namespaces[i].namespace,
+    for (size_t i = 0; path && *path == 't' && i < RXJ_COUNT(namespaces); i++) {
+        if (rxj_starts_with(path, namespaces[i].prefix)) {
+            path = rxj_format(r->scratch, "%s%s", namespaces[i].namespace,
                               path + strlen(namespaces[i].prefix));
-    return path ? path : "";
+            break;
+        }
+    }
+    return !path ? "" : rxj_is(path, "T.buffer") ? "T.Buffer" : path;
 }
 
 const char *rxj_callee_of(rxj_reader *r, rxj_syntax *node) {
@@ -106,13 +109,14 @@ bool rxj_parameter_is(const char *parameters, const char *name) {
 }
 
 void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters, rxj_syntax **out) {
+    rxj_syntaxes items = rxj_spread(r, call->items);
     size_t count = 0, used = 0;
     for (const char *at = parameters; *at; count++) {
         size_t size = strcspn(at, " ");
-        rxj_syntax *found = count < call->items.count ? call->items.at[count] : NULL;
+        rxj_syntax *found = count < items.count ? items.at[count] : NULL;
         if (found && found->kind == RXJ_PY_KEYWORD)
             found = NULL;
-        RXJ_EACH (item, call->items)
+        RXJ_EACH (item, items)
             if (!found && item->kind == RXJ_PY_KEYWORD && rxj_parameter_is(at, item->text))
                 found = item->head;
         used += found != NULL;
@@ -122,14 +126,14 @@ void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters,
             rxj_fail(r->c, call->loc, "the argument '%.*s' is missing", (int)strcspn(at, "| "), at);
         at += size + (at[size] == ' ');
     }
-    if (used < call->items.count)
+    if (used < items.count)
         rxj_fail(r->c, RXJ_LAST(call->items)->loc,
                  "an argument is unknown or repeated\nnote: the parameters are: %s", parameters);
 }
 
 rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node) {
     if (rxj_is_sequence(node))
-        return node->items;
+        return rxj_spread(r, node->items);
     rxj_syntaxes alone = {0};
     RXJ_PUSH(r->scratch, alone, node);
     return alone;

@@ -103,7 +103,8 @@ typedef struct call_args {
 
 static call_args read_arguments(rxj_reader *r, rxj_syntax *call) {
     call_args args = {.dtype = RXJ_VOID};
-    RXJ_EACH (item, call->items) {
+    rxj_syntaxes items = rxj_spread(r, call->items);
+    RXJ_EACH (item, items) {
         if (item->kind != RXJ_PY_KEYWORD)
             RXJ_PUSH(r->scratch, args.values, rxj_read_value(r, item));
         else if (rxj_is(item->text, "dtype"))
@@ -330,6 +331,9 @@ static rxj_expr *read_slice(rxj_reader *r, rxj_syntax *slice, rxj_expr *dim) {
 }
 
 rxj_expr *rxj_read_access(rxj_reader *r, rxj_buffer *buffer, rxj_syntaxes indices, rxj_loc loc) {
+    if (indices.count == 1 && rxj_names_a_list(r, indices.at[0]))
+        indices = rxj_elements_of(r, indices.at[0]);
+    indices = rxj_spread(r, indices);
     if (indices.count != buffer->shape.count)
         rxj_fail(r->c, loc, "%s has %zu dimensions, but is given %zu indices", buffer->name,
                  buffer->shape.count, indices.count);

@@ -102,6 +102,8 @@ static void read_scope(rxj_kernel_reader *k, rxj_syntax *call, rxj_syntax *name,
 /* ---- Assignments ---- */
 
 static bool binds(rxj_syntax *target, const char *name) {
+    if (target && target->kind == RXJ_PY_STARRED)
+        return binds(target->head, name);
     if (!target || target->kind != RXJ_PY_TUPLE)
         return target && target->kind == RXJ_PY_NAME && rxj_is(target->text, name);
     RXJ_EACH (item, target->items)
@@ -165,7 +167,7 @@ static rxj_stmt *read_store(rxj_kernel_reader *k, rxj_expr *target, rxj_syntax *
 
 static bool is_unpacking(rxj_kernel_reader *k, rxj_syntax *node) {
     return node->kind == RXJ_PY_ASSIGN && node->head->kind == RXJ_PY_TUPLE && node->value &&
-           node->value->kind == RXJ_PY_TUPLE && !rxj_read_symbols(k->r, node);
+           (node->value->kind == RXJ_PY_TUPLE || rxj_names_a_list(k->r, node->value)) && !rxj_read_symbols(k->r, node);
 }
 
 /* `a, b = x, y` reads every value before it assigns any name. */

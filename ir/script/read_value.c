@@ -145,7 +145,8 @@ static rxj_expr *read_call(rxj_reader *r, rxj_syntax *call) {
 
 static rxj_expr *read_sequence(rxj_reader *r, rxj_syntax *node) {
     rxj_exprs items = {0};
-    RXJ_EACH (item, node->items)
+    rxj_syntaxes written = rxj_spread(r, node->items);
+    RXJ_EACH (item, written)
         RXJ_PUSH(r->scratch, items, rxj_as_operand(r, rxj_read_value(r, item)));
     return rxj_node(r->c, node->kind == RXJ_PY_LIST ? RXJ_LIST : RXJ_FIELDS, RXJ_VOID, items);
 }
@@ -235,6 +236,7 @@ static rxj_expr *read_unplaced(rxj_reader *r, rxj_syntax *node) {
     case RXJ_PY_BINARY:
     case RXJ_PY_CONDITION: return rxj_read_operator(r, node);
     case RXJ_PY_LAMBDA: return read_lambda(r, node);
+    case RXJ_PY_STARRED: rxj_fail(r->c, node->loc, "* cannot stand here");
     default: rxj_fail(r->c, node->loc, "expected a value");
     }
 }

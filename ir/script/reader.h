@@ -110,7 +110,7 @@ void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters,
 /* Whether the first of `parameters` is spelled `name`. */
 bool rxj_parameter_is(const char *parameters, const char *name);
 
-/* The items of a tuple or a list, or else the node alone. */
+/* The items of a tuple or a list, spread, or else the node alone. */
 rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node);
 
 /* Whether a decorator has the keyword with this value. */
@@ -126,6 +126,22 @@ bool rxj_read_symbols(rxj_reader *r, rxj_syntax *stmt);
 void rxj_declare_symbols(rxj_reader *r, rxj_syntax *def);
 
 void rxj_warn(rxj_reader *r, rxj_loc loc, const char *message);
+
+/* ---- Lists and stars (read_stars.c) ---- */
+
+/* `items`, with the elements of each `*list` in its place. */
+rxj_syntaxes rxj_spread(rxj_reader *r, rxj_syntaxes items);
+
+/* What `*list` stands for. */
+rxj_syntaxes rxj_elements_of(rxj_reader *r, rxj_syntax *list);
+
+/* Whether `node` names several variables, as `iters` does in `for iters in T.grid(m, n)`. */
+bool rxj_names_a_list(rxj_reader *r, rxj_syntax *node);
+
+/* A name for each of `count` variables. Those that `targets` gathers, in `*rest` or in one name for
+ * all, get names of their own. Right after they are defined, rxj_gather takes their uses. */
+rxj_syntaxes rxj_name_each(rxj_reader *r, rxj_syntax *targets, size_t count);
+void rxj_gather(rxj_reader *r, rxj_syntax *targets, rxj_exprs values);
 
 /* ---- Expressions (read_value.c, read_literal.c, read_scalar.c) ---- */
 

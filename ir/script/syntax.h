@@ -17,6 +17,7 @@ typedef enum rxj_syntax_kind {
     RXJ_PY_MEMBER,    /* head.text */
     RXJ_PY_CALL,      /* head(items) */
     RXJ_PY_KEYWORD,   /* text=head */
+    RXJ_PY_STARRED,   /* *head */
     RXJ_PY_INDEX,     /* head[items] */
     RXJ_PY_SLICE,     /* head:note:value, each of which may be NULL */
     RXJ_PY_TUPLE,     /* items */

@@ -105,10 +105,38 @@ static bool parse_items(rxj_parser *p, rxj_syntax *(*parse_item)(rxj_parser *), 
     return has_comma;
 }
 
-/* argument: [NAME "="] expression */
+static rxj_syntax *parse_starred(rxj_parser *p, rxj_syntax *(*parse)(rxj_parser *)) {
+    if (!rxj_sees(p, "*"))
+        return parse(p);
+    struct rxj_syntax *starred = rxj_begin_syntax(p, RXJ_PY_STARRED);
+    p->at++;
+    starred->head = parse(p);
+    return rxj_end_syntax(p, starred);
+}
+
+/* element: ["*"] expression */
+static rxj_syntax *parse_element(rxj_parser *p) {
+    return parse_starred(p, rxj_parse_expression);
+}
+
+static void refuse_repeated_keywords(rxj_parser *p, rxj_syntaxes arguments) {
+    rxj_table seen = {0};
+    rxj_syntax *previous = NULL; /* entered only now, since most calls have no second keyword */
+    RXJ_EACH (argument, arguments) {
+        if (argument->kind != RXJ_PY_KEYWORD)
+            continue;
+        if (previous)
+            rxj_enter(p->c, &seen, previous->text, previous);
+        if (rxj_find(&seen, argument->text))
+            rxj_fail(p->c, argument->loc, "the argument '%s' is repeated", argument->text);
+        previous = argument;
+    }
+}
+
+/* argument: NAME "=" expression | element */
 static rxj_syntax *parse_argument(rxj_parser *p) {
     if (p->at->kind != RXJ_TOKEN_NAME || !rxj_sees(&(rxj_parser){.at = p->at + 1}, "="))
-        return rxj_parse_expression(p);
+        return parse_element(p);
     struct rxj_syntax *keyword = rxj_begin_syntax(p, RXJ_PY_KEYWORD);
     keyword->text = take_text(p);
     p->at++;
@@ -121,9 +149,9 @@ static rxj_syntax *parse_slice_part(rxj_parser *p) {
                                                                     : rxj_parse_expression(p);
 }
 
-/* subscript: expression | [expression] ":" [expression] [":" [expression]] */
+/* subscript: element | [expression] ":" [expression] [":" [expression]] */
 static rxj_syntax *parse_subscript(rxj_parser *p) {
-    rxj_syntax *start = rxj_sees(p, ":") ? NULL : rxj_parse_expression(p);
+    rxj_syntax *start = rxj_sees(p, ":") ? NULL : parse_element(p);
     if (!rxj_sees(p, ":"))
         return start;
     struct rxj_syntax *slice = rxj_begin_syntax(p, RXJ_PY_SLICE);
@@ -162,11 +190,11 @@ static rxj_syntax *parse_atom(rxj_parser *p) {
         atom->kind = RXJ_PY_STRING;
         atom->text = parse_strings(p);
     } else if (rxj_accept(p, "(")) {
-        if (!parse_items(p, rxj_parse_expression, ")", atom) && atom->items.count)
+        if (!parse_items(p, parse_element, ")", atom) && atom->items.count)
             return rxj_end_syntax(p, atom)->items.at[0];
     } else if (rxj_accept(p, "[")) {
         atom->kind = RXJ_PY_LIST;
-        parse_items(p, rxj_parse_expression, "]", atom);
+        parse_items(p, parse_element, "]", atom);
     } else if (rxj_accept(p, "{")) {
         atom->kind = RXJ_PY_DICT;
         parse_dict(p, atom);
@@ -189,6 +217,7 @@ static rxj_syntax *parse_primary(rxj_parser *p) {
         } else if (rxj_accept(p, "(")) {
             next = begin_after(p, RXJ_PY_CALL, primary);
             parse_items(p, parse_argument, ")", next);
+            refuse_repeated_keywords(p, next->items);
         } else if (rxj_accept(p, "[")) {
             next = begin_after(p, RXJ_PY_INDEX, primary);
             parse_items(p, parse_subscript, "]", next);
@@ -264,9 +293,13 @@ rxj_syntax *rxj_parse_expression(rxj_parser *p) {
     return rxj_end_syntax(p, choice);
 }
 
-/* expressions: expression ("," expression)* [","] */
+static rxj_syntax *parse_target(rxj_parser *p) {
+    return parse_starred(p, parse_primary);
+}
+
+/* expressions: element ("," element)* [","] */
 rxj_syntax *rxj_parse_expressions(rxj_parser *p, bool as_targets) {
-    rxj_syntax *(*parse_item)(rxj_parser *) = as_targets ? parse_primary : rxj_parse_expression;
+    rxj_syntax *(*parse_item)(rxj_parser *) = as_targets ? parse_target : parse_element;
     rxj_syntax *first = parse_item(p);
     if (!rxj_sees(p, ","))
         return first;

@@ -38,23 +38,36 @@ static bool covers(rxj_context *c, const rxj_nest *nest, rxj_expr *target) {
            (rxj_prove_equal(c, rxj_flat_index(c, target), flat) || spells_out(c, target, flat));
 }
 
-/* TVM looks only at a store that is alone in a block of spatial axes, under nothing but loops. */
-static bool is_plain_block(rxj_stmts stmts, bool in_block) {
+/* TVM looks only at a store that is alone in a block of spatial axes, under nothing but loops.
+ * Returns that block, or NULL. `around` is the block whose body `stmts` is, if any. */
+static rxj_stmt *plain_block(rxj_stmts stmts, rxj_stmt *around) {
     rxj_stmt *stmt = stmts.count == 1 ? stmts.at[0] : NULL;
     if (!stmt || stmt->kind == RXJ_STORE)
-        return stmt && in_block;
+        return stmt ? around : NULL;
+    if (stmt->kind != RXJ_FOR && stmt->kind != RXJ_BLOCK)
+        return NULL;
     RXJ_EACH (axis, stmt->other)
         if (axis->flavor != RXJ_SPATIAL)
-            return false;
-    return (stmt->kind == RXJ_FOR || stmt->kind == RXJ_BLOCK) &&
-           is_plain_block(stmt->body, stmt->kind == RXJ_BLOCK);
+            return NULL;
+    return plain_block(stmt->body, stmt->kind == RXJ_BLOCK ? stmt : NULL);
 }
 
-/* The position of the first buffer, if `kernel` reshapes it into its last. Else SIZE_MAX. */
-static size_t reshaped_input(rxj_context *c, rxj_kernel *kernel) {
+/* The block's store in a loop for each axis, however a schedule has split, fused or bound the real
+ * loops. An element that those leave out is undefined, so a view may give it any value. */
+static rxj_stmt *unscheduled(rxj_context *c, rxj_stmt *block) {
+    rxj_stmt *nest = block->body.at[0];
+    for (size_t i = block->other.count; i-- > 0;) {
+        rxj_stmt *axis = block->other.at[i];
+        nest = RXJ_STMT(c, RXJ_FOR, RXJ_SERIAL, axis->loc, .var = axis->var, .min = axis->min,
+                        .extent = axis->extent, .body = rxj_one_stmt(c, nest));
+    }
+    return nest;
+}
+
+/* The position of the kernel's first buffer, if `loops` reshape it into its last. Else SIZE_MAX. */
+static size_t input_reshaped_by(rxj_context *c, rxj_kernel *kernel, rxj_stmt *loops) {
     rxj_nest nest;
-    if (!is_plain_block(kernel->body, false) ||
-        !rxj_read_nest(c, kernel->body.at[0], &(rxj_map){0}, &nest) || nest.stores.count != 1)
+    if (!rxj_read_nest(c, loops, &(rxj_map){0}, &nest) || nest.stores.count != 1)
         return SIZE_MAX;
     size_t first = 0;
     while (first + 1 < kernel->params.count && !kernel->params.at[first].buffer)
@@ -66,6 +79,14 @@ static size_t reshaped_input(rxj_context *c, rxj_kernel *kernel) {
                       target->buffer == RXJ_LAST(kernel->params).buffer &&
                       covers(c, &nest, target) && covers(c, &nest, source);
     return is_reshape ? first : SIZE_MAX;
+}
+
+static size_t reshaped_input(rxj_context *c, rxj_kernel *kernel) {
+    rxj_stmt *block = plain_block(kernel->body, NULL);
+    if (!block)
+        return SIZE_MAX;
+    size_t index = input_reshaped_by(c, kernel, kernel->body.at[0]);
+    return index != SIZE_MAX ? index : input_reshaped_by(c, kernel, unscheduled(c, block));
 }
 
 /* A writer is a call that may write a tensor which already has a value. */

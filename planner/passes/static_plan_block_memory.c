@@ -58,11 +58,16 @@ static rxj_expr *storage_of(rxj_rewriter *w, const rxj_dynamic_arena *dynamic_ar
     placer *p = w->data;
     if (rxj_get(&p->storages, dynamic_arena))
         return rxj_get(&p->storages, dynamic_arena);
+    rxj_binding *first = w->current;
+    struct rxj_binding blamed = *first; /* if it cannot be allocated */
+    blamed.loc = dynamic_arena->loc;
+    w->current = &blamed;
     RXJ_EACH (name, dynamic_arena->names) {
         rxj_expr *pattern = rxj_shape(c, RXJ_EXPRS(rxj_use(c, name.symbol)));
         rxj_emit_match_cast(w, rxj_shape(c, RXJ_EXPRS(name.value)), rxj_type_of(c, NULL, pattern));
     }
     rxj_expr *storage = emit_storage(w, "dynamic_arena", dynamic_arena->bytes, "global");
+    w->current = first;
     rxj_put(c, &p->storages, dynamic_arena, storage);
     return storage;
 }

@@ -48,6 +48,29 @@ START_TEST(a_tensor_names_the_limit_that_it_passes) {
 }
 END_TEST
 
+static const struct {
+    const char *function;
+    int64_t size;
+    const char *words;
+} huge_tensors[] = {
+    {"result", 1 << 23, "huge.py:11:9: in result: cannot allocate"},
+    {"result", INT64_C(1) << 32, "huge.py:11:9: in result: a size overflows"},
+    {"temporary", 1 << 23, "huge.py:18:9: in temporary: cannot allocate"},
+    {"temporary", INT64_C(1) << 32, "huge.py:18:9: in temporary: a size overflows"},
+    {"constant", 1, "huge.py:23:9: in constant: cannot allocate"},
+};
+
+START_TEST(too_large_a_tensor_names_its_line) {
+    runner r = start(read_module("tests/codegen/data/huge.py"), NULL);
+    for (size_t i = 0; i < sizeof huge_tensors / sizeof *huge_tensors; i++) {
+        rxj_value size = {.kind = RXJ_SHAPE, .shape = {&huge_tensors[i].size, 1}};
+        EXPECT_ERROR(try_call(&r, huge_tensors[i].function, ARGS(TENSOR(F32, FLOATS(1), 1, 1), size)),
+                     huge_tensors[i].words);
+    }
+    stop(&r);
+}
+END_TEST
+
 static int depth_of(const rxj_value *value) {
     return value->kind == RXJ_TUPLE ? 1 + depth_of(value->tuple.fields) : 0;
 }
@@ -133,6 +156,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_huge_source_is_refused_unread);
     tcase_add_test(tests, lanes_of_an_index_and_of_an_element_count_together);
     tcase_add_test(tests, a_tensor_names_the_limit_that_it_passes);
+    tcase_add_test(tests, too_large_a_tensor_names_its_line);
     tcase_add_test(tests, tuples_nest_only_so_deep);
     tcase_add_test(tests, a_kernel_takes_only_so_much_stack);
     tcase_add_test(tests, a_kernel_of_thousands_of_statements_is_left_unoptimised);

@@ -10,6 +10,14 @@ static const example errors[] = {
     {"'\\", "1:1: error: this string never ends"},
     {ON_TENSOR(" return R.f(a={'=': 1})"), "a key cannot start with ="},
     {FUNC("f(x: R.Tensor((2,), 'handle'))", " return x"), "a tensor cannot hold handles"},
+    {ON_TENSOR(" return R.f(a=1, b=2, a=1)"), "3:23: error: the argument 'a' is repeated"},
+    {ON_TENSOR(" return R.call_packed('f', ty_args=R.Any, sinfo_args=R.Any)"), "is repeated"},
+    {"@R.function(pure=True, pure=False)\ndef f(x):\n return x\n", "'pure' is repeated"},
+    {ON_BUFFERS(" A[0] = T.exp(A[0], dtype='float32', dtype='int8')"), "'dtype' is repeated"},
+    {ON_BUFFERS(" B[*k] = 0"), "3:5: error: * takes a list"},
+    {ON_BUFFERS(" for i, j, *rest in T.grid(8):\n  B[i] = 0"), "one name for each extent"},
+    {ON_BUFFERS(" for *i, *j in T.grid(8, 8):\n  B[i] = 0"), "3:10: error: expected a name"},
+    {"v = (*v,)\n" ON_BUFFERS(" B[*v] = 0"), "or defined by itself"},
     {ON_TENSOR(" y = x"), "main must end with `return`"},
     {ON_TENSOR(" for i in x: pass\n return x"), "3:2: error: this statement is not supported"},
     {ON_TENSOR(" if n:\n  y = x\n return y"), "an `if` needs an `else`"},
@@ -133,6 +141,7 @@ static const struct {
     const char *start, *line, *end;
 } doublings[] = {
     {"v0 = 0\n", "$ = # + #\n", ON_BUFFERS(" B[0] = v60")},
+    {"v0 = (0,)\n", "$ = (*#, *#)\n", ON_BUFFERS(" B[*v60] = 0")},
     {"v0 = R.Any\n", "$ = R.Tuple(#, #)\n", FUNC("f(x: v60)", " return x")},
     {"@R.function\ndef f(v0):\n", " $ = (#, #)\n", " return v60"},
     {KERNEL("f(v0: T.Buffer(('n',)))", ""), " $ = T.alloc_buffer((#.shape[0] * #.shape[0],))\n",

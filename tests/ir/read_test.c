@@ -148,6 +148,38 @@ START_TEST(a_call_in_an_attribute_round_trips) {
 }
 END_TEST
 
+#define ON_CUBE(body)                                                                              \
+    "DIMS = (3, 4)\n" KERNEL("f(A: T.Buffer((2, 3, 4)), B: T.Buffer((2, 3)), iters_0: T.float32)", body)
+#define EACH_OF_CUBE " for i, j, k in T.grid(2, 3, 4):\n"
+#define IN_BLOCK "  with T.sblock('b'):\n   "
+
+/* The second of each is the first, written out. */
+static const char *const shorthands[][2] = {
+    {ON_CUBE(" for iters in T.grid(*A.shape):\n  A[*iters] = A[iters] + iters_0"),
+     ON_CUBE(EACH_OF_CUBE "  A[i, j, k] = A[i, j, k] + iters_0")},
+    {ON_CUBE(" for *outer, k in T.grid(2, *DIMS):\n  B[outer] = A[(*outer, k)] * outer[-1]"),
+     ON_CUBE(EACH_OF_CUBE "  B[i, j] = A[i, j, k] * j")},
+    {ON_CUBE(" for i, *none, j, k in T.grid(*[*B.shape, 4]):\n  A[i, *none, j, k] = 0"),
+     ON_CUBE(EACH_OF_CUBE "  A[i, j, k] = 0")},
+    {ON_CUBE(" for iters in T.grid(2, 3):\n  a, b = iters\n  B[a, b] = T.max(*iters)"),
+     ON_CUBE(" for i, j in T.grid(2, 3):\n  a, b = i, j\n  B[a, b] = T.max(i, j)")},
+    {ON_CUBE(" for iters in T.grid(2, 3, 4):\n" IN_BLOCK "*v, r = T.axis.remap('SSR', iters)\n"
+             "   T.reads(A[*v, r])\n   B[v] = A[*v, r]"),
+     ON_CUBE(EACH_OF_CUBE IN_BLOCK "a, b, r = T.axis.remap('SSR', [i, j, k])\n"
+                                   "   T.reads(A[a, b, r])\n   B[a, b] = A[a, b, r]")},
+    {ON_CUBE(" for iters in T.grid(2, 3):\n" IN_BLOCK "v = T.axis.remap('SS', [*iters])\n   B[*v] = 0"),
+     ON_CUBE(" for i, j in T.grid(2, 3):\n" IN_BLOCK "a, b = T.axis.remap('SS', [i, j])\n   B[a, b] = 0")},
+    {ON_CUBE(" C = T.alloc_buffer([5, *B.shape, *DIMS])"), ON_CUBE(" C = T.alloc_buffer((5, 2, 3, 3, 4))")},
+    {KERNEL("f(A: T.buffer((2, 3), 'int8'))", " F = T.buffer(6, 'int8', A.data)\n F[5] = 1"),
+     KERNEL("f(A: T.Buffer((2, 3), 'int8'))", " F = T.Buffer(6, 'int8', A.data)\n F[5] = 1")},
+};
+
+START_TEST(shorthand_is_written_out) {
+    expect_same(shorthands[_i][0], shorthands[_i][1]);
+    expect_print_has(shorthands[_i][0], "def f(");
+}
+END_TEST
+
 START_TEST(none_is_no_statement) {
     expect_same(KERNEL("f()", " None"), KERNEL("f()", " T.evaluate(0)"));
 }
@@ -190,6 +222,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, attributes_that_name_a_symbol_round_trip, 0, 2);
     tcase_add_test(tests, a_string_in_a_signature_round_trips);
     tcase_add_test(tests, a_call_in_an_attribute_round_trips);
+    tcase_add_loop_test(tests, shorthand_is_written_out, 0, RXJ_COUNT(shorthands));
     tcase_add_test(tests, none_is_no_statement);
     tcase_add_test(tests, a_scalar_whose_name_passes_on_is_bound_once);
     tcase_add_test(tests, types_do_not_depend_on_the_written_order);

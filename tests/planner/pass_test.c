@@ -8,6 +8,7 @@ static const char *const passes[] = {
     "RewriteDataflowReshape", "ToNonDataflow",    "RemovePurityChecking", "CallTIRRewrite",
     "StaticPlanBlockMemory",  "LowerAllocTensor", "KillAfterLastUse",     "VMBuiltinLower",
     "VMShapeLower",           "HoistWeights",     "LiftScratch",          "RemoveDeadBindings",
+    "AttachGlobalSymbol",
 };
 
 /* These are compared with the options that give TVM's results. */

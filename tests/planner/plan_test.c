@@ -170,7 +170,22 @@ START_TEST(a_limit_refuses_what_has_no_bound) {
 }
 END_TEST
 
+START_TEST(what_cannot_be_compiled_has_no_plan) {
+    static const char *const calls[][2] = {
+        {"R.invented(x)", "R.invented"},
+        {"R.call_pure_packed('absent', x, ty_args=R.Any)", "\"absent\" is not known"},
+    };
+    char text[128];
+    snprintf(text, sizeof text, "@R.function\ndef main(x: R.Tensor((9,), 'int8')):\n return %s\n",
+             calls[_i][0]);
+    rxj_module *module = parse_module(text);
+    EXPECT_ERROR(rxj_module_plan(module, "text", NULL, &(rxj_text){0}), calls[_i][1]);
+    rxj_module_release(module);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, what_cannot_be_compiled_has_no_plan, 0, 2);
     tcase_add_test(tests, bounded_tensors_and_scratch_are_planned_at_their_worst);
     tcase_add_test(tests, frames_overlay_unless_one_calls_the_other);
     tcase_add_test(tests, the_arena_is_the_worst_function_and_not_the_sum);
