@@ -31,7 +31,7 @@ typedef struct rxj_unit {
         rxj_binding *binding;
         int64_t bytes;
     } largest_in_arena;
-    int64_t site_count;         /* the places where a graph may end */
+    int64_t site_count; /* the places where a graph may end */
 } rxj_unit;
 
 /* Emits the public functions, their bind steps, and all that those call. */

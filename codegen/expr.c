@@ -121,8 +121,8 @@ static LLVMValueRef integer_arithmetic(rxj_emitter *e, rxj_expr *expr, LLVMValue
     if (range.low > INT64_MIN && range.high < INT64_MAX)
         return LLVMBuildBinOp(e->b, wrapping, a, b, "");
     LLVMValueRef outcome = rxj_call_intrinsic(e, checked, RXJ_VALUES(a, b));
-    rxj_fault_if(e, LLVMBuildExtractValue(e->b, outcome, 1, ""), e->binding_loc ? e->binding_loc : expr->loc,
-                 "a size overflows 64 bits");
+    rxj_fault_if(e, LLVMBuildExtractValue(e->b, outcome, 1, ""),
+                 e->binding_loc ? e->binding_loc : expr->loc, "a size overflows 64 bits");
     return LLVMBuildExtractValue(e->b, outcome, 0, "");
 }
 

@@ -30,7 +30,8 @@ static void exempt_long_functions(LLVMModuleRef module) {
 }
 
 /* Both modules as they are emitted. `*device_target` is NULL for the CPU target. */
-static rxj_generated emit_modules(rxj_pass_context *p, const rxj_program *lowered, LLVMTargetMachineRef *device_target) {
+static rxj_generated emit_modules(rxj_pass_context *p, const rxj_program *lowered,
+                                  LLVMTargetMachineRef *device_target) {
     rxj_context *c = p->c;
     rxj_tell_progress(p, "generating code", 0, 0);
     rxj_generated made = {.cpu = *p->cpu};

@@ -110,7 +110,7 @@ static void pack_typical(gatherer *g, members all) {
         const member *m = all.at[i];
         int64_t lines = rxj_bounds(m->lines, &g->typical).high;
         if (lines > most)
- g->dynamic_arena->loc = m->loc;
+            g->dynamic_arena->loc = m->loc;
         most = rxj_max(most, lines);
         slabs[i] = (rxj_slab){rxj_max(rxj_min(lines, MAX_TYPICAL_LINES), 1) * RXJ_ALIGNMENT,
                               m->buffer->first, m->buffer->last};

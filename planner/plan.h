@@ -21,7 +21,7 @@ typedef struct rxj_named_size {
 typedef struct rxj_dynamic_arena {
     size_t number; /* from 0 in each function */
     rxj_expr *bytes;
-    rxj_loc loc; /* of the tensor that is largest at typical sizes */
+    rxj_loc loc;                   /* of the tensor that is largest at typical sizes */
     RXJ_VEC(rxj_named_size) names; /* for its size and the offsets in it */
 } rxj_dynamic_arena;
 

@@ -160,7 +160,8 @@ typedef struct call {
     const rxj_entry *entry;
     const rxj_value *args, *into;
     size_t count;
-    rxj_value passed, result; /* the prepared weights, if they are among `args` */
+    rxj_value gathered, passed; /* the weights among `args`: on the device, and then prepared */
+    rxj_value result;
 } call;
 
 static rxj_status check_places(rxj_instance *instance, const call *c) {
@@ -182,14 +183,18 @@ static rxj_status make_call(rxj_instance *instance, call *c) {
         RXJ_TRY(bind_attached(instance, c->entry));
     instance->env.is_recording = instance->env.graphs == RXJ_GRAPH_CALLS;
     if (c->count > inputs) {
-        RXJ_TRY(gather(instance, c->entry, c->args + inputs, &c->passed));
+        RXJ_TRY(gather(instance, c->entry, c->args + inputs, &c->gathered));
+        c->passed = rxj_value_retain(&c->gathered);
         RXJ_TRY(prepare(instance, c->entry, &c->passed));
     }
     instance->destination = c->into;
     RXJ_TRY(run(instance, c->entry->call, c->args, inputs, bound, &c->result));
     RXJ_TRY(c->into ? rxj_error_in("the destination", rxj_deliver(instance, c->into, &c->result))
                     : rxj_publish(instance, &c->result));
-    return rxj_wait(instance);
+    RXJ_TRY(rxj_wait(instance));
+    return c->count > inputs
+               ? rxj_write_back(instance, &c->entry->function, c->args + inputs, &c->gathered)
+               : NULL;
 }
 
 static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
@@ -270,6 +275,7 @@ rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *function,
         status = count_arguments(function, arg_count);
         status = rxj_end_use(instance, status ? status : make_call(instance, &c));
     }
+    rxj_value_release(&c.gathered);
     rxj_value_release(&c.passed);
     if (status)
         rxj_value_release(&c.result);

@@ -16,7 +16,8 @@ static size_t own_arena_bytes(const rxj_instance *instance) {
 }
 
 static rxj_status blame_largest_tensor(const rxj_executable *executable, rxj_status status) {
-    for (size_t i = 0; rxj_status_code(status) == RXJ_ERROR_MEMORY && i < executable->fault_count; i++)
+    for (size_t i = 0; rxj_status_code(status) == RXJ_ERROR_MEMORY && i < executable->fault_count;
+         i++)
         if (strstr(executable->fault_messages[i], RXJ_LARGEST_IN_ARENA))
             return rxj_error_in(executable->fault_messages[i], status);
     return status;
@@ -57,7 +58,8 @@ static rxj_status open_gpu(rxj_instance *instance, const rxj_cuda_code *code) {
                          instance->executable->fault_bytes, &instance->gpu));
     instance->fault = instance->gpu->fault;
     RXJ_TRY(rxj_begin_use(instance));
-    rxj_status status = blame_largest_tensor(instance->executable, rxj_outcome(instance, code->open(&instance->env)));
+    rxj_status status = blame_largest_tensor(instance->executable,
+                                             rxj_outcome(instance, code->open(&instance->env)));
     return rxj_end_use(instance, status ? status : rxj_wait(instance));
 }
 

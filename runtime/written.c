@@ -23,6 +23,24 @@ rxj_status rxj_list_written(rxj_instance *instance, const rxj_function *function
     return NULL;
 }
 
+static rxj_status copy_back(rxj_instance *instance, const rxj_value *given, const rxj_value *copy) {
+    if (given->kind == RXJ_TENSOR && !rxj_is_on(&given->tensor, instance->env.device)) {
+        RXJ_TRY(rxj_copy_data(instance, rxj_tensor_data(&given->tensor), RXJ_CPU, &copy->tensor));
+        return rxj_wait(instance);
+    }
+    for (size_t i = 0; given->kind == RXJ_TUPLE && i < given->tuple.count; i++)
+        RXJ_TRY(copy_back(instance, &given->tuple.fields[i], &copy->tuple.fields[i]));
+    return NULL;
+}
+
+rxj_status rxj_write_back(rxj_instance *instance, const rxj_function *function,
+                          const rxj_value *given, const rxj_value *gathered) {
+    for (size_t i = 0; i < function->weight_count; i++)
+        if (function->parameters[function->input_count + i]->may_be_written)
+            RXJ_TRY(copy_back(instance, &given[i], &gathered->tuple.fields[i]));
+    return NULL;
+}
+
 typedef struct move {
     rxj_instance *instance;
     rxj_value *prepared;

@@ -187,5 +187,6 @@ void rxj_emit_program(rxj_unit *unit) {
     rxj_binding *largest = unit->largest_in_arena.binding;
     if (largest)
         RXJ_PUSH(c, unit->fault_messages,
-                 rxj_format(c, "%s: %s" RXJ_LARGEST_IN_ARENA, rxj_where(c, largest->loc), largest->var->name));
+                 rxj_format(c, "%s: %s" RXJ_LARGEST_IN_ARENA, rxj_where(c, largest->loc),
+                            largest->var->name));
 }

@@ -104,7 +104,7 @@ static rxj_held *emit_any_call(rxj_host *h, rxj_exprs operands) {
     LLVMValueRef boxes = box_arguments(h, operands),
                  count = rxj_i64(e, (int64_t)operands.count - 1), slot = rxj_slot(h);
     rxj_try_at(e, rxj_call_extern(e, "rxj_rt_check_stack", e->i32, RXJ_VALUES(e->env)),
- rxj_format(h->c, "%s: in %s", rxj_here(h), e->name));
+               rxj_format(h->c, "%s: in %s", rxj_here(h), e->name));
     if (func) {
         rxj_try(e, rxj_call_function(e, rxj_native_of(h, func),
                                      RXJ_VALUES(e->env, boxes, count, slot)));

@@ -40,7 +40,7 @@ static void define_loop(rxj_kernel_reader *k, struct rxj_stmt *loop, rxj_syntax 
 
 static rxj_stmt *read_grid(rxj_kernel_reader *k, rxj_syntax *node) {
     rxj_syntaxes extents = rxj_spread(k->r, node->value->items),
- names = rxj_name_each(k->r, node->head, extents.count);
+                 names = rxj_name_each(k->r, node->head, extents.count);
     if (names.count != extents.count || !names.count || names.count > (size_t)2 * RXJ_MAX_RANK)
         rxj_fail(k->r->c, node->loc, "T.grid needs one name for each extent, and 1 to %d of them",
                  2 * RXJ_MAX_RANK);

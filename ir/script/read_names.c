@@ -131,12 +131,16 @@ void rxj_sort_arguments(rxj_reader *r, rxj_syntax *call, const char *parameters,
                  "an argument is unknown or repeated\nnote: the parameters are: %s", parameters);
 }
 
-rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node) {
+static rxj_syntaxes written_items(rxj_reader *r, rxj_syntax *node) {
     if (rxj_is_sequence(node))
-        return rxj_spread(r, node->items);
+        return node->items;
     rxj_syntaxes alone = {0};
     RXJ_PUSH(r->scratch, alone, node);
     return alone;
+}
+
+rxj_syntaxes rxj_items_of(rxj_reader *r, rxj_syntax *node) {
+    return rxj_is_sequence(node) ? rxj_spread(r, node->items) : written_items(r, node);
 }
 
 bool rxj_decorator_says(rxj_syntax *def, const char *keyword, const char *value) {
@@ -166,7 +170,7 @@ bool rxj_is_symbol(rxj_reader *r, rxj_syntax *value, DLDataType *dtype) {
 bool rxj_read_symbols(rxj_reader *r, rxj_syntax *stmt) {
     if (stmt->kind != RXJ_PY_ASSIGN || !stmt->value)
         return false;
-    rxj_syntaxes names = rxj_items_of(r, stmt->head), values = rxj_items_of(r, stmt->value);
+    rxj_syntaxes names = written_items(r, stmt->head), values = written_items(r, stmt->value);
     DLDataType dtype = RXJ_INT64;
     bool all = names.count == values.count && names.count;
     for (size_t i = 0; all && i < values.count; i++)

@@ -167,7 +167,8 @@ static rxj_stmt *read_store(rxj_kernel_reader *k, rxj_expr *target, rxj_syntax *
 
 static bool is_unpacking(rxj_kernel_reader *k, rxj_syntax *node) {
     return node->kind == RXJ_PY_ASSIGN && node->head->kind == RXJ_PY_TUPLE && node->value &&
-           (node->value->kind == RXJ_PY_TUPLE || rxj_names_a_list(k->r, node->value)) && !rxj_read_symbols(k->r, node);
+           (node->value->kind == RXJ_PY_TUPLE || rxj_names_a_list(k->r, node->value)) &&
+           !rxj_read_symbols(k->r, node);
 }
 
 /* `a, b = x, y` reads every value before it assigns any name. */

@@ -21,7 +21,8 @@ START_TEST(recursion_has_a_frame_for_each_call) {
     runner r = start_control(_i);
     EXPECT_FLOATS(call(&r, "series", ARGS(INTEGER(4), VECTOR(1, 2))), 31, 62);
     EXPECT_FLOATS(call(&r, "series", ARGS(INTEGER(2000), VECTOR(0, 0))), 0, 0);
-    EXPECT_ERROR(try_call(&r, "series", ARGS(INTEGER(-1), VECTOR(0, 0))), "in series: the recursion is too deep");
+    EXPECT_ERROR(try_call(&r, "series", ARGS(INTEGER(-1), VECTOR(0, 0))),
+                 "in series: the recursion is too deep");
     EXPECT_FLOATS(call(&r, "series", ARGS(INTEGER(1), VECTOR(1, 2))), 3, 6);
     stop(&r);
 }

@@ -64,8 +64,9 @@ START_TEST(too_large_a_tensor_names_its_line) {
     runner r = start(read_module("tests/codegen/data/huge.py"), NULL);
     for (size_t i = 0; i < sizeof huge_tensors / sizeof *huge_tensors; i++) {
         rxj_value size = {.kind = RXJ_SHAPE, .shape = {&huge_tensors[i].size, 1}};
-        EXPECT_ERROR(try_call(&r, huge_tensors[i].function, ARGS(TENSOR(F32, FLOATS(1), 1, 1), size)),
-                     huge_tensors[i].words);
+        EXPECT_ERROR(
+            try_call(&r, huge_tensors[i].function, ARGS(TENSOR(F32, FLOATS(1), 1, 1), size)),
+            huge_tensors[i].words);
     }
     stop(&r);
 }

@@ -149,7 +149,8 @@ START_TEST(a_call_in_an_attribute_round_trips) {
 END_TEST
 
 #define ON_CUBE(body)                                                                              \
-    "DIMS = (3, 4)\n" KERNEL("f(A: T.Buffer((2, 3, 4)), B: T.Buffer((2, 3)), iters_0: T.float32)", body)
+    "DIMS = (3, 4)\n" KERNEL("f(A: T.Buffer((2, 3, 4)), B: T.Buffer((2, 3)), iters_0: T.float32)", \
+                             body)
 #define EACH_OF_CUBE " for i, j, k in T.grid(2, 3, 4):\n"
 #define IN_BLOCK "  with T.sblock('b'):\n   "
 
@@ -167,9 +168,12 @@ static const char *const shorthands[][2] = {
              "   T.reads(A[*v, r])\n   B[v] = A[*v, r]"),
      ON_CUBE(EACH_OF_CUBE IN_BLOCK "a, b, r = T.axis.remap('SSR', [i, j, k])\n"
                                    "   T.reads(A[a, b, r])\n   B[a, b] = A[a, b, r]")},
-    {ON_CUBE(" for iters in T.grid(2, 3):\n" IN_BLOCK "v = T.axis.remap('SS', [*iters])\n   B[*v] = 0"),
-     ON_CUBE(" for i, j in T.grid(2, 3):\n" IN_BLOCK "a, b = T.axis.remap('SS', [i, j])\n   B[a, b] = 0")},
-    {ON_CUBE(" C = T.alloc_buffer([5, *B.shape, *DIMS])"), ON_CUBE(" C = T.alloc_buffer((5, 2, 3, 3, 4))")},
+    {ON_CUBE(" for iters in T.grid(2, 3):\n" IN_BLOCK
+             "v = T.axis.remap('SS', [*iters])\n   B[*v] = 0"),
+     ON_CUBE(" for i, j in T.grid(2, 3):\n" IN_BLOCK
+             "a, b = T.axis.remap('SS', [i, j])\n   B[a, b] = 0")},
+    {ON_CUBE(" C = T.alloc_buffer([5, *B.shape, *DIMS])"),
+     ON_CUBE(" C = T.alloc_buffer((5, 2, 3, 3, 4))")},
     {KERNEL("f(A: T.buffer((2, 3), 'int8'))", " F = T.buffer(6, 'int8', A.data)\n F[5] = 1"),
      KERNEL("f(A: T.Buffer((2, 3), 'int8'))", " F = T.Buffer(6, 'int8', A.data)\n F[5] = 1")},
 };

@@ -133,7 +133,8 @@ START_TEST(the_hosts_allocator_gives_all_tensors_and_gets_them_back) {
     size_t arena = rxj_executable_arena_bytes(r.executable);
     heap h = {.limit = arena - 1};
     rxj_instance_options options = {.allocator = &(rxj_allocator){allocate, release, &h}};
-    EXPECT_ERROR(restart(&r, options), "is the largest tensor in the arena: cannot allocate the arena");
+    EXPECT_ERROR(restart(&r, options),
+                 "is the largest tensor in the arena: cannot allocate the arena");
     h.limit = arena;
     EXPECT_OK(restart(&r, options));
     rxj_value x = TENSOR(F32, FLOATS(1, 2, 3, 4), 1, 4);

@@ -108,6 +108,21 @@ START_TEST(a_copy_starts_from_the_written_weights_and_goes_its_own_way) {
 }
 END_TEST
 
+START_TEST(a_weight_on_the_cpu_that_comes_with_a_call_sees_its_update) {
+    runner r = start(read_module("tests/runtime/data/written.py"), NULL);
+    rxj_value x = {0}, sums = VECTOR(5);
+    EXPECT_OK(rxj_copy_in(r.instance, &VECTOR(0), &x));
+    for (int i = 0; i < 2; i++) {
+        rxj_value_release(&r.result);
+        EXPECT_OK(rxj_call(r.instance, function_named(&r, "main"), ARGS(x, x, VECTOR(3), sums),
+                           &r.result));
+    }
+    EXPECT_FLOATS(&sums, 11);
+    rxj_value_release(&x);
+    stop(&r);
+}
+END_TEST
+
 static void *allocate(void *live, size_t bytes, size_t alignment) {
     *(size_t *)live += bytes;
     return aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
@@ -149,6 +164,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, binding_again_leaves_the_other_instance_as_it_is);
     tcase_add_test(tests, what_cannot_be_shared_is_refused);
     tcase_add_test(tests, a_copy_starts_from_the_written_weights_and_goes_its_own_way);
+    tcase_add_test(tests, a_weight_on_the_cpu_that_comes_with_a_call_sees_its_update);
     if (strcmp(default_target, "cpu") == 0)
         tcase_add_loop_test(tests, a_weight_is_held_once_packed_and_once_for_all_instances, 0, 2);
 }
