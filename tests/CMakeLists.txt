@@ -75,3 +75,7 @@ endforeach()
 foreach(example c jit aot)
   add_subdirectory(../examples/${example} examples/${example})
 endforeach()
+
+add_executable(bench.pools ../bench/pools.c)
+target_include_directories(bench.pools PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench.pools PRIVATE relaxjit_runtime_static)

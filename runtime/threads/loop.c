@@ -75,6 +75,7 @@ void rxj_help_loop(rxj_loop_board *board, uint64_t notice, unsigned seat) {
 
 void rxj_post_loop(rxj_loop_board *board, rxj_task *task, void *closure, int64_t count,
                    unsigned seats, unsigned pieces_a_seat) {
+    rxj_prefetch_for_write(&board->shares[0]);
     uint64_t notice = next_notice(board, seats);
     board->task = task;
     board->count = count;

@@ -28,6 +28,15 @@ static inline void rxj_pause(void) {
 #endif
 }
 
+/* Starts to bring a cache line here, to be written. */
+static inline void rxj_prefetch_for_write(const void *address) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* May return early. */
 static inline void rxj_sleep_while(atomic_uint *word, unsigned value) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
