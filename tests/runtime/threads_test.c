@@ -1,6 +1,7 @@
 /* What several threads may do at once, and what they may not. `./dev sanitize-threads` runs this
  * under ThreadSanitizer. Only the main thread asserts: the others return a status. */
 #include "runtime/instance.h"
+#include "runtime/lifecycle.h"
 #include "tests/support/run.h"
 
 #include <pthread.h>
