@@ -21,8 +21,6 @@ static rxj_stmts vector_loops(rxj_cpu_plan *plan) {
 static rxj_stmts steps(rxj_cpu_plan *plan) {
     rxj_context *c = plan->f.c;
     rxj_stmts body = {0};
-    RXJ_EACH (local, plan->locals)
-        RXJ_PUSH(c, body, rxj_declare(c, RXJ_ALLOC, local));
     RXJ_EACH (step, plan->steps)
         rxj_push_all(c, &body, rxj_build_for_cpu(step));
     return body;
@@ -32,15 +30,19 @@ static rxj_cpu_builder *const builders[] = {
     [RXJ_SCALAR_LOOPS] = scalar_loops,         [RXJ_VECTOR_LOOPS] = vector_loops,
     [RXJ_TILED_LOOPS] = rxj_tiled_loops,       [RXJ_DOT_LOOPS] = rxj_dot_loops,
     [RXJ_WINOGRAD_LOOPS] = rxj_winograd_loops, [RXJ_STEPS] = steps,
+[RXJ_ATTENTION_LOOPS] = rxj_attention_loops,
 };
 
 rxj_stmts rxj_build_for_cpu(rxj_cpu_plan *plan) {
     rxj_context *c = plan->f.c;
-    rxj_stmts loops = rxj_shared_loops(c, plan->sharing, builders[plan->scheme](plan));
+    rxj_stmts body = {0};
+    RXJ_EACH (local, plan->locals)
+        RXJ_PUSH(c, body, rxj_declare(c, RXJ_ALLOC, local));
+    rxj_push_all(c, &body, builders[plan->scheme](plan));
+    rxj_stmts loops = rxj_shared_loops(c, plan->sharing, body);
     if (plan->then)
         rxj_push_all(c, &loops, rxj_build_for_cpu(plan->then));
     if (!plan->when)
         return loops;
-    return rxj_branch(c, plan->when, loops,
-                      plan->otherwise ? rxj_build_for_cpu(plan->otherwise) : (rxj_stmts){0});
+    return rxj_branch(c, plan->when, loops, rxj_build_for_cpu(plan->otherwise));
 }

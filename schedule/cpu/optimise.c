@@ -4,6 +4,7 @@
 
 #include "schedule/cpu/plan.h"
 #include "schedule/cpu/tiling.h"
+#include "schedule/stage/attention.h"
 #include "schedule/stage/rewrites.h"
 
 /* The axis along which most of the stage's reading is contiguous; NULL if none is. */
@@ -86,6 +87,7 @@ void rxj_optimise_for_cpu(rxj_graph *graph) {
     rxj_inline_views_and_chains(graph);
     rxj_join_decoders(graph);
     rxj_inline_prologues(graph);
+    rxj_fuse_attention(graph, RXJ_MAX_HEAD_BYTES);
     rxj_split_phases(graph);
     choose_layouts(graph);
     rxj_gather_statistics(graph, rxj_object_to_rows);

@@ -2,6 +2,7 @@
 #include "schedule/cpu/plan.h"
 
 #include "ir/arith.h"
+#include "schedule/stage/attention.h"
 #include "schedule/stage/formula.h"
 
 enum {
@@ -195,6 +196,8 @@ static rxj_cpu_plan *with_one_row_variant(rxj_cpu_plan *many) {
 
 rxj_cpu_plan *rxj_plan_for_cpu(rxj_scheduler *s, const rxj_stage *stage,
                                const rxj_cpu_layout *layout) {
+    if (rxj_is_attention(stage))
+        return rxj_plan_attention(s, stage);
     struct rxj_cpu_plan *plan;
     if (rxj_has_statistics(stage)) {
         plan = rxj_plan_rows(s, stage);

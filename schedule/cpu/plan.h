@@ -12,6 +12,7 @@ typedef enum rxj_cpu_scheme {
     RXJ_TILED_LOOPS,    /* a register tile of such vectors */
     RXJ_DOT_LOOPS,      /* lanes along a reduce axis, with `tile.vectors` partial results */
     RXJ_WINOGRAD_LOOPS, /* register tiles of transformed patches */
+    RXJ_ATTENTION_LOOPS, /* tiles of queries, each against blocks of keys */
     RXJ_STEPS,          /* other plans, one after another */
 } rxj_cpu_scheme;
 
@@ -24,9 +25,27 @@ typedef struct rxj_blocking {
 
 typedef const struct rxj_cpu_plan rxj_cpu_plan;
 
+/* A score is hidden if it is this low whatever its product is, as one under a mask is. */
+enum { RXJ_HIDDEN_SCORE = -4096 };
+
+/* How attention for many queries is cut up, and the steps on its pieces. */
+typedef struct rxj_attention_blocks {
+    rxj_cut tiles, keys;
+    rxj_var *slot, *key; /* a query in its tile, and a key among all */
+    int64_t lanes;
+    rxj_cpu_plan *load, *start, *write; /* for a tile */
+    rxj_cpu_plan *copy;                 /* for a block of keys */
+    rxj_cpu_plan *update;               /* for both */
+
+    /* These are NULL unless keys may be skipped. */
+    rxj_expr *hidden;             /* whether the score of `slot` and `key` is */
+    rxj_expr *top;                /* the highest score that `slot` has seen */
+    rxj_var *first_seen, *unseen; /* of a block's keys: where `update` starts, how many it omits */
+} rxj_attention_blocks;
+
 struct rxj_cpu_plan {
     rxj_cpu_scheme scheme;
-    const char *purpose; /* of a step, for people; or NULL */
+    const char *purpose; /* for people. A step without one is not worth showing. */
     rxj_flat_stage f;    /* with its axes joined, and in the order of their loops */
     rxj_sharing sharing; /* the loops around all the rest */
     rxj_expr *cycles;    /* for one of their iterations */
@@ -34,6 +53,7 @@ struct rxj_cpu_plan {
     rxj_tile tile;
     rxj_blocking blocking;
     const rxj_winograd *winograd;
+    const rxj_attention_blocks *attention;
     bool scales_once; /* a tile of one row multiplies its sums by a scale, and not its terms */
     rxj_expr *copy;   /* where dot loops also store each term, or NULL */
 
@@ -68,6 +88,10 @@ struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile);
 /* No steps yet, for each iteration over `axes`. */
 struct rxj_cpu_plan *rxj_plan_steps(const rxj_flat_stage *f, rxj_vars axes);
 void rxj_add_step(struct rxj_cpu_plan *plan, const char *purpose, struct rxj_cpu_plan *step);
+
+/* The most that a head of keys and one of values may take together. Its plan is shared already. */
+enum { RXJ_MAX_HEAD_BYTES = 4096 };
+rxj_cpu_plan *rxj_plan_attention(rxj_scheduler *s, const rxj_stage *stage);
 
 /* A map with statistics, one row after another. */
 struct rxj_cpu_plan *rxj_plan_rows(rxj_scheduler *s, const rxj_stage *stage);

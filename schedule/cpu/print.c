@@ -36,6 +36,15 @@ static void print_tiled(rxj_stage_printer *p, rxj_cpu_plan *plan) {
         rxj_line(&p->script, "scales: applied to sums, not to terms");
 }
 
+static void print_attention(rxj_stage_printer *p, const rxj_attention_blocks *b) {
+    rxj_line(&p->script, "blocks: %lld tiles of %lld queries, against %lld keys%s", size_of(b->tiles),
+             (long long)b->slot->extent->integer, size_of(b->keys),
+             b->hidden ? "; hidden keys are skipped" : "");
+    RXJ_EACH (step, b->update->steps)
+        if (step->purpose)
+            rxj_print_cpu_plan(p, step);
+}
+
 static void print_scheme(rxj_stage_printer *p, rxj_cpu_plan *plan) {
     const rxj_tile *tile = &plan->tile;
     switch (plan->scheme) {
@@ -55,7 +64,10 @@ static void print_scheme(rxj_stage_printer *p, rxj_cpu_plan *plan) {
                  size_of(plan->blocking.rows), size_of(plan->blocking.steps));
         print_tile(p, tile);
         break;
-    case RXJ_STEPS: RXJ_EACH (step, plan->steps) rxj_print_cpu_plan(p, step);
+    case RXJ_ATTENTION_LOOPS: print_attention(p, plan->attention); break;
+    case RXJ_STEPS:         RXJ_EACH (step, plan->steps)
+            if (step->purpose)
+                rxj_print_cpu_plan(p, step);
     }
 }
 
@@ -69,7 +81,7 @@ static void print_sharing(rxj_stage_printer *p, rxj_sharing sharing, bool is_ste
 
 static void print_variant(rxj_stage_printer *p, rxj_cpu_plan *plan) {
     rxj_vars loops = rxj_varying(p->script.c, plan->sharing.axes);
-    bool shows_loops = plan->scheme == RXJ_STEPS && loops.count;
+    bool shows_loops = plan->scheme == RXJ_STEPS && loops.count && !plan->sharing.shared;
     if (plan->purpose)
         rxj_line(&p->script, "%s%s%s:", plan->purpose, shows_loops ? ", for " : "",
                  shows_loops ? rxj_axes_text(p, loops) : "");
@@ -117,8 +129,10 @@ static void verify_tile(rxj_cpu_plan *plan) {
 }
 
 void rxj_verify_cpu_plan(rxj_cpu_plan *plan) {
-    if (plan->scheme != RXJ_SCALAR_LOOPS && plan->scheme != RXJ_STEPS)
+    if (plan->tile.lane_axis)
         verify_tile(plan);
+    if (plan->attention)
+        rxj_verify_cpu_plan(plan->attention->update);
     for (size_t i = 0; i < plan->sharing.shared; i++)
         require(plan, !rxj_has_axis(plan->f.stage.reduce_axes, plan->sharing.axes.at[i]),
                 "no reduce axis is shared between cores");

@@ -46,6 +46,13 @@ rxj_vars rxj_axes_without(rxj_context *c, rxj_vars axes, rxj_vars removed) {
     return kept;
 }
 
+rxj_vars rxj_with_axis_replaced(rxj_context *c, rxj_vars axes, rxj_var *whole, rxj_vars parts) {
+    rxj_vars split = {0};
+    RXJ_EACH (axis, axes)
+        split = rxj_concat_axes(c, split, axis == whole ? parts : rxj_one_axis(c, axis));
+    return split;
+}
+
 rxj_vars rxj_varying(rxj_context *c, rxj_vars axes) {
     rxj_vars varying = {0};
     RXJ_EACH (axis, axes)

@@ -12,6 +12,7 @@ bool rxj_has_axis(rxj_vars axes, rxj_var *axis);
 rxj_vars rxj_one_axis(rxj_context *c, rxj_var *axis);
 rxj_vars rxj_concat_axes(rxj_context *c, rxj_vars first, rxj_vars second);
 rxj_vars rxj_axes_without(rxj_context *c, rxj_vars axes, rxj_vars removed);
+rxj_vars rxj_with_axis_replaced(rxj_context *c, rxj_vars axes, rxj_var *whole, rxj_vars parts);
 
 /* The axes that take more than one value. */
 rxj_vars rxj_varying(rxj_context *c, rxj_vars axes);

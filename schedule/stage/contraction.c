@@ -57,13 +57,6 @@ static rxj_expr *find_in_terms(rxj_context *c, const rxj_stage *stage, rxj_expr_
     return found;
 }
 
-static rxj_vars with_parts(rxj_context *c, rxj_vars axes, rxj_var *whole, rxj_vars parts) {
-    rxj_vars split = {0};
-    RXJ_EACH (axis, axes)
-        split = rxj_concat_axes(c, split, axis == whole ? parts : rxj_one_axis(c, axis));
-    return split;
-}
-
 /* Puts group * size + member for the axis of `quotient`. */
 static void split_axis(rxj_context *c, rxj_stage *stage, rxj_expr *quotient) {
     rxj_var *whole = quotient->args.at[0]->var;
@@ -77,9 +70,9 @@ static void split_axis(rxj_context *c, rxj_stage *stage, rxj_expr *quotient) {
     rxj_substitute_in_stage(c, stage, &split);
     if (rxj_has_axis(stage->axes, whole))
         rxj_set_indices(c, stage, rxj_substitute_all(c, rxj_stage_indices(c, stage), &split));
-    stage->reduce_axes = with_parts(c, stage->reduce_axes, whole, parts);
+    stage->reduce_axes = rxj_with_axis_replaced(c, stage->reduce_axes, whole, parts);
     for (size_t i = 0; i < stage->inner.count; i++)
-        stage->inner.at[i].axes = with_parts(c, stage->inner.at[i].axes, whole, parts);
+        stage->inner.at[i].axes = rxj_with_axis_replaced(c, stage->inner.at[i].axes, whole, parts);
 }
 
 bool rxj_split_outputs(rxj_context *c, rxj_stage *stage, rxj_expr_kind kind) {

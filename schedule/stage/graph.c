@@ -31,6 +31,43 @@ rxj_exprs rxj_node_loads(rxj_context *c, const rxj_graph_node *node) {
     return loads;
 }
 
+typedef struct search {
+    const rxj_graph *graph;
+    const rxj_graph_node *root;
+    rxj_producer_filter *is_wanted;
+    void *data;
+    rxj_map found;
+} search;
+
+static bool has_only_found_readers(const search *s, const rxj_graph_node *node) {
+    RXJ_EACH (reader, node->readers)
+        if (reader != s->root && !rxj_get(&s->found, reader->stage.out))
+            return false;
+    return true;
+}
+
+/* A producer with several readers is found when the last of them has been. */
+static void find_private(search *s, const rxj_graph_node *reader) {
+    enum { MAX_FOUND = 32 };
+    rxj_exprs loads = rxj_stage_loads(s->graph->c, &reader->stage);
+    RXJ_EACH (load, loads) {
+        rxj_graph_node *node = rxj_get(&s->graph->producers, load->buffer);
+        if (!node || rxj_get(&s->found, load->buffer) || s->found.count == MAX_FOUND ||
+            !rxj_may_move(node, s->root) || !has_only_found_readers(s, node) ||
+            !s->is_wanted(node, reader, s->data))
+            continue;
+        rxj_put(s->graph->c, &s->found, load->buffer, node);
+        find_private(s, node);
+    }
+}
+
+rxj_map rxj_private_producers(const rxj_graph *graph, const rxj_graph_node *node,
+                              rxj_producer_filter *is_wanted, void *data) {
+    search s = {graph, node, is_wanted, data};
+    find_private(&s, node);
+    return s.found;
+}
+
 bool rxj_is_fixed(const rxj_graph *graph, rxj_buffer *buffer) {
     const rxj_graph_node *producer = rxj_get(&graph->producers, buffer);
     return producer ? producer->is_fixed : rxj_get(&graph->weights, buffer) != NULL;

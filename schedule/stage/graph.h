@@ -46,6 +46,13 @@ void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *produc
 /* Whether the definition of `producer` may be evaluated where `reader` stands. */
 bool rxj_may_move(const rxj_graph_node *producer, const rxj_graph_node *reader);
 
+/* The producers that could move into `node`, since nothing else needs them, by buffer. They are found
+ * by working back through those that `is_wanted` of one of their readers. */
+typedef bool rxj_producer_filter(const rxj_graph_node *producer, const rxj_graph_node *reader,
+                                 void *data);
+rxj_map rxj_private_producers(const rxj_graph *graph, const rxj_graph_node *node,
+                              rxj_producer_filter *is_wanted, void *data);
+
 rxj_exprs rxj_node_loads(rxj_context *c, const rxj_graph_node *node);
 
 /* Drops the nodes that nothing needs, and works out `readers` and `is_fixed` for the others. */

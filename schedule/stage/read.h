@@ -1,16 +1,7 @@
 /* Recognises stages in TIR. */
 #pragma once
 
-#include "schedule/stage/notes.h"
-#include "schedule/stage/stage.h"
-
-typedef struct rxj_stage_reader {
-    rxj_context *c;
-    const char *name; /* for the stages */
-    rxj_map *values;  /* as for rxj_read_nest */
-    rxj_stages stages;
-    rxj_notes declined;
-} rxj_stage_reader;
+#include "schedule/stage/recurrence.h"
 
 /* Adds the stages that `stmt` amounts to, or returns false. A map may read the element that it
  * writes. */

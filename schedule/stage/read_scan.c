@@ -10,7 +10,7 @@
 #include "ir/nest.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/stage/formula.h"
-#include "schedule/stage/read_parts.h"
+#include "schedule/stage/read_scan.h"
 
 typedef struct scan {
     rxj_stage_reader *r;

@@ -22,7 +22,7 @@ static void keeping_nans(rxj_context *c, rxj_reducer *row, rxj_expr *const *a, r
     out[0] = rxj_choose(c, RXJ_SELECT, stays, a[0], b[0]);
 }
 
-/* (index, value) */
+/* (index, value), as TVM writes it. */
 static void with_index(rxj_context *c, rxj_reducer *row, rxj_expr *const *a, rxj_expr *const *b,
                        rxj_expr **out) {
     rxj_expr *wins = rxj_binary(c, row->prefers, a[1], b[1]);
@@ -30,6 +30,21 @@ static void with_index(rxj_context *c, rxj_reducer *row, rxj_expr *const *a, rxj
                                     rxj_binary(c, row->ties, a[0], b[0]));
     out[0] = rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_OR, wins, wins_tie), a[0], b[0]);
     out[1] = rxj_choose(c, RXJ_SELECT, wins, a[1], b[1]);
+}
+
+/* The same where a NaN beats any number, and the value always goes with its index. */
+static void with_index_of_nans(rxj_context *c, rxj_reducer *row, rxj_expr *const *a,
+                               rxj_expr *const *b, rxj_expr **out) {
+    with_index(c, row, a, b, out);
+    rxj_expr *stays = out[0]->args.at[0];
+    if (rxj_is_float(a[1]->dtype)) {
+        rxj_expr *beats_b = rxj_binary(c, RXJ_OR, rxj_binary(c, RXJ_EQ, b[1], b[1]),
+                                       rxj_binary(c, row->ties, a[0], b[0]));
+        stays = rxj_binary(c, RXJ_OR, stays,
+                           rxj_binary(c, RXJ_AND, rxj_binary(c, RXJ_NE, a[1], a[1]), beats_b));
+    }
+    for (size_t i = 0; i < 2; i++)
+        out[i] = rxj_choose(c, RXJ_SELECT, stays, a[i], b[i]);
 }
 
 /* (top, weight, sum), where the last two are relative to exp(top). A NaN among the tops marks only
@@ -57,6 +72,9 @@ static void rescaling(rxj_context *c, rxj_reducer *row, rxj_expr *const *a, rxj_
     .traits = RXJ_IDEMPOTENT | RXJ_TAKES_FLOATS
 #define WITH_INDEX(kind)                                                                           \
     .members = 2, .combine = with_index, .root = RXJ_SELECT, .prefers = (kind), .traits = EXTREME
+#define WITH_INDEX_OF_NANS(kind)                                                                   \
+    .members = 2, .combine = with_index_of_nans, .root = RXJ_SELECT, .prefers = (kind),            \
+    .traits = RXJ_IDEMPOTENT
 
 enum { EXTREME = RXJ_IDEMPOTENT | RXJ_NANS_ORDER };
 
@@ -75,6 +93,10 @@ static rxj_reducer reducers[] = {
     {.name = "argmax", WITH_INDEX(RXJ_GT), .ties = RXJ_LT},
     {.name = "last_argmin", WITH_INDEX(RXJ_LT), .ties = RXJ_GT},
     {.name = "last_argmax", WITH_INDEX(RXJ_GT), .ties = RXJ_GT},
+    {.name = "argminimum", WITH_INDEX_OF_NANS(RXJ_LT), .ties = RXJ_LT},
+    {.name = "argmaximum", WITH_INDEX_OF_NANS(RXJ_GT), .ties = RXJ_LT},
+    {.name = "last_argminimum", WITH_INDEX_OF_NANS(RXJ_LT), .ties = RXJ_GT},
+    {.name = "last_argmaximum", WITH_INDEX_OF_NANS(RXJ_GT), .ties = RXJ_GT},
     {.name = "softmax_sum",
      .members = 3,
      .combine = rescaling,

@@ -6,7 +6,6 @@
 #include "schedule/stage/slices.h"
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/stage/formula.h"
 
 enum { LEAST_SLICES = 4 }; /* fewer are the parts of a split, which go to different kernels */
 
@@ -25,8 +24,6 @@ static bool picks_slice(rxj_expr *load, size_t d) {
 
 rxj_stage rxj_name_slices(rxj_context *c, const rxj_stage *given, rxj_map *positions) {
     rxj_stage stage = *given;
-    if (stage.inner.count)
-        return stage;
     rxj_exprs loads = rxj_stage_loads(c, given);
     RXJ_EACH (load, loads) {
         for (size_t d = 0; d < load->buffer->shape.count; d++) {
@@ -36,9 +33,7 @@ rxj_stage rxj_name_slices(rxj_context *c, const rxj_stage *given, rxj_map *posit
             rxj_put(c, positions, slice, rxj_cast(c, RXJ_INT64, load->args.at[d]));
             rxj_exprs indices = rxj_copy_exprs(c, load->args);
             indices.at[d] = rxj_use(c, slice);
-            rxj_expr *named = rxj_with_args(c, load, indices);
-            stage.value = rxj_exchange_equals(c, stage.value, load, named);
-            stage.term = stage.term ? rxj_exchange_equals(c, stage.term, load, named) : NULL;
+            rxj_exchange_in_stage(c, &stage, load, rxj_with_args(c, load, indices));
             break;
         }
     }

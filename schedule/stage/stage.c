@@ -1,6 +1,7 @@
 #include "schedule/stage/stage.h"
 
 #include "ir/arith.h"
+#include "schedule/stage/formula.h"
 
 bool rxj_order_matters(const rxj_stage *stage) {
     return stage->term && (stage->reducer->traits & RXJ_NANS_ORDER) &&
@@ -54,6 +55,15 @@ static rxj_expr *substitute(rxj_context *c, rxj_expr *e, void *values) {
 
 void rxj_substitute_in_stage(rxj_context *c, rxj_stage *stage, const rxj_map *values) {
     rxj_rewrite_stage(c, stage, substitute, (void *)values);
+}
+
+static rxj_expr *exchange(rxj_context *c, rxj_expr *e, void *pair) {
+    rxj_expr *const *from_and_to = (rxj_expr *const *)pair;
+    return rxj_exchange_equals(c, e, from_and_to[0], from_and_to[1]);
+}
+
+void rxj_exchange_in_stage(rxj_context *c, rxj_stage *stage, rxj_expr *from, rxj_expr *to) {
+    rxj_rewrite_stage(c, stage, exchange, (void *)(rxj_expr *[]){from, to});
 }
 
 /* A tuple of all that the stage computes. */

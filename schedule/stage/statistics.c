@@ -16,7 +16,6 @@
 
 enum {
     MAX_NODES = 600,
-    MAX_MEMBERS = 32,
     FEW_ROWS = 32,
     LONG_ROW = 1 << 16, /* a few such rows are better split between threads than fused */
 };
@@ -50,30 +49,14 @@ static bool has_shape_of_member(const gatherer *g, const rxj_stage *stage) {
                                    rxj_prove_equal(c, size, size_of(c, g->map->stage.axes)));
 }
 
-static bool can_move_into_map(const gatherer *g, const rxj_graph_node *node) {
-    if (!rxj_may_move(node, g->map))
-        return false;
-    RXJ_EACH (reader, node->readers)
-        if (reader != g->map && !rxj_get(&g->members, reader->stage.out))
-            return false;
+static bool can_move_into_map(const rxj_graph_node *node, const rxj_graph_node *reader, void *data) {
+    (void)reader;
+    const gatherer *g = data;
     bool is_per_row =
         !node->stage.term &&
         rxj_prove_equal(g->graph->c, size_of(g->graph->c, node->stage.axes), g->row_count);
     return has_shape_of_member(g, &node->stage) &&
            (is_per_row || !g->objection || !g->objection(g->graph, node, (rxj_vars){0}));
-}
-
-/* A producer with several readers joins when the last of them has. */
-static void find_members(gatherer *g, const rxj_graph_node *reader) {
-    rxj_exprs loads = rxj_stage_loads(g->graph->c, &reader->stage);
-    RXJ_EACH (load, loads) {
-        rxj_graph_node *node = rxj_get(&g->graph->producers, load->buffer);
-        if (!node || rxj_get(&g->members, load->buffer) || g->members.count == MAX_MEMBERS ||
-            !can_move_into_map(g, node))
-            continue;
-        rxj_put(g->graph->c, &g->members, load->buffer, node);
-        find_members(g, node);
-    }
 }
 
 /* Whether `load` is one element for each row, and may be read whatever guards it. */
@@ -133,7 +116,7 @@ static bool gather(rxj_graph *graph, rxj_row_objection *objection, rxj_graph_nod
     if (!columns.count)
         return false;
     gatherer g = {graph, objection, map, rows, size_of(c, rows), size_of(c, columns)};
-    find_members(&g, map);
+    g.members = rxj_private_producers(graph, map, can_move_into_map, &g);
     rxj_expr *value = absorb(c, map->stage.value, &g);
     if (g.has_failed || !g.statistics.count)
         return false;

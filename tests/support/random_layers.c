@@ -264,21 +264,49 @@ const tensor *reduce_layer(generator *g, const tensor *x) {
     return write_reduction(g, dtype, r.kept, r.reduced, start, combiner, term);
 }
 
+/* As TVM writes it, which is a tuple reducer; or in a way that is none. */
 const tensor *argmax_layer(generator *g, const tensor *x) {
     if (!x->shape.rank || rxj_is_bool(x->dtype))
         return NULL;
     int axis = some_axis(g, x);
     reduction r = reduce_over(x, 1U << axis, false);
-    text top = element_text(g, new_buffer(g, x->dtype, r.kept), block_axes),
-         term = element_text(g, x, r.whole.at);
-    const tensor *out = new_buffer(g, RXJ_INT64, r.kept);
-    text place = element_text(g, out, block_axes);
-    write_nest(g,
-               (nest){r.kept, r.reduced,
-                      TEXT("%s = -1\n%s = %s", place, top, extreme(g, x->dtype, "min")),
-                      TEXT("place = T.Select(%s >= %s, %s, %s)\ntop = T.Select(%s >= %s, %s, %s)\n"
-                           "%s = place\n%s = top",
-                           top, term, place, r.whole.at[axis], top, term, top, term, place, top)});
+    const tensor *tops = new_buffer(g, x->dtype, r.kept), *out = new_buffer(g, RXJ_INT64, r.kept);
+    text top = element_text(g, tops, block_axes), term = element_text(g, x, r.whole.at),
+         place = element_text(g, out, block_axes), step = r.whole.at[axis];
+    bool is_max = one_in(g, 2);
+    text wins = TEXT("%s %s %s", top, is_max ? ">" : "<", term);
+    text stays = one_in(g, 4) ? wins
+                              : TEXT("%s or %s == %s and %s %s %s", wins, top, term, place,
+                                     ONE_OF(text, "<", ">"), step);
+    write_nest(g, (nest){r.kept, r.reduced,
+                         TEXT("%s = -1\n%s = %s", place, top,
+                              extreme(g, x->dtype, is_max ? "min" : "max")),
+                         TEXT("place = T.Select(%s, %s, %s)\ntop = T.Select(%s, %s, %s)\n"
+                              "%s = place\n%s = top",
+                              stays, place, step, wins, top, term, place, top)});
+    return out;
+}
+
+const tensor *scan_layer(generator *g, const tensor *x) {
+    if (!x->shape.rank || rxj_is_bool(x->dtype))
+        return NULL;
+    int axis = some_axis(g, x);
+    bool is_sum = !one_in(g, 3);
+    DLDataType wide = rxj_is_float(x->dtype) && x->dtype.bits == 16 ? RXJ_FLOAT32 : x->dtype;
+    text term = cast(g, wide, (operand){element_text(g, x, block_axes), x->dtype});
+    const tensor *out = new_buffer(g, x->dtype, x->shape);
+    for (int d = 0; d < x->shape.rank; d++)
+        if (d != axis)
+            line(g, "for v%d in range(%s):", d, dim_text(g, x->shape.dims[d]));
+    if (x->shape.rank == 1)
+        line(g, "for once in range(1):");
+    line(g, "total = T.alloc_buffer((1,), \"%s\", scope=\"local\")\ntotal[0] = %s",
+         dtype_text(g, wide), is_sum ? literal(g, wide, 1) : extreme(g, wide, "min"));
+    line(g, "for v%d in range(%s):", axis, dim_text(g, x->shape.dims[axis]));
+    line(g, is_sum ? "total[0] = total[0] + %s" : "total[0] = T.max(total[0], %s)", term);
+    line(g, "%s = %s", element_text(g, out, block_axes), cast(g, x->dtype, (operand){"total[0]", wide}));
+    g->steps += count_of(x->shape);
+    g->indent = 0;
     return out;
 }
 

@@ -118,19 +118,39 @@ const tensor *matmul_layer(generator *g, const tensor *x) {
     return multiply(g, x, new_factor(g, x->dtype, s), is_transposed);
 }
 
+/* A causal mask or a window, which chooses or is added; or a bias. */
+static text masked(generator *g, const tensor *scores, text value) {
+    DLDataType dtype = scores->dtype;
+    int last = scores->shape.rank - 1;
+    text sees = TEXT("v%d <= v%d + %ld", last, last - 1, pick(g, -1, 3)),
+         low = literal(g, dtype, ONE_OF(double, -1024, -16384, -32768));
+    if (one_in(g, 3))
+        sees = TEXT("%s and v%d < v%d + %ld", sees, last - 1, last, pick(g, 1, 12));
+    switch (pick(g, 0, 4)) {
+    case 0: return value;
+    case 1: return TEXT("%s + T.Select(%s, %s, %s)", value, sees, literal(g, dtype, 0), low);
+    case 2: {
+        shape s = {2, {scores->shape.dims[last - 1], scores->shape.dims[last]}};
+        return TEXT("%s + %s", value, element_text(g, new_argument(g, dtype, s), block_axes + last - 1));
+    }
+    default: return TEXT("T.Select(%s, %s, %s)", sees, value, low);
+    }
+}
+
 const tensor *attention_layer(generator *g, const tensor *x) {
     int rank = x->shape.rank;
     if (rank < 2 || !rxj_is_float(x->dtype))
         return NULL;
-    shape s = batched(x, rank - 2, some_dim(g), x->shape.dims[rank - 1]);
+    shape s = batched(x, (int)pick(g, 0, rank - 2), some_dim(g), x->shape.dims[rank - 1]);
     const tensor *scores = perhaps_apart(g, multiply(g, x, new_argument(g, x->dtype, s), true));
     DLDataType dtype = scores->dtype;
     text value = TEXT("%s * %s", element_text(g, scores, block_axes), literal(g, dtype, 0.25));
-    if (one_in(g, 2))
-        value = TEXT("T.Select(v%d <= v%d, %s, %s)", rank - 1, rank - 2, value,
-                     literal(g, dtype, -1024));
-    scores = perhaps_apart(g, write_map(g, dtype, scores->shape, value));
+    if (one_in(g, 5))
+        value = TEXT("T.tanh(%s) * %s", value, literal(g, dtype, 4));
+    scores = perhaps_apart(g, write_map(g, dtype, scores->shape, masked(g, scores, value)));
     scores = perhaps_apart(g, write_softmax(g, scores, rank - 1));
+    if (one_in(g, 3))
+        s.dims[s.rank - 1] = some_dim(g);
     return multiply(g, scores, new_argument(g, dtype, s), false);
 }
 

@@ -1,7 +1,16 @@
-/* What reading nests (read.c) and reading scans (read_scan.c) share. */
+/* Reads the updates of a nest or of a scan as a reduction. */
 #pragma once
 
-#include "schedule/stage/read.h"
+#include "schedule/stage/notes.h"
+#include "schedule/stage/stage.h"
+
+typedef struct rxj_stage_reader {
+    rxj_context *c;
+    const char *name; /* for the stages */
+    rxj_map *values;  /* as for rxj_read_nest */
+    rxj_stages stages;
+    rxj_notes declined;
+} rxj_stage_reader;
 
 /* Returns false. */
 bool rxj_is_no_stage(rxj_stage_reader *r, const char *why);
@@ -17,5 +26,3 @@ typedef struct rxj_recurrence {
 /* Gives the stage that reduction. Returns what each target then holds, in terms of the stage's
  * totals; or nothing, if no reducer is written so. */
 rxj_exprs rxj_read_recurrence(rxj_stage_reader *r, rxj_recurrence written, rxj_stage *stage);
-
-bool rxj_read_scan(rxj_stage_reader *r, rxj_stmt *stmt);
