@@ -203,7 +203,7 @@ RXJ_API rxj_status rxj_share_weights(rxj_instance *instance, const rxj_function 
 
 /* Leaves `instance` as `from` is now, for any `function`: the weights that it may write to are
  * copied, and the others are shared as above. If `from` has bound none, neither has `instance`.
- * This counts as a call of both. */
+ * A copy of an RXJ_OBJECT is the same object. This counts as a call of both. */
 RXJ_API rxj_status rxj_copy_weights(rxj_instance *instance, const rxj_function *function,
                                     rxj_instance *from);
 

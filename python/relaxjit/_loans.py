@@ -58,9 +58,13 @@ class Loans:
             raise BufferError(f"{name} is updated in place, but only a copy of it can be lent")
         needs_copy = flags & SCATTERED or (may_be_written and flags & READ_ONLY)
         device = tensor.__dlpack_device__()[0]
-        if device in ON_GPU:
+        if device in ON_GPU and self._stage:
             self.saw_gpu = True
-            return self._copy_on_gpu(tensor, name, is_updated) if needs_copy else capsule
+            if flags & SCATTERED:
+                return self._copy_on_gpu(tensor, name, is_updated)
+            return to_device(self._stage, capsule) if needs_copy else capsule
+        if device in ON_GPU and flags & SCATTERED:  # a weight to bind
+            return self._copy_on_gpu(tensor, name, is_updated)
         if device not in ON_CPU:
             return capsule
         if may_be_written and flags & READ_ONLY:

@@ -34,6 +34,12 @@ def gather(parameters: Sequence[Parameter], weights: Weights) -> list[Any]:
         }
     if isinstance(weights, Mapping):
         found = _match([leaf.name for leaf in _leaves(parameters)], weights)
+        if weights and parameters and not found and all(p.attached for p in _leaves(parameters)):
+            # Otherwise the module's own would stay, as if nothing had been bound.
+            raise ValueError(
+                f"none of the names, such as {next(iter(weights))!r}, "
+                f"is that of a weight, such as {parameters[0].name}"
+            )
         return [_assemble(parameter, found) for parameter in parameters]
     if not isinstance(weights, Sequence):
         raise TypeError(

@@ -104,6 +104,14 @@ def test_state_goes_with_a_copy_and_then_its_own_way(data, tmp_path):
     assert not state.any()
 
 
+def test_names_that_match_nothing_do_not_leave_the_attached_weights(data):
+    count = relaxjit.compile(data / "updates.py", threads=1)["count"]
+    with pytest.raises(ValueError, match=r"such as 'module\.calls', is that of a weight"):
+        count.bind({"module.calls": X})
+    count.bind({})
+    assert count().tolist() == [1, 11]
+
+
 def test_a_spawned_worker_takes_a_module_or_a_function(weighted):
     weighted.bind([WEIGHT, [BIAS]])
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -161,6 +162,21 @@ START_TEST(a_failed_write_keeps_the_old_file) {
     EXPECT_OK(rxj_tensors_read(file.text, &back));
     expect_tensor(rxj_tensors_at(back, 0), &(struct expected){"x", "int32", 1, {2}, data + 2, 8});
     rxj_tensors_release(back);
+}
+END_TEST
+
+/* Only root can give the earlier file to somebody else. */
+START_TEST(a_file_keeps_its_mode_and_its_owners) {
+    path file = path_in(folder, outputs[_i]);
+    struct stat before, after;
+    EXPECT_OK(rxj_tensors_write(file.text, NULL, NULL, 0));
+    ck_assert(geteuid() != 0 || chown(file.text, 1, 2) == 0);
+    ck_assert(chmod(file.text, 0640) == 0 && stat(file.text, &before) == 0);
+    DLTensor one = {&(int32_t){1}, {kDLCPU, 0}, 0, {kDLInt, 32, 1}};
+    EXPECT_OK(rxj_tensors_write(file.text, (const char *[]){"x"}, &one, 1));
+    ck_assert(stat(file.text, &after) == 0 && after.st_size > before.st_size);
+    ck_assert(after.st_mode == before.st_mode && after.st_uid == before.st_uid &&
+              after.st_gid == before.st_gid);
 }
 END_TEST
 
@@ -330,6 +346,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, reads_back_what_it_writes, 0, COUNT(outputs));
     tcase_add_loop_test(tests, writes_a_file_of_no_tensors, 0, COUNT(outputs));
     tcase_add_loop_test(tests, a_failed_write_keeps_the_old_file, 0, COUNT(outputs));
+    tcase_add_loop_test(tests, a_file_keeps_its_mode_and_its_owners, 0, COUNT(outputs));
     tcase_add_loop_test(tests, refuses_a_file_that_is_cut_anywhere, 0, COUNT(samples));
     tcase_add_loop_test(tests, a_damaged_archive_never_gives_other_values, 0, 2);
     tcase_add_loop_test(tests, says_what_is_wrong_with_a_header, 0, COUNT(bad_headers));
