@@ -4,6 +4,7 @@
 #include "output.h"
 #include "peak.h"
 #include "results.h"
+#include "sources.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -125,7 +126,8 @@ static kernel_figures figures_of(const timings *t, const rxj_kernel_time *kernel
                             .peak_share = ratio(least_seconds * 1e9, nanoseconds)};
 }
 
-static void print_text(const figure *figures, size_t count, const timings *t) {
+static void print_text(const figure *figures, size_t count, const timings *t,
+                       const json_t *sources) {
     for (size_t i = 0; i < count; i++)
         printf("%-16s %12.3f\n", figures[i].name, figures[i].value);
     if (t->kernel_count)
@@ -137,11 +139,13 @@ static void print_text(const figure *figures, size_t count, const timings *t) {
                row.gigaflops, row.gigabytes);
         if (t->peak.flops > 0)
             printf(" %7.0f%%", row.peak_share * 100);
-        printf("  %s\n", t->kernels[i].name);
+        printf("  %s", t->kernels[i].name);
+        print_source(json_object_get(sources, t->kernels[i].name));
+        putchar('\n');
     }
 }
 
-static json_t *kernels_as_json(const timings *t) {
+static json_t *kernels_as_json(const timings *t, const json_t *sources) {
     json_t *list = need(json_array());
     for (size_t i = 0; i < t->kernel_count; i++) {
         kernel_figures row = figures_of(t, &t->kernels[i]);
@@ -151,17 +155,20 @@ static json_t *kernels_as_json(const timings *t) {
                            "gflop_per_s", row.gigaflops, "gb_per_s", row.gigabytes));
         if (t->peak.flops > 0)
             json_object_set_new(kernel, "peak_share", json_real(row.peak_share));
+        if (sources)
+            json_object_set(kernel, "source", json_object_get(sources, t->kernels[i].name));
         json_array_append_new(list, kernel);
     }
     return list;
 }
 
-static void print_json(const figure *figures, size_t count, const timings *t, bool profiled) {
+static void print_json(const figure *figures, size_t count, const timings *t,
+                       const json_t *sources) {
     json_t *report = need(json_object());
     for (size_t i = 0; i < count; i++)
         json_object_set_new(report, figures[i].name, json_real(figures[i].value));
-    if (profiled || t->kernel_count)
-        json_object_set_new(report, "kernels", kernels_as_json(t));
+    if (sources || t->kernel_count)
+        json_object_set_new(report, "kernels", kernels_as_json(t, sources));
     json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(JSON_DIGITS));
     putchar('\n');
     json_decref(report);
@@ -179,10 +186,9 @@ static bool report(const options *asked, const model *loaded, const timings *t) 
         {"peak_gb_per_s", t->peak.bytes / 1e9},
     };
     size_t count = COUNT(figures) - (t->peak.flops > 0 ? 0 : 2);
-    if (asked->given & FLAG(JSON))
-        print_json(figures, count, t, asked->given & FLAG(PROFILE));
-    else
-        print_text(figures, count, t);
+    json_t *sources = sources_by_kernel(&loaded->explanation);
+    (asked->given & FLAG(JSON) ? print_json : print_text)(figures, count, t, sources);
+    json_decref(sources);
     return flush_stdout();
 }
 

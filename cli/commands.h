@@ -10,4 +10,5 @@ bool lower_command(const options *asked);
 bool diff_command(const options *asked);
 bool emit_command(const options *asked);
 bool plan_command(const options *asked);
+bool explain_command(const options *asked);
 bool build_command(const options *asked);

@@ -1,4 +1,4 @@
-/* The commands that turn a module into text: print, diff, emit and plan. */
+/* The commands that turn a module into text: print, diff, emit, plan and explain. */
 #include "commands.h"
 #include "output.h"
 
@@ -63,4 +63,13 @@ static rxj_status plan(const options *asked, rxj_module *const *modules, rxj_tex
 
 bool plan_command(const options *asked) {
     return inspect(asked, plan, NULL);
+}
+
+static rxj_status explain(const options *asked, rxj_module *const *modules, rxj_text *out) {
+    const char *format = asked->given & FLAG(JSON) ? "json" : "text";
+    return rxj_module_explain(modules[0], format, asked->config, out);
+}
+
+bool explain_command(const options *asked) {
+    return inspect(asked, explain, NULL);
 }

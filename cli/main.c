@@ -44,6 +44,10 @@ static const command commands[] = {
      .run = plan_command, .summary = "show where every buffer will live",
      .details = "Reports the memory plan of MODULE: the arena's size, its lower bound, and each\n"
                 "buffer's size, offset and lifetime."},
+    {"explain", "MODULE", 1, COMPILING | CROSS | FLAG(JSON) | FLAG(TEXT_OUTPUT),
+     .run = explain_command, .summary = "show how each kernel was scheduled, and why",
+     .details = "For each kernel of MODULE: the source lines that it came from, its stages, its\n"
+                "plan, and what the scheduler declined to do and why. No GPU is needed."},
     {"build", "MODULE", 1, COMPILING | CROSS | FLAG(PREFIX) | FLAG(BUILD_OUTPUT),
      FLAG(BUILD_OUTPUT), .run = build_command,
      .summary = "compile ahead of time, to a library and its header",

@@ -32,6 +32,8 @@ static bool compile(const options *asked, model *m) {
                   ? open_library(asked, m)
                   : read_operand(asked, 0, &module) && compile_module(asked, module, m);
     m->compile_seconds = now() - start;
+    if (ok && asked->given & FLAG(PROFILE))
+        ok = succeeded(rxj_module_explain(module, "json", asked->config, &m->explanation));
     rxj_module_release(module);
     return ok;
 }
@@ -110,6 +112,7 @@ void release_model(model *loaded) {
     for (size_t i = 0; i < loaded->arguments.count; i++)
         release_made_up(&loaded->made_up[i]);
     free(loaded->made_up);
+    rxj_text_release(&loaded->explanation);
     release_signature(&loaded->arguments);
     rxj_value_release(&loaded->inputs);
     rxj_instance_release(loaded->instance);

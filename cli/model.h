@@ -8,8 +8,9 @@ typedef struct model {
     rxj_executable *executable;
     rxj_instance *instance;
     signature arguments;
-    DLTensor *made_up; /* one for each of the signature's values */
-    rxj_value inputs;  /* a tuple, on the instance's device */
+    DLTensor *made_up;    /* one for each of the signature's values */
+    rxj_value inputs;     /* a tuple, on the instance's device */
+    rxj_text explanation; /* as JSON, with --profile */
     double compile_seconds, bind_seconds;
 } model;
 

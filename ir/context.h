@@ -87,6 +87,16 @@ const char *rxj_place_name(rxj_context *c, rxj_loc loc);
 /* "file:line:column", "file: place", or just the file. */
 const char *rxj_where(rxj_context *c, rxj_loc loc);
 
+/* A line of the source. Its text is trimmed, clipped, and safe to show on a terminal. */
+typedef struct rxj_source_line {
+    const char *file;
+    size_t number; /* 0 for a place, whose name is then the text */
+    const char *text;
+} rxj_source_line;
+
+/* `loc` must be somewhere. */
+rxj_source_line rxj_line_at(rxj_context *c, rxj_loc loc);
+
 /* The position, "`severity`: `message`", the source line and a caret. */
 const char *rxj_diagnostic(rxj_context *c, rxj_loc loc, const char *severity, const char *message);
 

@@ -1,8 +1,8 @@
 /* Source positions as people read them. */
 #include "ir/containers.h"
 
-/* How much of a line is shown on each side of the caret: a line can be megabytes long. */
-enum { SHOWN_BYTES = 60 };
+/* How much of a line is shown on each side of the caret, and without one: it can be megabytes. */
+enum { SHOWN_BYTES = 60, LINE_BYTES = 100 };
 
 /* So can a name or a type that a message quotes. */
 enum { MESSAGE_BYTES = 1000 };
@@ -56,6 +56,31 @@ const char *rxj_where(rxj_context *c, rxj_loc loc) {
     for (size_t i = source->line_starts[line]; i < loc - 1; i++)
         column += !continues_character(source->text[i]);
     return rxj_format(c, "%s:%zu:%zu", source->name, line + 1, column);
+}
+
+static const char *shown_text(rxj_context *c, const char *text, size_t size) {
+    size_t shown = size < LINE_BYTES ? size : LINE_BYTES;
+    while (shown && shown < size && continues_character(text[shown]))
+        shown--;
+    char *copy = rxj_format(c, "%.*s%s", (int)shown, text, shown < size ? "..." : "");
+    for (char *byte = copy; *byte; byte++)
+        if ((unsigned char)*byte < ' ')
+            *byte = *byte == '\t' ? ' ' : '?';
+    return copy;
+}
+
+rxj_source_line rxj_line_at(rxj_context *c, rxj_loc loc) {
+    const rxj_source *source = c->source;
+    const char *file = rxj_format(c, "%s", source->name);
+    const char *place = rxj_place_name(c, loc);
+    if (place)
+        return (rxj_source_line){file, 0, shown_text(c, place, strlen(place))};
+    size_t line = line_of(source, loc - 1), size = 0;
+    const char *text = source->text + source->line_starts[line];
+    text += strspn(text, " \t");
+    while (size <= LINE_BYTES && !strchr("\r\n", text[size]))
+        size++;
+    return (rxj_source_line){file, line + 1, shown_text(c, text, size)};
 }
 
 static void show_line(rxj_context *c, rxj_string *out, size_t offset) {

@@ -2,6 +2,7 @@
 
 #include "jit/module.h"
 #include "jit/pauses.h"
+#include "schedule/report.h"
 
 #include <stdlib.h>
 
@@ -51,6 +52,8 @@ const rxj_program *rxj_run_host_passes(rxj_pass_context *p, const rxj_program *p
         const rxj_module *shown = show(p, program);
         unsigned paused = rxj_pause_compile();
         rxj_resume_or_throw(p->c, paused, pass.run(pass.data, shown, made));
+        if (*made && p->reports)
+            rxj_inherit_reports(p->c, p->reports, program, (*made)->program);
         program = *made ? adopt(p, *made) : program;
     }
     return program;

@@ -9,10 +9,10 @@ typedef struct rxj_pass_context {
     rxj_config config;
     const struct rxj_machine *machine; /* for the passes that schedule */
     const struct rxj_cpu *cpu;         /* for code generation */
-    rxj_module *adopted; /* the last one that a host's pass gave, or the one being made */
-    bool explains;       /* each kernel that is scheduled gets a report */
-    bool is_named_alone; /* the user named this pass, and not relax.lower */
-    bool is_observed;    /* the config's observer is shown each pass's outcome */
+    rxj_module *adopted;         /* the last one that a host's pass gave, or the one being made */
+    struct rxj_reports *reports; /* if each kernel that is scheduled is to get one */
+    bool is_named_alone;         /* the user named this pass, and not relax.lower */
+    bool is_observed;            /* the config's observer is shown each pass's outcome */
 } rxj_pass_context;
 
 typedef const rxj_program *rxj_pass_function(rxj_pass_context *p, const rxj_program *program);

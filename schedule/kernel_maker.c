@@ -12,8 +12,8 @@
 rxj_kernel_maker rxj_new_kernel_maker(const rxj_pass_context *p) {
     return (rxj_kernel_maker){{p->c, p->machine},
                               p->config.verify,
-                              .report = p->explains ? rxj_alloc(p->c, 1, sizeof(rxj_kernel_report))
-                                                    : NULL};
+                              .report = p->reports ? rxj_alloc(p->c, 1, sizeof(rxj_kernel_report))
+                                                   : NULL};
 }
 
 void rxj_optimise(rxj_graph *graph) {
@@ -37,10 +37,15 @@ static rxj_stmts schedule_for_gpu(rxj_kernel_maker *m, const rxj_stage *stage,
     return rxj_schedule_for_cuda(&m->s, stage);
 }
 
-static void take_lines(rxj_stage_printer *p, rxj_string *into) {
-    if (p->script.out->count)
-        rxj_appendf(p->script.c, into, "%s\n", rxj_printed_text(p));
+static const char *take_lines(rxj_stage_printer *p) {
+    const char *text = rxj_format(p->script.c, "%s", rxj_printed_text(p));
     p->script.out->count = 0;
+    return text;
+}
+
+void rxj_report_written(rxj_kernel_maker *m, const char *how) {
+    if (m->report)
+        RXJ_PUSH(m->s.c, m->report->stages, {NULL, rxj_format(m->s.c, "as written: %s", how)});
 }
 
 rxj_stmts rxj_schedule_stage(rxj_kernel_maker *m, const rxj_stage *stage, const void *layout) {
@@ -53,12 +58,12 @@ rxj_stmts rxj_schedule_stage(rxj_kernel_maker *m, const rxj_stage *stage, const 
     rxj_stage_printer printer = rxj_new_stage_printer(c, false), *p = m->report ? &printer : NULL;
     if (p) {
         rxj_print_stage(p, stage);
-        take_lines(p, &m->report->stages);
+        RXJ_PUSH(c, m->report->stages, {take_lines(p)});
     }
     rxj_stmts loops = m->s.machine->is_gpu ? schedule_for_gpu(m, stage, p)
                                            : schedule_for_cpu(m, stage, layout, p);
     if (p)
-        take_lines(p, &m->report->plan);
+        RXJ_LAST(m->report->stages).plan = take_lines(p);
     return loops;
 }
 
@@ -77,9 +82,9 @@ rxj_stmts rxj_schedule_written(rxj_kernel_maker *m, rxj_stmts body, bool is_disj
     rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &inner) : (rxj_vars){0};
     if (m->report) {
         rxj_stage_printer p = rxj_new_stage_printer(c, false);
-        rxj_appendf(c, &m->report->plan, "as written: %s%s\n",
-                    axes.count ? "independent for " : "in order, on one thread",
-                    rxj_axes_text(&p, axes));
+        rxj_report_written(m, axes.count
+                                  ? rxj_format(c, "independent for %s", rxj_axes_text(&p, axes))
+                                  : "in order, on one thread");
     }
     if (m->s.machine->is_gpu)
         return rxj_launch_plainly(c, body, is_disjoint);
@@ -97,7 +102,7 @@ struct rxj_kernel *rxj_finish_kernel(rxj_kernel_maker *m, const char *name, rxj_
         RXJ_PUSH(c, all, rxj_declare(c, RXJ_VIEW, view));
     rxj_push_all(c, &all, body);
     if (m->report)
-        rxj_report_notes(c, m->report, m->s.declined);
+        rxj_report_notes(c, &m->report->declined, m->s.declined);
     return RXJ_NEW(c, struct rxj_kernel, name, loc, .is_private = true, .body = all,
                    .attrs = rxj_with_attr(c, NULL, "tirx.is_scheduled", rxj_number(c, RXJ_BOOL, 1)),
                    .report = m->report);

@@ -26,6 +26,9 @@ const char *rxj_schedule_key(rxj_context *c, const rxj_stage *stage, const void 
 /* Runs plain statements on as many cores or threads as they are proved to allow. */
 rxj_stmts rxj_schedule_written(rxj_kernel_maker *m, rxj_stmts body, bool is_disjoint);
 
+/* Tells the report, if there is one, how statements run that are no stage. */
+void rxj_report_written(rxj_kernel_maker *m, const char *how);
+
 /* A private kernel of the declarations and `body`, without parameters yet. */
 struct rxj_kernel *rxj_finish_kernel(rxj_kernel_maker *m, const char *name, rxj_loc loc,
                                      rxj_stmts body);

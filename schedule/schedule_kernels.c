@@ -12,6 +12,7 @@
 #include "schedule/lower/lower.h"
 #include "schedule/lower/written.h"
 #include "schedule/schedule.h"
+#include "schedule/stage/print.h"
 #include "schedule/stage/read.h"
 #include "schedule/stage/work.h"
 
@@ -35,7 +36,7 @@ static rxj_stmts schedule_as_graph(rxj_kernel_maker *m, rxj_kernel *kernel, rxj_
             RXJ_PUSH(m->s.c, m->declarations, rxj_declare(m->s.c, RXJ_ALLOC, node->stage.out));
         rxj_push_all(m->s.c, &body, rxj_schedule_stage(m, &node->stage, node->layout));
         if (m->report)
-            rxj_report_node(m->s.c, m->report, node);
+            rxj_report_node(m->s.c, &m->report->lines, &m->report->declined, node);
     }
     return body;
 }
@@ -119,14 +120,32 @@ static rxj_stmts schedule_statements(rxj_kernel_maker *m, rxj_unblocker *u, rxj_
     return body;
 }
 
+static bool report_launch(rxj_stmt *stmt, void *maker) {
+    rxj_kernel_maker *m = maker;
+    if (!rxj_is_thread_loop(stmt))
+        return true;
+    rxj_stage_printer p = rxj_new_stage_printer(m->s.c, false);
+    rxj_string text = {0};
+    for (; stmt && rxj_is_thread_loop(stmt); stmt = stmt->body.count == 1 ? stmt->body.at[0] : NULL)
+        rxj_appendf(m->s.c, &text, "%s%s < %s", text.count ? ", " : "a launch of ", stmt->name,
+                    rxj_formula_text(&p, stmt->extent));
+    rxj_report_written(m, text.at);
+    return false;
+}
+
 static rxj_stmts schedule_threads(rxj_kernel_maker *m, rxj_unblocker *u, rxj_kernel *kernel) {
     rxj_context *c = m->s.c;
     rxj_stmts plain = {0}, body = {0};
     u->keeps_schedule = m->s.machine->is_gpu;
     RXJ_EACH (stmt, kernel->body)
         rxj_unblock(u, stmt, &plain);
-    if (m->s.machine->is_gpu)
-        return rxj_lower_for_gpu(&(rxj_gpu_kernel){c, m->s.machine, kernel, u->paddings}, plain);
+    if (m->s.machine->is_gpu) {
+        body = rxj_lower_for_gpu(&(rxj_gpu_kernel){c, m->s.machine, kernel, u->paddings}, plain);
+        if (m->report)
+            rxj_walk_stmts(body, report_launch, m);
+        return body;
+    }
+    rxj_report_written(m, "with a GPU's threads, which become loops");
     rxj_push_all(c, &u->hoisted, plain);
     plain = rxj_serialise_threads(c, kernel, u->hoisted);
     for (size_t i = 0; i < plain.count; i++) {
@@ -156,6 +175,8 @@ static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *writte
     kernel.is_disjoint = is_disjoint;
     rxj_stage_reader r = {c, written->name, &(rxj_map){0}};
     rxj_stmts body;
+    if (m.report)
+        rxj_report_line(c, &m.report->lines, written->loc);
     if (!is_disjoint)
         rxj_decline(c, &r.declined, "reordering", "what it writes may overlap another argument");
     if (is_disjoint && rxj_read_kernel_stages(&r, written)) {
@@ -172,6 +193,8 @@ static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *writte
         add_checks(c, scheduled);
     scheduled->params = kernel.params;
     scheduled->is_disjoint = is_disjoint;
+    if (m.report)
+        rxj_complete_report(c, p->reports, m.report, written);
     return scheduled;
 }
 
@@ -217,7 +240,8 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
     operands.at[0] = rxj_get(scheduled, kernel);
     rxj_kernel_report *report = rxj_kernel_of(w->to, operands.at[0])->report;
     if (report)
-        RXJ_PUSH(w->c, report->origins, binding->loc);
+        rxj_report_line(w->c, &rxj_report_call(w->c, pass->p->reports, report, binding->loc)->lines,
+                        binding->loc);
     rxj_rebind(w, binding, rxj_new_call(w->c, RXJ_OP_CALL, operands, NULL));
 }
 

@@ -75,8 +75,11 @@ rxj_expr *rxj_call_stage(rxj_stage_caller *caller, rxj_rewriter *w, const rxj_gr
     rxj_buffers inputs = inputs_of(c, &general);
     rxj_vars symbols = symbols_of(c, &general.stage, inputs);
     rxj_kernel *kernel = kernel_for(caller, w, &general, inputs, symbols);
-    if (kernel->report)
-        rxj_report_node(c, kernel->report, node);
+    if (kernel->report) {
+        rxj_call_report *call =
+            rxj_report_call(c, caller->p->reports, kernel->report, w->current->loc);
+        rxj_report_node(c, &call->lines, &call->declined, node);
+    }
     rxj_exprs args = {0};
     RXJ_EACH (input, inputs)
         RXJ_PUSH(c, args, rxj_get(values, input));

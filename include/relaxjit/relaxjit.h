@@ -91,7 +91,7 @@ RXJ_API void rxj_config_observe_passes(rxj_config *config, rxj_pass_observer *ob
  * cache takes no step. */
 typedef rxj_status rxj_progress_observer(void *data, const char *step, size_t done, size_t total);
 
-/* Has all that compiles, plans or emits call `observer`, or nothing if it is NULL. */
+/* Has all that compiles, plans, explains or emits call `observer`, or nothing if it is NULL. */
 RXJ_API void rxj_config_observe_progress(rxj_config *config, rxj_progress_observer *observer,
                                          void *data);
 
@@ -112,6 +112,11 @@ RXJ_API rxj_status rxj_config_add_pass(rxj_config *config, rxj_pass_point point,
 /* Reports the memory plan that rxj_compile would use. `format` is "text", "json" or "html". */
 RXJ_API rxj_status rxj_module_plan(const rxj_module *module, const char *format,
                                    const rxj_config *config, rxj_text *out);
+
+/* Reports, for each kernel that rxj_compile would make, its source lines, stages and plan, and what
+ * the scheduler declined. `format` is "text" or "json". */
+RXJ_API rxj_status rxj_module_explain(const rxj_module *module, const char *format,
+                                      const rxj_config *config, rxj_text *out);
 
 /* Compiles without loading, so no GPU is needed. `format` is "tir", "llvm", "asm" or "object",
  * and for the CUDA target also "llvm-device" or "ptx". */

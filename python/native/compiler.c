@@ -76,6 +76,10 @@ METHOD(module_plan) {
     return report(args, rxj_module_plan);
 }
 
+METHOD(module_explain) {
+    return report(args, rxj_module_explain);
+}
+
 METHOD(module_emit) {
     return report(args, rxj_module_emit);
 }
@@ -93,8 +97,17 @@ METHOD(compile) {
 }
 
 static PyMethodDef compiler_methods[] = {
-    ROW(config_create), ROW(config_set),  ROW(module_parse), ROW(module_read), ROW(module_warnings),
-    ROW(module_print),  ROW(module_plan), ROW(module_emit),  ROW(compile),     {0},
+    ROW(config_create),
+    ROW(config_set),
+    ROW(module_parse),
+    ROW(module_read),
+    ROW(module_warnings),
+    ROW(module_print),
+    ROW(module_plan),
+    ROW(module_explain),
+    ROW(module_emit),
+    ROW(compile),
+    {0},
 };
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Python looks it up

@@ -211,6 +211,10 @@ class CompiledModule:
         """Where every buffer lives."""
         return _native.module_plan(self._code.module, format, make_config(self._code.options))
 
+    def explain(self, format: Literal["text", "json"] = "text") -> str:
+        """Each kernel's source lines, stages and plan, and what the scheduler declined."""
+        return _native.module_explain(self._code.module, format, make_config(self._code.options))
+
     def llvm_ir(self) -> str:
         """The optimised LLVM IR of all that runs on the CPU."""
         return _native.module_emit(self._code.module, "llvm", make_config(self._code.options))

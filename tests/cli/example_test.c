@@ -68,6 +68,9 @@ START_TEST(a_profile_ranks_the_kernels_of_one_warm_call) {
         const json_t *kernel = json_array_get(kernels, i);
         double calls = number(kernel, "calls_per_run"), share = number(kernel, "share");
         ck_assert(json_is_string(json_object_get(kernel, "name")));
+        const json_t *line = json_array_get(json_object_get(kernel, "source"), 0);
+        ck_assert_str_eq(json_string_value(json_object_get(line, "file")), EXAMPLE);
+        EXPECT_IN(json_string_value(json_object_get(line, "text")), "R.call_tir");
         ck_assert(calls >= 1 && calls == (int)calls);
         ck_assert_double_ge(number(kernel, "us_per_run"), 0);
         ck_assert_double_le(share, previous);
@@ -85,6 +88,7 @@ START_TEST(bench_reports_the_same_as_text) {
         EXPECT_IN(out, figures[i]);
     EXPECT_IN(out, "calls/run");
     EXPECT_IN(out, "conv2d");
+    EXPECT_IN(out, "  (model.py:");
 }
 END_TEST
 

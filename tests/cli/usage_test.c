@@ -7,7 +7,7 @@ static const struct {
     {"run", "--random-inputs", "--profile"}, {"bench", "--profile", "--passes"},
     {"print", "--output FILE", "--config"},  {"lower", "--passes A,B", "--inputs"},
     {"diff", "FIRST SECOND", "--target"},    {"emit", "llvm-device, ptx", "--json"},
-    {"plan", "--json", "--threads"},
+    {"plan", "--json", "--threads"},         {"explain", "--bound", "--html"},
 };
 
 START_TEST(each_command_has_help_with_its_own_flags) {

@@ -121,6 +121,8 @@ def test_the_reader_warns(data):
 def test_showing_the_code(weighted):
     assert "arena" in weighted.plan()
     assert json.loads(weighted.plan("json"))["functions"][0]["name"] == "main"
+    kernels = json.loads(weighted.explain("json"))["kernels"]
+    assert kernels and all(f"{kernel['name']}: " in weighted.explain() for kernel in kernels)
     assert weighted._repr_html_().startswith('<iframe srcdoc="&lt;!')
     assert "define " in weighted.llvm_ir()
     assert ".entry" in weighted.ptx()
