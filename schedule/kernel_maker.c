@@ -87,7 +87,7 @@ rxj_stmts rxj_schedule_written(rxj_kernel_maker *m, rxj_stmts body, bool is_disj
                                   : "in order, on one thread");
     }
     if (m->s.machine->is_gpu)
-        return rxj_launch_plainly(c, body, is_disjoint);
+        return rxj_bind_parallel_loops(c, body, is_disjoint);
     return rxj_shared_loops(c, rxj_plan_sharing(c, axes, rxj_int(c, rxj_written_cycles(inner))),
                             inner);
 }

@@ -183,7 +183,7 @@ static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *writte
         body = schedule_as_graph(&m, written, r.stages);
     } else {
         m.s.declined = r.declined;
-        kernel.body = p->machine->is_gpu ? rxj_respell_gpu_calls(c, written) : written->body;
+        kernel.body = p->machine->is_gpu ? rxj_normalise_gpu_calls(c, written) : written->body;
         read_params(&u, &kernel);
         body = (rxj_needs_threads(kernel.body) ? schedule_threads : schedule_statements)(&m, &u,
                                                                                          &kernel);

@@ -71,7 +71,7 @@ rxj_expr *rxj_call_stage(rxj_stage_caller *caller, rxj_rewriter *w, const rxj_gr
     rxj_map positions = {0};
     rxj_graph_node general = *node;
     if (!caller->p->machine->is_gpu && !node->is_fixed && !node->also_reads.count)
-        general.stage = rxj_name_slices(c, &node->stage, &positions);
+        general.stage = rxj_parameterise_slices(c, &node->stage, &positions);
     rxj_buffers inputs = inputs_of(c, &general);
     rxj_vars symbols = symbols_of(c, &general.stage, inputs);
     rxj_kernel *kernel = kernel_for(caller, w, &general, inputs, symbols);

@@ -8,8 +8,8 @@
  *           for each tile: update its sums with the keys that it sees
  *       write each tile's results
  *
- * A hidden key counts for nothing only beside one that is seen. So if some row has seen none, all is
- * done again with every key. */
+ * A hidden key counts for nothing only beside one that is seen. So if some row has seen none, all
+ * is done again with every key. */
 #include "ir/arith.h"
 #include "schedule/cpu/loops.h"
 #include "schedule/lower/serial.h"
@@ -25,7 +25,7 @@ typedef struct nest {
 } nest;
 
 static rxj_stmts for_tiles(const nest *n, rxj_cpu_plan *step) {
-    return rxj_for_members(n->c, &n->b->tiles, rxj_build_for_cpu(step));
+    return rxj_loop_over_strip(n->c, &n->b->tiles, rxj_build_for_cpu(step));
 }
 
 static rxj_stmts when(rxj_context *c, rxj_expr *condition, rxj_stmts body) {
@@ -78,7 +78,7 @@ static rxj_stmts find_seen_keys(const nest *n, rxj_expr *may_skip) {
     rxj_push_all(c, &tile, when(c, may_skip, trims));
     RXJ_PUSH(c, tile, rxj_store(c, n->all_begin, rxj_binary(c, RXJ_MIN, n->all_begin, n->begin)));
     RXJ_PUSH(c, tile, rxj_store(c, n->all_end, rxj_binary(c, RXJ_MAX, n->all_end, n->end)));
-    rxj_push_all(c, &out, rxj_for_members(c, &n->b->tiles, tile));
+    rxj_push_all(c, &out, rxj_loop_over_strip(c, &n->b->tiles, tile));
     return out;
 }
 
@@ -86,13 +86,15 @@ static rxj_stmts find_seen_keys(const nest *n, rxj_expr *may_skip) {
 static rxj_stmts with_overlap(const nest *n, rxj_expr *begin, rxj_expr *end, bool names_it,
                               rxj_stmts body) {
     rxj_context *c = n->c;
-    const rxj_cut *keys = &n->b->keys;
+    const rxj_strips *keys = &n->b->keys;
     begin = rxj_binary(c, RXJ_MAX, rxj_sub(c, begin, keys->first), rxj_int(c, 0));
     end = rxj_binary(c, RXJ_MIN, rxj_sub(c, end, keys->first), keys->member->extent);
     rxj_stmts all = {0};
     if (names_it) {
         RXJ_PUSH(c, all, rxj_let(c, n->b->first_seen, begin));
-        RXJ_PUSH(c, all, rxj_let(c, n->b->unseen, rxj_sub(c, keys->member->extent, rxj_sub(c, end, begin))));
+        RXJ_PUSH(
+            c, all,
+            rxj_let(c, n->b->unseen, rxj_sub(c, keys->member->extent, rxj_sub(c, end, begin))));
     }
     rxj_push_all(c, &all, body);
     return when(c, rxj_binary(c, RXJ_LT, begin, end), all);
@@ -104,7 +106,7 @@ static rxj_stmts sum_blocks(const nest *n) {
     rxj_stmts out = for_tiles(n, b->start), block = rxj_build_for_cpu(b->copy),
               update = rxj_build_for_cpu(b->update);
     update = b->hidden ? with_overlap(n, n->begin, n->end, true, update) : update;
-    rxj_push_all(c, &block, rxj_for_members(c, &b->tiles, update));
+    rxj_push_all(c, &block, rxj_loop_over_strip(c, &b->tiles, update));
     block = b->hidden ? with_overlap(n, n->all_begin, n->all_end, false, block) : block;
     RXJ_PUSH(c, out, rxj_loop_over(c, b->keys.block, block));
     return out;
@@ -120,7 +122,7 @@ static rxj_stmts leave_if_settled(const nest *n) {
     rxj_expr *is_fine = rxj_binary(c, RXJ_OR, saw_all, in_all_slots(n, rxj_not(c, is_low)));
     RXJ_PUSH(c, out, rxj_store(c, is_settled, rxj_number(c, RXJ_BOOL, 1)));
     rxj_stmt *note = rxj_store(c, is_settled, rxj_binary(c, RXJ_AND, is_settled, is_fine));
-    rxj_push_all(c, &out, rxj_for_members(c, &n->b->tiles, rxj_one_stmt(c, note)));
+    rxj_push_all(c, &out, rxj_loop_over_strip(c, &n->b->tiles, rxj_one_stmt(c, note)));
     rxj_push_all(c, &out, when(c, is_settled, leave_loop(c)));
     return out;
 }
@@ -131,9 +133,11 @@ static rxj_stmts sum_seen_blocks(nest *n) {
     rxj_stmts body = {0};
     rxj_expr **ends[] = {&n->begin, &n->end}, **all[] = {&n->all_begin, &n->all_end};
     for (size_t i = 0; i < RXJ_COUNT(ends); i++) {
-        rxj_buffer *each = rxj_local_array(c, i ? "end" : "begin", RXJ_INT64, tile->extent->integer, &body);
+        rxj_buffer *each =
+            rxj_local_array(c, i ? "end" : "begin", RXJ_INT64, tile->extent->integer, &body);
         *ends[i] = rxj_simplify(c, rxj_load(c, each, RXJ_EXPRS(rxj_use(c, tile))));
-        *all[i] = rxj_element(c, rxj_local_array(c, i ? "all_end" : "all_begin", RXJ_INT64, 1, &body), 0);
+        *all[i] =
+            rxj_element(c, rxj_local_array(c, i ? "all_end" : "all_begin", RXJ_INT64, 1, &body), 0);
     }
     rxj_push_all(c, &body,
                  find_seen_keys(n, rxj_binary(c, RXJ_EQ, rxj_use(c, attempt), rxj_int(c, 0))));

@@ -64,7 +64,7 @@ rxj_expr *rxj_fold_epilogue(const rxj_panel *p) {
     if (!l.whole || !rxj_contains(l.scale, RXJ_LOAD))
         return NULL;
     rxj_var *folded = rxj_new_var(c, "folded", stage->term->dtype);
-    rxj_expr *rest = rxj_exchange_equals(c, stage->value, l.whole, rxj_use(c, folded));
+    rxj_expr *rest = rxj_replace_subexpr(c, stage->value, l.whole, rxj_use(c, folded));
     if (rxj_mentions(rest, stage->totals.at[0]))
         return NULL;
     rxj_expr *total = rxj_use(c, stage->totals.at[0]);

@@ -15,7 +15,7 @@ static rxj_stmts one_vector(const rxj_placed_tile *t, const void *unused) {
 
 static rxj_stmts vector_loops(rxj_cpu_plan *plan) {
     rxj_placed_tile t = rxj_place_tile(plan, rxj_int(plan->f.c, 0));
-    return rxj_across_columns(t, plan->blocking.columns.index, one_vector, NULL);
+    return rxj_emit_column_tile(t, plan->blocking.columns.index, one_vector, NULL);
 }
 
 static rxj_stmts steps(rxj_cpu_plan *plan) {
@@ -27,10 +27,10 @@ static rxj_stmts steps(rxj_cpu_plan *plan) {
 }
 
 static rxj_cpu_builder *const builders[] = {
-    [RXJ_SCALAR_LOOPS] = scalar_loops,         [RXJ_VECTOR_LOOPS] = vector_loops,
-    [RXJ_TILED_LOOPS] = rxj_tiled_loops,       [RXJ_DOT_LOOPS] = rxj_dot_loops,
-    [RXJ_WINOGRAD_LOOPS] = rxj_winograd_loops, [RXJ_STEPS] = steps,
-[RXJ_ATTENTION_LOOPS] = rxj_attention_loops,
+    [RXJ_SCALAR_LOOPS] = scalar_loops,           [RXJ_VECTOR_LOOPS] = vector_loops,
+    [RXJ_TILED_LOOPS] = rxj_tiled_loops,         [RXJ_DOT_LOOPS] = rxj_dot_loops,
+    [RXJ_WINOGRAD_LOOPS] = rxj_winograd_loops,   [RXJ_STEPS] = steps,
+    [RXJ_ATTENTION_LOOPS] = rxj_attention_loops,
 };
 
 rxj_stmts rxj_build_for_cpu(rxj_cpu_plan *plan) {

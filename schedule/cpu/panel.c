@@ -9,7 +9,7 @@
 #include "ir/arith.h"
 #include "schedule/stage/formula.h"
 
-rxj_expr *rxj_add_feeder(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
+rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
     rxj_graph_node *feeder = rxj_add_part(p->graph, stage, p->node);
     feeder->reads_mutable = p->node->reads_mutable && !p->is_fixed;
     rxj_mark_fixed(p->graph, feeder);
@@ -33,7 +33,7 @@ rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e) {
     for (size_t d = 0; d < axes.count; d++)
         rxj_put(c, &values, axes.at[d], rxj_use(c, table.axes.at[d]));
     table.value = rxj_substitute(c, e, &values);
-    return rxj_add_feeder(p, table, rxj_uses(c, axes));
+    return rxj_add_producer(p, table, rxj_uses(c, axes));
 }
 
 typedef struct layout {
@@ -75,7 +75,7 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
     copy.value = rxj_simplify(c, rxj_choose(c, RXJ_IF_THEN_ELSE,
                                             rxj_binary(c, RXJ_LT, at_column, column->extent),
                                             element, rxj_number(c, load->dtype, 0)));
-    return rxj_add_feeder(p, copy, l.indices);
+    return rxj_add_producer(p, copy, l.indices);
 }
 
 /* Neighbouring columns that share an element, as those of one word do, would each get a copy. */
@@ -96,7 +96,7 @@ void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale) {
         if (load != rxj_without_casts(factor) && !has_element_for_each_column(p, load))
             continue;
         rxj_expr *packed = pack(p, load, scale);
-        operands.at[p->side] = rxj_exchange_equals(c, operands.at[p->side], load, packed);
+        operands.at[p->side] = rxj_replace_subexpr(c, operands.at[p->side], load, packed);
         if (load == p->load)
             p->tile->panel = packed->buffer->data;
     }

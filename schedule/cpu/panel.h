@@ -22,7 +22,7 @@ static inline rxj_expr *rxj_other_operand(const rxj_panel *p) {
 }
 
 /* Adds a stage that the contraction is to read, and returns its element at `indices`. */
-rxj_expr *rxj_add_feeder(const rxj_panel *p, rxj_stage stage, rxj_exprs indices);
+rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indices);
 
 /* `e` as a load from a table of its values, whose dimensions are the axes that it mentions. */
 rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e);

@@ -67,7 +67,7 @@ struct rxj_cpu_plan *rxj_plan_dot(rxj_flat_stage f, rxj_var *axis, int64_t lanes
 static struct rxj_cpu_plan *plan_vectors(rxj_flat_stage f, rxj_tile tile) {
     rxj_context *c = f.c;
     rxj_expr *vectors = rxj_ceil_div(c, tile.lane_axis->extent, rxj_int(c, tile.lanes));
-    rxj_cut columns = rxj_cut_up(c, "vector", "only", vectors, 1);
+    rxj_strips columns = rxj_strip_mine(c, "vector", "only", vectors, 1);
     rxj_vars outer = rxj_untiled_axes(c, &f.stage, &tile);
     RXJ_PUSH(c, outer, columns.block);
     struct rxj_cpu_plan *plan =
@@ -161,9 +161,10 @@ static struct rxj_cpu_plan *plan_winograd(rxj_scheduler *s, rxj_flat_stage f,
     rxj_expr *column_tiles =
         rxj_ceil_div(c, tile->lane_axis->extent, rxj_int(c, rxj_tile_width(tile)));
     rxj_blocking blocking = {
-        rxj_cut_up(c, "patch_block", "patch", rxj_row_count(c, tile), w->row_tiles * tile->rows),
-        rxj_cut_up(c, "column_block", "column_tile", column_tiles, w->column_tiles),
-        rxj_cut_up(c, "chunk", "channel", w->channel->extent, w->chunk)};
+        rxj_strip_mine(c, "patch_block", "patch", rxj_row_count(c, tile),
+                       w->row_tiles * tile->rows),
+        rxj_strip_mine(c, "column_block", "column_tile", column_tiles, w->column_tiles),
+        rxj_strip_mine(c, "chunk", "channel", w->channel->extent, w->chunk)};
     rxj_vars outer = rxj_axes_without(c, rxj_untiled_axes(c, &f.stage, tile),
                                       (rxj_vars){w->outputs, RXJ_COUNT(w->outputs), 0});
     RXJ_PUSH(c, outer, blocking.columns.block);

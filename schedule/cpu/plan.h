@@ -7,20 +7,20 @@
 #include "schedule/stage/flat.h"
 
 typedef enum rxj_cpu_scheme {
-    RXJ_SCALAR_LOOPS,   /* one element at a time, in the written order */
-    RXJ_VECTOR_LOOPS,   /* the same, for a vector of elements along a spatial axis */
-    RXJ_TILED_LOOPS,    /* a register tile of such vectors */
-    RXJ_DOT_LOOPS,      /* lanes along a reduce axis, with `tile.vectors` partial results */
-    RXJ_WINOGRAD_LOOPS, /* register tiles of transformed patches */
+    RXJ_SCALAR_LOOPS,    /* one element at a time, in the written order */
+    RXJ_VECTOR_LOOPS,    /* the same, for a vector of elements along a spatial axis */
+    RXJ_TILED_LOOPS,     /* a register tile of such vectors */
+    RXJ_DOT_LOOPS,       /* lanes along a reduce axis, with `tile.vectors` partial results */
+    RXJ_WINOGRAD_LOOPS,  /* register tiles of transformed patches */
     RXJ_ATTENTION_LOOPS, /* tiles of queries, each against blocks of keys */
-    RXJ_STEPS,          /* other plans, one after another */
+    RXJ_STEPS,           /* other plans, one after another */
 } rxj_cpu_scheme;
 
 /* How a tiled stage's work is cut up for the caches. */
 typedef struct rxj_blocking {
-    rxj_cut rows, columns; /* of tiles; for Winograd's method, rows are patches */
-    rxj_cut steps;         /* of the outermost reduce axis; zeroed if the reduction stays whole */
-    bool widens; /* a chunk of the panel's factor is worked out once for the block's rows */
+    rxj_strips rows, columns; /* of tiles; for Winograd's method, rows are patches */
+    rxj_strips steps; /* of the outermost reduce axis; zeroed if the reduction stays whole */
+    bool widens;      /* a chunk of the panel's factor is worked out once for the block's rows */
 } rxj_blocking;
 
 typedef const struct rxj_cpu_plan rxj_cpu_plan;
@@ -30,7 +30,7 @@ enum { RXJ_HIDDEN_SCORE = -4096 };
 
 /* How attention for many queries is cut up, and the steps on its pieces. */
 typedef struct rxj_attention_blocks {
-    rxj_cut tiles, keys;
+    rxj_strips tiles, keys;
     rxj_var *slot, *key; /* a query in its tile, and a key among all */
     int64_t lanes;
     rxj_cpu_plan *load, *start, *write; /* for a tile */

@@ -1,9 +1,9 @@
 /* Attention runs over the keys in blocks, and rescales its sums whenever a row's top score rises.
  * Each step on a block is an ordinary stage over arrays on the stack, with a plan of its own.
  *
- * Many queries lie along the lanes. The maximum and the sum of a row then need no shuffles, and keys
- * and values are only ever broadcast, so any head size fills the vectors. A few queries cannot fill
- * them: their lanes run along the head, and cores take parts of the keys. */
+ * Many queries lie along the lanes. The maximum and the sum of a row then need no shuffles, and
+ * keys and values are only ever broadcast, so any head size fills the vectors. A few queries cannot
+ * fill them: their lanes run along the head, and cores take parts of the keys. */
 #include "ir/arith.h"
 #include "schedule/cpu/plan.h"
 #include "schedule/lower/serial.h"
@@ -49,8 +49,8 @@ static rxj_expr *new_scratch(const planner *p, const char *name, rxj_vars axes) 
 }
 
 static rxj_flat_stage map(const planner *p, rxj_vars axes, rxj_expr *target, rxj_expr *value) {
-    rxj_stage stage = {p->whole.stage.name, p->whole.stage.loc, target->buffer,
-                       rxj_varying(p->c, axes), target->args, rxj_simplify(p->c, value)};
+    rxj_stage stage = {p->whole.stage.name,     p->whole.stage.loc, target->buffer,
+                       rxj_varying(p->c, axes), target->args,       rxj_simplify(p->c, value)};
     return (rxj_flat_stage){p->c, p->s->machine, stage, rxj_simplify(p->c, target)};
 }
 
@@ -61,7 +61,8 @@ static rxj_flat_stage reduction(const planner *p, rxj_vars axes, rxj_expr *targe
     rxj_flat_stage f = map(p, axes, target, term);
     rxj_expr *start =
         rxj_is(reducer, "sum") ? rxj_number(c, p->dtype, 0) : p->whole.stage.starts.at[0];
-    rxj_set_reduction(c, &f.stage, rxj_find_reducer(reducer), over, f.stage.value, RXJ_EXPRS(start));
+    rxj_set_reduction(c, &f.stage, rxj_find_reducer(reducer), over, f.stage.value,
+                      RXJ_EXPRS(start));
     return f;
 }
 
@@ -118,7 +119,8 @@ static rxj_flat_stage add_block(const planner *p, struct rxj_cpu_plan *plan, con
     rxj_expr *zero = rxj_int(c, 0), *top = new_array(p, plan, "new_top", r->rows),
              *scale = new_array(p, plan, "scale", r->rows);
     rxj_flat_stage f = reduction(p, r->rows, top, "maximum", one(p, key), score);
-    f.stage.value = rxj_combine(c, f.stage.reducer, RXJ_EXPRS(r->top), RXJ_EXPRS(f.stage.value)).at[0];
+    f.stage.value =
+        rxj_combine(c, f.stage.reducer, RXJ_EXPRS(r->top), RXJ_EXPRS(f.stage.value)).at[0];
     rxj_add_step(plan, NULL, plan_step(p, r, f));
     rxj_expr *shrinks = rxj_binary(c, RXJ_MAX, call(p, "T.exp", rxj_sub(c, r->top, top)), zero);
     rxj_add_step(plan, NULL, plan_step(p, r, map(p, r->rows, scale, shrinks)));
@@ -216,8 +218,9 @@ static struct rxj_cpu_plan *plan_few(const planner *p) {
     rxj_expr *query = new_array(p, plan, "queries", head);
     rxj_add_step(plan, NULL, rxj_plan_nest(map(p, head, query, a->query)));
     start_rows(p, plan, &r);
-    rxj_add_step(plan, "blocks of keys",
-                 plan_part(p, &r, query, first, parts > 1 ? rxj_binary(c, RXJ_MIN, size, left) : left));
+    rxj_add_step(
+        plan, "blocks of keys",
+        plan_part(p, &r, query, first, parts > 1 ? rxj_binary(c, RXJ_MIN, size, left) : left));
     plan->purpose = "attention with lanes along the head";
     rxj_share_plan(plan);
     plan->then = join_parts(p, &r, part);
@@ -237,19 +240,21 @@ typedef struct sizes {
 static double tile_cycles(const planner *p, int64_t width) {
     rxj_context *c = p->c;
     rxj_var *slot = rxj_new_axis(c, "query", rxj_int(c, width));
-    rxj_tile scores = {slot, p->lanes, .row_axes = one(p, rxj_new_axis(c, "key", rxj_int(c, MAX_KEYS)))},
+    rxj_tile scores = {slot, p->lanes,
+                       .row_axes = one(p, rxj_new_axis(c, "key", rxj_int(c, MAX_KEYS)))},
              sums = {slot, p->lanes, .row_axes = p->a.columns};
     return rxj_size_tile(p->s->machine, p->dtype, &scores) * rxj_estimate_count(p->a.depth) /
                (double)MAX_KEYS +
            rxj_size_tile(p->s->machine, p->dtype, &sums);
 }
 
-/* Half the stack goes to a block of keys, and half to the tiles. A symbolic number of queries may be
- * small, so its tiles are narrow. */
+/* Half the stack goes to a block of keys, and half to the tiles. A symbolic number of queries may
+ * be small, so its tiles are narrow. */
 static sizes choose_sizes(const planner *p, rxj_var *queries, rxj_vars outer) {
     int64_t depth = (int64_t)rxj_estimate_count(p->a.depth),
-            columns = (int64_t)rxj_estimate_count(p->a.columns), count = rxj_estimate(queries->extent),
-            element = rxj_dtype_bytes(p->dtype), room = RXJ_MAX_BLOCK_BYTES / 2 / element,
+            columns = (int64_t)rxj_estimate_count(p->a.columns),
+            count = rxj_estimate(queries->extent), element = rxj_dtype_bytes(p->dtype),
+            room = RXJ_MAX_BLOCK_BYTES / 2 / element,
             most = (queries->extent->kind == RXJ_INT ? MAX_TILE_VECTORS : 2) * p->lanes;
     sizes best = {p->lanes, .pitch = columns + RXJ_CACHE_LINE / element};
     for (int64_t width = 2 * p->lanes; width <= most && width * (depth + columns) <= room;
@@ -259,7 +264,7 @@ static sizes choose_sizes(const planner *p, rxj_var *queries, rxj_vars outer) {
             best.width = width;
     best.keys = rxj_min(room / (depth + best.pitch + best.width) / 4 * 4, MAX_KEYS);
     best.keys = rxj_min(best.keys, rxj_bounds(p->a.keys->extent, NULL).high);
-    best.tiles = rxj_even_blocks(
+    best.tiles = rxj_balanced_block_size(
         rxj_divide_up(count, best.width), room / (best.width * (depth + columns + 3)),
         (double)RXJ_ENOUGH_BLOCKS / (double)rxj_smallest(rxj_count_of(p->c, outer)));
     return best;
@@ -271,9 +276,10 @@ static struct rxj_cpu_plan *plan_key_bounds(const planner *p, rxj_expr *bound) {
     const rxj_attention *a = &p->a;
     struct rxj_cpu_plan *plan = rxj_plan_steps(&p->whole, a->batch);
     rxj_vars none = {0};
-    rxj_add_step(plan, NULL,
-                 rxj_plan_nest(reduction(p, none, bound, "maximum", both(p, one(p, a->keys), a->depth),
-                                         call(p, "T.fabs", a->key))));
+    rxj_add_step(
+        plan, NULL,
+        rxj_plan_nest(reduction(p, none, bound, "maximum", both(p, one(p, a->keys), a->depth),
+                                call(p, "T.fabs", a->key))));
     rxj_flat_stage f = reduction(p, none, bound, "sum", both(p, one(p, a->keys), a->columns),
                                  rxj_mul(c, a->value, rxj_int(c, 0)));
     f.stage.value = rxj_add(c, bound, f.stage.value);
@@ -320,8 +326,8 @@ static void plan_blocks(const planner *p, struct rxj_cpu_plan *plan, rxj_attenti
         b->unseen = rxj_new_axis(c, "unseen", most);
         seen = rxj_new_axis(c, "key", rxj_sub(c, most, rxj_use(c, b->unseen)));
     }
-    rxj_expr *place = b->hidden ? rxj_add(c, rxj_use(c, b->first_seen), rxj_use(c, seen))
-                                : rxj_use(c, seen);
+    rxj_expr *place =
+        b->hidden ? rxj_add(c, rxj_use(c, b->first_seen), rxj_use(c, seen)) : rxj_use(c, seen);
     rxj_vars all = both(p, one(p, seen), r->rows);
     rxj_expr *score = new_array(p, update, "scores", all);
     rxj_flat_stage f =
@@ -342,11 +348,12 @@ static struct rxj_cpu_plan *plan_many(const planner *p, rxj_var *queries) {
     rxj_vars outer = both(p, a->batch, rxj_axes_without(c, a->rows, one(p, queries)));
     sizes size = choose_sizes(p, queries, outer);
     rxj_expr *width = rxj_int(c, size.width);
-    rxj_attention_blocks *b = RXJ_NEW(
-        c, rxj_attention_blocks,
-        rxj_cut_up(c, "query_block", "tile", rxj_ceil_div(c, queries->extent, width), size.tiles),
-        rxj_cut_up(c, "key_block", "key", a->keys->extent, size.keys),
-        .slot = rxj_new_axis(c, "query", width), .key = a->keys, .lanes = p->lanes);
+    rxj_attention_blocks *b =
+        RXJ_NEW(c, rxj_attention_blocks,
+                rxj_strip_mine(c, "query_block", "tile", rxj_ceil_div(c, queries->extent, width),
+                               size.tiles),
+                rxj_strip_mine(c, "key_block", "key", a->keys->extent, size.keys),
+                .slot = rxj_new_axis(c, "query", width), .key = a->keys, .lanes = p->lanes);
     struct rxj_cpu_plan *plan = rxj_plan_steps(&p->whole, both(p, outer, one(p, b->tiles.block)));
     rxj_expr *first = rxj_mul(c, b->tiles.index, width);
     rxj_expr *index = rxj_binary(c, RXJ_MIN, rxj_add(c, first, rxj_use(c, b->slot)),
@@ -360,7 +367,9 @@ static struct rxj_cpu_plan *plan_many(const planner *p, rxj_var *queries) {
 
     struct rxj_cpu_plan *load = rxj_plan_steps(&p->whole, (rxj_vars){0}),
                         *start = rxj_plan_steps(&p->whole, (rxj_vars){0});
-    rxj_add_step(load, NULL, rxj_plan_nest(map(p, both(p, slot, a->depth), query, at(p, a->query, queries, index))));
+    rxj_add_step(
+        load, NULL,
+        rxj_plan_nest(map(p, both(p, slot, a->depth), query, at(p, a->query, queries, index))));
     start_rows(p, start, &r);
     if (rxj_may_hide_keys(a)) {
         bound = new_scratch(p, "key_bound", a->batch);
@@ -398,8 +407,12 @@ static struct rxj_cpu_plan *plan_many(const planner *p, rxj_var *queries) {
 /* ---- Which of the two ---- */
 
 static planner planner_for(rxj_scheduler *s, const rxj_stage *stage) {
-    planner p = {s->c, s, rxj_flatten_stage(s, stage), rxj_analyse_attention(s->c, stage),
-                 stage->totals.at[0]->dtype, rxj_lanes_for(s->machine, stage)};
+    planner p = {s->c,
+                 s,
+                 rxj_flatten_stage(s, stage),
+                 rxj_analyse_attention(s->c, stage),
+                 stage->totals.at[0]->dtype,
+                 rxj_lanes_for(s->machine, stage)};
     rxj_expr **parts[] = {&p.a.query, &p.a.key, &p.a.value, &p.a.score};
     for (size_t i = 0; i < RXJ_COUNT(parts); i++)
         *parts[i] = rxj_flatten(s, *parts[i]);

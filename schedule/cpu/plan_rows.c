@@ -61,7 +61,7 @@ static bool keep_terms(rxj_context *c, rxj_stage *map, rxj_vars columns) {
         !rxj_dtype_equal(term->dtype, map->out->dtype))
         return false;
     rxj_expr *written = map->value;
-    map->value = rxj_exchange_equals(c, written, term, rxj_stage_target(c, map));
+    map->value = rxj_replace_subexpr(c, written, term, rxj_stage_target(c, map));
     return rxj_compare(map->value, written) != 0;
 }
 

@@ -44,9 +44,10 @@ static double row_bytes(const problem *p) {
 static int64_t rows_in_block(const problem *p, int64_t most, int64_t column_blocks) {
     double wanted = (double)RXJ_ENOUGH_BLOCKS / (p->others * (double)column_blocks);
     if (p->has_known_rows)
-        return rxj_even_blocks(p->row_tiles, most, wanted);
-    return wanted >= 2 ? rxj_even_blocks(p->row_tiles, rxj_min(most, TILES_PER_PANEL), wanted)
-                       : rxj_max(rxj_min(most, p->row_tiles), 1);
+        return rxj_balanced_block_size(p->row_tiles, most, wanted);
+    return wanted >= 2
+               ? rxj_balanced_block_size(p->row_tiles, rxj_min(most, TILES_PER_PANEL), wanted)
+               : rxj_max(rxj_min(most, p->row_tiles), 1);
 }
 
 /* The block's rows stay in the second-level cache while the panels stream past; or in the first,
@@ -73,15 +74,16 @@ static sizes in_chunks(const problem *p, bool widens) {
         return (sizes){0};
     sizes b = {.steps = depth / inner->integer, .widens = widens};
     if (axes.at[0]->extent->kind == RXJ_INT)
-        b.steps = rxj_even_blocks(rxj_estimate(axes.at[0]->extent), b.steps, 1);
+        b.steps = rxj_balanced_block_size(rxj_estimate(axes.at[0]->extent), b.steps, 1);
     int64_t tiles =
         (RXJ_MAX_BLOCK_BYTES - panel_room) / (tile.rows * rxj_tile_width(&tile) * p->element);
     int64_t rows = machine->l2_bytes / 2 / (b.steps * inner->integer * p->element * tile.rows);
     rows = rxj_min(rxj_min(rows + 1, (int64_t)3 * TILES_PER_PANEL), tiles);
-    b.row_tiles = p->has_known_rows ? rxj_even_blocks(p->row_tiles, rows, 1) : rows;
+    b.row_tiles = p->has_known_rows ? rxj_balanced_block_size(p->row_tiles, rows, 1) : rows;
     double row_blocks = (double)rxj_divide_up(p->row_tiles, b.row_tiles);
-    b.column_tiles = rxj_even_blocks(p->column_tiles, tiles / b.row_tiles,
-                                     (double)RXJ_ENOUGH_BLOCKS / 2 / (p->others * row_blocks));
+    b.column_tiles =
+        rxj_balanced_block_size(p->column_tiles, tiles / b.row_tiles,
+                                (double)RXJ_ENOUGH_BLOCKS / 2 / (p->others * row_blocks));
     return b;
 }
 
@@ -124,13 +126,14 @@ static rxj_blocking cut_up(const rxj_flat_stage *f, const rxj_tile *tile, sizes 
     rxj_expr *row_tiles = rxj_ceil_div(c, rxj_row_count(c, tile), rxj_int(c, tile->rows));
     rxj_expr *column_tiles =
         rxj_ceil_div(c, tile->lane_axis->extent, rxj_int(c, rxj_tile_width(tile)));
-    rxj_blocking b = {rxj_cut_up(c, "row_block", "row_tile", row_tiles, size.row_tiles),
-                      rxj_cut_up(c, "column_block", "column_tile", column_tiles, size.column_tiles),
-                      .widens = size.widens};
+    rxj_blocking b = {
+        rxj_strip_mine(c, "row_block", "row_tile", row_tiles, size.row_tiles),
+        rxj_strip_mine(c, "column_block", "column_tile", column_tiles, size.column_tiles),
+        .widens = size.widens};
     if (size.steps) {
         rxj_var *outer = f->stage.reduce_axes.at[0];
         rxj_expr *count = rxj_binary(c, RXJ_MAX, outer->extent, rxj_int(c, 1));
-        b.steps = rxj_cut_up(c, "chunk", outer->name, rxj_simplify_index(c, count), size.steps);
+        b.steps = rxj_strip_mine(c, "chunk", outer->name, rxj_simplify_index(c, count), size.steps);
     }
     return b;
 }

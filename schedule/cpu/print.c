@@ -20,7 +20,7 @@ void rxj_print_cpu_layout(rxj_stage_printer *p, const rxj_cpu_layout *layout) {
     rxj_line(&p->script, "winograd: %s * %s", input, rxj_formula_text(p, w->weight));
 }
 
-static long long size_of(rxj_cut range) {
+static long long size_of(rxj_strips range) {
     return range.member ? range.member->extent->integer : 0;
 }
 
@@ -37,8 +37,8 @@ static void print_tiled(rxj_stage_printer *p, rxj_cpu_plan *plan) {
 }
 
 static void print_attention(rxj_stage_printer *p, const rxj_attention_blocks *b) {
-    rxj_line(&p->script, "blocks: %lld tiles of %lld queries, against %lld keys%s", size_of(b->tiles),
-             (long long)b->slot->extent->integer, size_of(b->keys),
+    rxj_line(&p->script, "blocks: %lld tiles of %lld queries, against %lld keys%s",
+             size_of(b->tiles), (long long)b->slot->extent->integer, size_of(b->keys),
              b->hidden ? "; hidden keys are skipped" : "");
     RXJ_EACH (step, b->update->steps)
         if (step->purpose)
@@ -65,7 +65,8 @@ static void print_scheme(rxj_stage_printer *p, rxj_cpu_plan *plan) {
         print_tile(p, tile);
         break;
     case RXJ_ATTENTION_LOOPS: print_attention(p, plan->attention); break;
-    case RXJ_STEPS:         RXJ_EACH (step, plan->steps)
+    case RXJ_STEPS:
+        RXJ_EACH (step, plan->steps)
             if (step->purpose)
                 rxj_print_cpu_plan(p, step);
     }

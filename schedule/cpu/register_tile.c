@@ -49,8 +49,8 @@ rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors) {
     return rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(is_nan));
 }
 
-rxj_exprs rxj_share_of_panel(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
-                             rxj_vars axes, rxj_var *sharer, rxj_stmts *out) {
+rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
+                               rxj_vars axes, rxj_var *sharer, rxj_stmts *out) {
     rxj_context *c = t->f->c;
     int64_t stride = rxj_divide_up(rxj_tile_width(&t->plan->tile), sharer->extent->integer);
     rxj_exprs extents = rxj_extents(c, axes), elements = {0};
@@ -292,8 +292,8 @@ static rxj_stmts edge(rxj_placed_tile t, rxj_expr *start, rxj_tile_emitter *emit
     return rxj_one_stmt(c, rxj_loop_within(c, vector, count, emit(&t, data)));
 }
 
-rxj_stmts rxj_across_columns(rxj_placed_tile t, rxj_expr *column_tile, rxj_tile_emitter *emit,
-                             const void *data) {
+rxj_stmts rxj_emit_column_tile(rxj_placed_tile t, rxj_expr *column_tile, rxj_tile_emitter *emit,
+                               const void *data) {
     rxj_context *c = t.f->c;
     rxj_expr *width = rxj_int(c, rxj_tile_width(&t.tile));
     rxj_expr *whole =

@@ -37,8 +37,8 @@ rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors);
 
 /* What a tile should prefetch at each step over `axes`, so that the tiles of all values of `sharer`
  * together fetch the piece of `panel` from `start` on. */
-rxj_exprs rxj_share_of_panel(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
-                             rxj_vars axes, rxj_var *sharer, rxj_stmts *out);
+rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
+                               rxj_vars axes, rxj_var *sharer, rxj_stmts *out);
 
 /* Runs the reduction, and leaves the sums in the totals. */
 rxj_stmts rxj_sum_tile(const rxj_placed_tile *t);
@@ -49,5 +49,5 @@ rxj_stmts rxj_write_tile(const rxj_placed_tile *t);
 typedef rxj_stmts rxj_tile_emitter(const rxj_placed_tile *t, const void *data);
 
 /* Has `emit` make the code for the stage's `column_tile`: whole, or narrower at the edge. */
-rxj_stmts rxj_across_columns(rxj_placed_tile t, rxj_expr *column_tile, rxj_tile_emitter *emit,
-                             const void *data);
+rxj_stmts rxj_emit_column_tile(rxj_placed_tile t, rxj_expr *column_tile, rxj_tile_emitter *emit,
+                               const void *data);

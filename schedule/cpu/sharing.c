@@ -37,7 +37,7 @@ rxj_stmts rxj_shared_loops(rxj_context *c, rxj_sharing sharing, rxj_stmts body) 
     rxj_var *task =
         outer.count == 1 ? outer.at[0] : rxj_new_axis(c, "task", rxj_count_of(c, outer));
     struct rxj_stmt *loop = rxj_loop_over(
-        c, task, outer.count == 1 ? body : rxj_with_digits(c, outer, rxj_use(c, task), body));
+        c, task, outer.count == 1 ? body : rxj_let_delinearized(c, outer, rxj_use(c, task), body));
     loop->flavor = RXJ_PARALLEL;
     loop->attrs = rxj_with_attr(c, NULL, RXJ_GRAIN_ATTR, sharing.grain);
     return rxj_one_stmt(c, loop);

@@ -18,7 +18,7 @@ static inline int64_t rxj_tile_width(const rxj_tile *tile) {
 }
 
 /* The size of blocks of about one size, at most `most`, and at least `wanted` of them. */
-static inline int64_t rxj_even_blocks(int64_t count, int64_t most, double wanted) {
+static inline int64_t rxj_balanced_block_size(int64_t count, int64_t most, double wanted) {
     return rxj_divide_up(count, rxj_max(rxj_divide_up(count, rxj_max(most, 1)), (int64_t)wanted));
 }
 

@@ -17,8 +17,8 @@
 typedef struct nest {
     rxj_context *c;
     rxj_cpu_plan *plan;
-    rxj_flat_stage f;             /* whose reduction is that of one chunk */
-    rxj_cut rows, columns, steps; /* of tiles, of tiles, and of the outermost reduce axis */
+    rxj_flat_stage f;                /* whose reduction is that of one chunk */
+    rxj_strips rows, columns, steps; /* of tiles, of tiles, and of the outermost reduce axis */
     rxj_expr *is_last_chunk;
 } nest;
 
@@ -90,7 +90,7 @@ static void fetch_ahead(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
         if (rxj_mentions(load, n->plan->f.stage.reduce_axes.at[i]))
             RXJ_PUSH(c, axes, n->f.stage.reduce_axes.at[i]);
     rxj_expr *start = is_alone ? leading_start(n, load) : next_start(n, load);
-    t->upcoming = rxj_share_of_panel(t, load->buffer, start, axes, n->rows.member, out);
+    t->upcoming = rxj_panel_prefetches(t, load->buffer, start, axes, n->rows.member, out);
 }
 
 /* Works out the panel's factor for one tile of columns, and has the stage read the outcome. */
@@ -134,7 +134,7 @@ static rxj_stmts down_rows(const rxj_placed_tile *placed, const void *data) {
     rxj_stmts write = rxj_write_tile(&t);
     rxj_push_all(c, &body,
                  n->is_last_chunk ? rxj_branch(c, n->is_last_chunk, write, (rxj_stmts){0}) : write);
-    rxj_push_all(c, &out, rxj_for_members(c, &n->rows, body));
+    rxj_push_all(c, &out, rxj_loop_over_strip(c, &n->rows, body));
     return out;
 }
 
@@ -161,8 +161,8 @@ static rxj_stmts compute_block(const nest *n) {
     rxj_stmts out = {0};
     if (n->f.stage.term)
         place_totals(n, &t, &out);
-    rxj_stmts body =
-        rxj_for_members(c, &n->columns, rxj_across_columns(t, n->columns.index, down_rows, n));
+    rxj_stmts body = rxj_loop_over_strip(c, &n->columns,
+                                         rxj_emit_column_tile(t, n->columns.index, down_rows, n));
     rxj_push_all(c, &out,
                  n->is_last_chunk ? rxj_one_stmt(c, rxj_loop_over(c, n->steps.block, body)) : body);
     return out;

@@ -99,8 +99,9 @@ static bool size_blocks(rxj_winograd *w, const rxj_tile *tile) {
                    (int64_t)sizeof(float) / tile->rows;
     int64_t row_tiles =
         (int64_t)ceil(fmin(rxj_estimate_count(tile->row_axes), INT32_MAX) / (double)tile->rows);
-    w->row_tiles = rxj_even_blocks(row_tiles, rxj_min(MAX_ROW_TILES, room / (w->chunk + width)), 1);
-    w->column_tiles = rxj_even_blocks(
+    w->row_tiles =
+        rxj_balanced_block_size(row_tiles, rxj_min(MAX_ROW_TILES, room / (w->chunk + width)), 1);
+    w->column_tiles = rxj_balanced_block_size(
         rxj_divide_up(rxj_estimate(tile->lane_axis->extent), width),
         rxj_min(room / w->row_tiles - w->chunk, (int64_t)2 * MAX_CHUNK) / width,
         (double)RXJ_ENOUGH_BLOCKS / 2 / (double)rxj_divide_up(row_tiles, w->row_tiles));
@@ -216,7 +217,7 @@ void rxj_use_winograd(const rxj_panel *p, rxj_winograd *w) {
         rxj_mul(c, coefficient(c, axes[1], w->taps[0]), coefficient(c, axes[2], w->taps[1]));
     rxj_set_reduction(c, &points, rxj_find_reducer("sum"), (rxj_vars){w->taps, 2, 0},
                       rxj_mul(c, coefficients, weight), RXJ_NO_EXPRS);
-    w->weight = rxj_add_feeder(p, points, indices);
+    w->weight = rxj_add_producer(p, points, indices);
     RXJ_PUSH(c, p->node->also_reads, w->weight);
     rxj_expr *input = rxj_other_operand(p);
     stage->term = rxj_exchange(c, stage->term, input, with_padding_inlined(p, input));

@@ -23,8 +23,8 @@ typedef struct nest {
     rxj_context *c;
     rxj_cpu_plan *plan;
     const rxj_winograd *w;
-    rxj_cut patches, columns, channels; /* `columns` counts tiles */
-    rxj_expr *row_tiles;                /* in this block */
+    rxj_strips patches, columns, channels; /* `columns` counts tiles */
+    rxj_expr *row_tiles;                   /* in this block */
     rxj_buffer *points, *totals;
     int64_t points_apart, totals_apart; /* from one point to the next */
 } nest;
@@ -112,8 +112,8 @@ static rxj_stmt *transform_patches(const nest *n) {
     }
     rxj_expr *patch =
         rxj_binary(c, RXJ_MIN, n->patches.index, rxj_sub(c, n->patches.count, rxj_int(c, 1)));
-    body =
-        rxj_with_digits(c, tile->row_axes, patch, rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
+    body = rxj_let_delinearized(c, tile->row_axes, patch,
+                                rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
     return rxj_loop_within(c, n->patches.member, rxj_mul(c, n->row_tiles, rxj_int(c, tile->rows)),
                            body);
 }
@@ -188,9 +188,9 @@ static rxj_stmts write_outputs(const rxj_placed_tile *placed, const void *data) 
                                     rxj_in_vector(&t, f.stage.value, t.first_row, 0, sums.at[i]));
         rxj_push_all(c, &body, rxj_branch(c, exists, rxj_one_stmt(c, store), none));
     }
-    body = rxj_with_digits(c, n->plan->tile.row_axes, n->patches.index,
-                           rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
-    return rxj_for_members(c, &n->patches, body);
+    body = rxj_let_delinearized(c, n->plan->tile.row_axes, n->patches.index,
+                                rxj_one_stmt(c, rxj_loop_over(c, vector, body)));
+    return rxj_loop_over_strip(c, &n->patches, body);
 }
 
 /* ---- The products ---- */
@@ -221,7 +221,7 @@ static rxj_stmts multiply(const rxj_placed_tile *placed, const void *data) {
     next = rxj_replace(c, next, t.tile.lane_axis, t.first_column);
     rxj_stmts body = {0};
     t.upcoming =
-        rxj_share_of_panel(&t, weight->buffer, next, product.stage.reduce_axes, row_tile, &body);
+        rxj_panel_prefetches(&t, weight->buffer, next, product.stage.reduce_axes, row_tile, &body);
     rxj_push_all(c, &body, rxj_sum_tile(&t));
     body = rxj_one_stmt(c, rxj_loop_within(c, row_tile, n->row_tiles, body));
     return rxj_one_stmt(c, rxj_loop_over(c, point, body));
@@ -235,7 +235,7 @@ static rxj_stmts for_column_tiles(const nest *n, rxj_tile_emitter *emit) {
         rxj_mul(c, rxj_use(c, n->columns.member), rxj_int(c, ALL_POINTS * n->totals_apart));
     rxj_placed_tile t = rxj_place_tile(n->plan, rxj_int(c, 0));
     t.totals = rxj_load(c, n->totals, RXJ_EXPRS(first));
-    return rxj_for_members(c, &n->columns, rxj_across_columns(t, n->columns.index, emit, n));
+    return rxj_loop_over_strip(c, &n->columns, rxj_emit_column_tile(t, n->columns.index, emit, n));
 }
 
 /* Points lie a cache line further apart than they need, so that they fall into different sets. */

@@ -53,7 +53,7 @@ static pipeline plan_pipeline(const rxj_gemm_block *b, rxj_var *split) {
     bool rows = rxj_fetches_in_background(b, RXJ_ROWS, p.first),
          columns = rxj_fetches_in_background(b, RXJ_COLUMNS, p.first);
     p.lead = rows && columns ? 2 : 1;
-    p.slot = rxj_low_digit(c, rxj_use(c, p.step), p.lead + 1);
+    p.slot = rxj_inner_index(c, rxj_use(c, p.step), p.lead + 1);
     p.has_copies = rows || columns;
     return p;
 }
@@ -115,8 +115,10 @@ static rxj_stmts write_runs(const rxj_gemm_block *b, const rxj_gemm_core *core, 
         exists = rxj_binary(c, RXJ_AND, exists,
                             rxj_is_below(c, rxj_replace(c, at, held, first), index->extent));
     }
-    rxj_expr *target = rxj_in_runs(c, rxj_substitute(c, gemm->target, &values), held, first, width),
-             *value = rxj_in_runs(c, rxj_substitute(c, gemm->value, &values), held, first, width);
+    rxj_expr *target = rxj_vectorize_aligned(c, rxj_substitute(c, gemm->target, &values), held,
+                                             first, width),
+             *value = rxj_vectorize_aligned(c, rxj_substitute(c, gemm->value, &values), held, first,
+                                            width);
     if (!target || !value || !rxj_is_multiple(c, gemm->sides[RXJ_COLUMNS].index->extent, width))
         return (rxj_stmts){0};
     rxj_stmts body = {0};

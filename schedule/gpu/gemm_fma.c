@@ -22,10 +22,10 @@ static rxj_expr *position(const rxj_gemm_block *b, size_t side, rxj_expr *held) 
     rxj_context *c = b->c;
     int64_t run = run_along(b, side), across = threads_along(&b->plan, RXJ_COLUMNS);
     rxj_expr *thread =
-        (side == RXJ_ROWS ? rxj_high_digit : rxj_low_digit)(c, rxj_use(c, b->thread), across);
+        (side == RXJ_ROWS ? rxj_outer_index : rxj_inner_index)(c, rxj_use(c, b->thread), across);
     rxj_expr *runs =
-        rxj_two_digits(c, rxj_high_digit(c, held, run), threads_along(&b->plan, side), thread);
-    return rxj_two_digits(c, runs, run, rxj_low_digit(c, held, run));
+        rxj_fuse_index(c, rxj_outer_index(c, held, run), threads_along(&b->plan, side), thread);
+    return rxj_fuse_index(c, runs, run, rxj_inner_index(c, held, run));
 }
 
 /* Reads all that the thread needs of one side for a chunk's worth of depth, from `first` on.
@@ -38,15 +38,15 @@ static rxj_expr *read_fragment(const rxj_gemm_block *b, size_t side, rxj_expr *s
     rxj_buffer *fragment = rxj_local_array(c, "fragment", b->plan.operand, count * chunk, out);
     rxj_var *i = rxj_gemm_axis(c, "i", count);
     rxj_expr *at = rxj_mul(c, rxj_use(c, i), rxj_int(c, chunk));
-    rxj_expr *index = along_depth ? rxj_use(c, i) : rxj_low_digit(c, at, count);
-    rxj_expr *depth = along_depth ? first : rxj_add(c, first, rxj_high_digit(c, at, count));
+    rxj_expr *index = along_depth ? rxj_use(c, i) : rxj_inner_index(c, at, count);
+    rxj_expr *depth = along_depth ? first : rxj_add(c, first, rxj_outer_index(c, at, count));
     rxj_stmt *read =
-        rxj_store(c, rxj_run_of(c, fragment, at, chunk),
+        rxj_store(c, rxj_vector_at(c, fragment, at, chunk),
                   rxj_tile_elements(b, side, slot, position(b, side, index), depth, chunk));
     rxj_push_all(c, out, rxj_unrolled_over(c, i, NULL, rxj_one_stmt(c, read)));
-    at = along_depth ? rxj_two_digits(c, rxj_use(c, held), chunk, rxj_use(c, k))
-                     : rxj_two_digits(c, rxj_use(c, k), count, rxj_use(c, held));
-    return rxj_run_of(c, fragment, at, 1);
+    at = along_depth ? rxj_fuse_index(c, rxj_use(c, held), chunk, rxj_use(c, k))
+                     : rxj_fuse_index(c, rxj_use(c, k), count, rxj_use(c, held));
+    return rxj_vector_at(c, fragment, at, 1);
 }
 
 rxj_gemm_core rxj_fma_core(const rxj_gemm_block *b, rxj_expr *slot) {
@@ -66,8 +66,8 @@ rxj_gemm_core rxj_fma_core(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_var *row = core.held[RXJ_ROWS], *column = core.held[RXJ_COLUMNS];
     rxj_buffer *sums =
         rxj_new_sums(c, b->plan.sum, counts[RXJ_ROWS] * counts[RXJ_COLUMNS], &core.start);
-    core.sum = rxj_run_of(
-        c, sums, rxj_two_digits(c, rxj_use(c, row), counts[RXJ_COLUMNS], rxj_use(c, column)), 1);
+    core.sum = rxj_vector_at(
+        c, sums, rxj_fuse_index(c, rxj_use(c, row), counts[RXJ_COLUMNS], rxj_use(c, column)), 1);
     rxj_stmt *update = rxj_store(
         c, core.sum, rxj_add(c, core.sum, rxj_mul(c, factors[RXJ_ROWS], factors[RXJ_COLUMNS])));
     rxj_stmts outer_product = rxj_unrolled_over(c, row, column, rxj_one_stmt(c, update));

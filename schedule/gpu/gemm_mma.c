@@ -34,7 +34,7 @@ int64_t rxj_mma_threads(const rxj_gemm_plan *plan) {
 
 static rxj_expr *element(rxj_context *c, rxj_buffer *array, rxj_expr *major, int64_t base,
                          rxj_expr *minor) {
-    return rxj_run_of(c, array, rxj_two_digits(c, major, base, minor), 1);
+    return rxj_vector_at(c, array, rxj_fuse_index(c, major, base, minor), 1);
 }
 
 /* ---- Fragments ---- */
@@ -44,10 +44,10 @@ static rxj_expr *element(rxj_context *c, rxj_buffer *array, rxj_expr *major, int
 static rxj_expr *in_matrix(const warp *w, size_t side, rxj_expr *first, rxj_expr *matrix,
                            rxj_expr *index, rxj_expr *depth) {
     rxj_context *c = w->b->c;
-    rxj_expr *low = rxj_low_digit(c, matrix, 2), *high = rxj_high_digit(c, matrix, 2);
-    index = rxj_two_digits(c, side == RXJ_ROWS ? low : high, HALF, index);
-    index = rxj_two_digits(c, rxj_use(c, w->square[side]), SQUARE, index);
-    depth = rxj_two_digits(c, side == RXJ_ROWS ? high : low, rxj_chunk_of(&w->b->plan), depth);
+    rxj_expr *low = rxj_inner_index(c, matrix, 2), *high = rxj_outer_index(c, matrix, 2);
+    index = rxj_fuse_index(c, side == RXJ_ROWS ? low : high, HALF, index);
+    index = rxj_fuse_index(c, rxj_use(c, w->square[side]), SQUARE, index);
+    depth = rxj_fuse_index(c, side == RXJ_ROWS ? high : low, rxj_chunk_of(&w->b->plan), depth);
     return rxj_tile_elements(w->b, side, w->slot, rxj_add(c, w->origin[side], index),
                              rxj_add(c, first, depth), 1);
 }
@@ -56,8 +56,8 @@ static rxj_expr *in_matrix(const warp *w, size_t side, rxj_expr *first, rxj_expr
 static rxj_stmts load_matrices(const warp *w, size_t side, rxj_expr *first, rxj_expr *into) {
     rxj_context *c = w->b->c;
     bool along_depth = w->b->gemm.sides[side].lies_along_depth;
-    rxj_expr *line = rxj_low_digit(c, w->lane, HALF), *zero = rxj_int(c, 0);
-    rxj_expr *from = in_matrix(w, side, first, rxj_high_digit(c, w->lane, HALF),
+    rxj_expr *line = rxj_inner_index(c, w->lane, HALF), *zero = rxj_int(c, 0);
+    rxj_expr *from = in_matrix(w, side, first, rxj_outer_index(c, w->lane, HALF),
                                along_depth ? line : zero, along_depth ? zero : line);
     return rxj_one_stmt(c, rxj_matrix_call(c, 0, along_depth ? "T.ldmatrix" : "T.ldmatrix_trans",
                                            RXJ_EXPRS(into, from), RXJ_EXPRS(rxj_int(c, MATRICES))));
@@ -73,8 +73,8 @@ static rxj_stmts load_as_tf32(const warp *w, size_t side, rxj_expr *first, rxj_e
     if (w->b->gemm.sides[side].lies_along_depth)
         body = load_matrices(w, side, first, into);
     else
-        from = in_matrix(w, side, first, rxj_use(c, matrix), rxj_high_digit(c, w->lane, QUAD),
-                         rxj_low_digit(c, w->lane, QUAD));
+        from = in_matrix(w, side, first, rxj_use(c, matrix), rxj_outer_index(c, w->lane, QUAD),
+                         rxj_inner_index(c, w->lane, QUAD));
     rxj_stmt *round =
         rxj_store(c, word, rxj_apply(c, rxj_find_intrinsic("T.to_tf32"), RXJ_EXPRS(from)));
     rxj_push_all(c, &body, rxj_unrolled_over(c, matrix, NULL, rxj_one_stmt(c, round)));
@@ -102,9 +102,9 @@ static rxj_buffer *load_fragments(const warp *w, size_t side, rxj_expr *first, r
 static rxj_expr *sum_in_half(const warp *w, rxj_buffer *sums, rxj_expr *half, rxj_expr *i) {
     rxj_context *c = w->b->c;
     rxj_var *across = w->square[RXJ_COLUMNS];
-    rxj_expr *square = rxj_two_digits(c, rxj_use(c, w->square[RXJ_ROWS]), across->extent->integer,
+    rxj_expr *square = rxj_fuse_index(c, rxj_use(c, w->square[RXJ_ROWS]), across->extent->integer,
                                       rxj_use(c, across));
-    return element(c, sums, rxj_two_digits(c, square, 2, half), SUMS, i);
+    return element(c, sums, rxj_fuse_index(c, square, 2, half), SUMS, i);
 }
 
 static rxj_stmts for_each_square(const warp *w, rxj_stmts body) {
@@ -120,7 +120,7 @@ static rxj_stmts multiply(const warp *w, rxj_buffer *sums, rxj_expr *first) {
                *columns = load_fragments(w, RXJ_COLUMNS, first, &body);
     rxj_var *turn = rxj_gemm_axis(c, "turn", turns), *half = rxj_gemm_axis(c, "half", 2);
     rxj_expr *a_at = rxj_mul(c, rxj_use(c, turn), rxj_int(c, size / 2));
-    rxj_expr *b_at = rxj_two_digits(c, rxj_use(c, half), size / 2, rxj_high_digit(c, a_at, 2));
+    rxj_expr *b_at = rxj_fuse_index(c, rxj_use(c, half), size / 2, rxj_outer_index(c, a_at, 2));
     rxj_stmt *product = rxj_matrix_call(
         c, 0, rxj_format(c, "T.mma_m16n8k%d", (int)(2 * size / turns)),
         RXJ_EXPRS(sum_in_half(w, sums, rxj_use(c, half), rxj_int(c, 0)),
@@ -150,10 +150,10 @@ static void trade_halves(const warp *w, rxj_buffer *sums, rxj_gemm_core *core) {
     rxj_expr *i = rxj_use(c, axis), *given = rxj_use(c, traded);
     rxj_expr *left = sum_in_half(w, sums, rxj_int(c, 0), i),
              *right = sum_in_half(w, sums, rxj_int(c, 1), i);
-    rxj_expr *is_even = rxj_binary(c, RXJ_EQ, rxj_low_digit(c, w->lane, 2), rxj_int(c, 0));
-    rxj_expr *row = rxj_two_digits(c, rxj_use(c, w->square[RXJ_ROWS]), 2, rxj_high_digit(c, i, 2));
+    rxj_expr *is_even = rxj_binary(c, RXJ_EQ, rxj_inner_index(c, w->lane, 2), rxj_int(c, 0));
+    rxj_expr *row = rxj_fuse_index(c, rxj_use(c, w->square[RXJ_ROWS]), 2, rxj_outer_index(c, i, 2));
     rxj_expr *column =
-        rxj_two_digits(c, rxj_use(c, w->square[RXJ_COLUMNS]), SUMS, rxj_low_digit(c, i, 2));
+        rxj_fuse_index(c, rxj_use(c, w->square[RXJ_COLUMNS]), SUMS, rxj_inner_index(c, i, 2));
     rxj_stmts body = rxj_one_stmt(
         c, rxj_let(c, traded, from_partner(c, rxj_choose(c, RXJ_SELECT, is_even, right, left))));
     RXJ_PUSH(c, body,
@@ -175,24 +175,24 @@ static void place_totals(const warp *w, rxj_gemm_core *core) {
         rxj_gemm_axis(c, "held", w->square[RXJ_COLUMNS]->extent->integer * SUMS);
     rxj_expr *held = rxj_use(c, core->held[RXJ_COLUMNS]);
     rxj_expr *half =
-        rxj_two_digits(c, rxj_high_digit(c, held, SUMS), 2, rxj_low_digit(c, w->lane, 2));
+        rxj_fuse_index(c, rxj_outer_index(c, held, SUMS), 2, rxj_inner_index(c, w->lane, 2));
     rxj_expr *run =
-        rxj_two_digits(c, half, 2, rxj_high_digit(c, rxj_low_digit(c, w->lane, QUAD), 2));
-    rxj_expr *row =
-        rxj_two_digits(c, rxj_use(c, core->held[RXJ_ROWS]), HALF, rxj_high_digit(c, w->lane, QUAD));
+        rxj_fuse_index(c, half, 2, rxj_outer_index(c, rxj_inner_index(c, w->lane, QUAD), 2));
+    rxj_expr *row = rxj_fuse_index(c, rxj_use(c, core->held[RXJ_ROWS]), HALF,
+                                   rxj_outer_index(c, w->lane, QUAD));
     core->at[RXJ_ROWS] = rxj_add(c, w->origin[RXJ_ROWS], row);
     core->at[RXJ_COLUMNS] = rxj_add(c, w->origin[RXJ_COLUMNS],
-                                    rxj_two_digits(c, run, SUMS, rxj_low_digit(c, held, SUMS)));
+                                    rxj_fuse_index(c, run, SUMS, rxj_inner_index(c, held, SUMS)));
     core->run = SUMS;
 }
 
 static warp this_warp(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_context *c = b->c;
-    rxj_expr *thread = rxj_use(c, b->thread), *index = rxj_high_digit(c, thread, RXJ_WARP_THREADS);
-    warp w = {b, slot, rxj_low_digit(c, thread, RXJ_WARP_THREADS)};
+    rxj_expr *thread = rxj_use(c, b->thread), *index = rxj_outer_index(c, thread, RXJ_WARP_THREADS);
+    warp w = {b, slot, rxj_inner_index(c, thread, RXJ_WARP_THREADS)};
     for (size_t side = 0; side < RXJ_SIDES; side++) {
         int64_t extent = warp_extent(&b->plan, side);
-        rxj_expr *at = (side == RXJ_ROWS ? rxj_high_digit : rxj_low_digit)(
+        rxj_expr *at = (side == RXJ_ROWS ? rxj_outer_index : rxj_inner_index)(
             c, index, warps_along(&b->plan, RXJ_COLUMNS));
         w.square[side] = rxj_gemm_axis(c, "square", extent / SQUARE);
         w.origin[side] = rxj_mul(c, at, rxj_int(c, extent));

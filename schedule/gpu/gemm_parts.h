@@ -101,20 +101,21 @@ rxj_gemm_core rxj_mma_core(const rxj_gemm_block *b, rxj_expr *slot);
 
 rxj_var *rxj_gemm_axis(rxj_context *c, const char *name, int64_t extent);
 
-/* high * base + low, and the two digits again. */
-rxj_expr *rxj_two_digits(rxj_context *c, rxj_expr *high, int64_t base, rxj_expr *low);
-rxj_expr *rxj_high_digit(rxj_context *c, rxj_expr *e, int64_t base);
-rxj_expr *rxj_low_digit(rxj_context *c, rxj_expr *e, int64_t base);
+/* high * base + low, and its two parts again. */
+rxj_expr *rxj_fuse_index(rxj_context *c, rxj_expr *high, int64_t base, rxj_expr *low);
+rxj_expr *rxj_outer_index(rxj_context *c, rxj_expr *e, int64_t base);
+rxj_expr *rxj_inner_index(rxj_context *c, rxj_expr *e, int64_t base);
 
 rxj_expr *rxj_is_below(rxj_context *c, rxj_expr *index, rxj_expr *extent);
 bool rxj_is_multiple(rxj_context *c, rxj_expr *e, int64_t of);
 
 /* `width` elements of a flat buffer. */
-rxj_expr *rxj_run_of(rxj_context *c, rxj_buffer *buffer, rxj_expr *first, int64_t width);
+rxj_expr *rxj_vector_at(rxj_context *c, rxj_buffer *buffer, rxj_expr *first, int64_t width);
 
 /* `e` for the `width` values of `var` from `first` on, as one vector. NULL unless each of its loads
  * is then an aligned run or a single element, which for a width of 1 they always are. */
-rxj_expr *rxj_in_runs(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *first, int64_t width);
+rxj_expr *rxj_vectorize_aligned(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *first,
+                                int64_t width);
 
 /* `e` with its costly divisions of indices moved to `lets`, and in 32 bits where they fit. Ahead of
  * the guards of the accesses that need them, equal ones are worked out once. */

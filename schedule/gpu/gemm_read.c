@@ -31,8 +31,8 @@ static int64_t sectors_along(rxj_context *c, rxj_expr *e, rxj_var *axis, rxj_var
         rxj_expr *index = load->args.at[0], *last = rxj_int(c, 0);
         rxj_expr *moved = rxj_sub(c, index, rxj_replace(c, index, axis, rxj_int(c, 0)));
         for (int64_t i = 1; i < STEPS; i++) {
-            rxj_expr *sector = rxj_high_digit(c, rxj_replace(c, moved, axis, rxj_int(c, i)),
-                                              RXJ_GEMM_SECTOR_BYTES / (load->dtype.bits / 8));
+            rxj_expr *sector = rxj_outer_index(c, rxj_replace(c, moved, axis, rxj_int(c, i)),
+                                               RXJ_GEMM_SECTOR_BYTES / (load->dtype.bits / 8));
             sectors += rxj_compare(sector, last) != 0;
             last = sector;
         }

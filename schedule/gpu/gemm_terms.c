@@ -6,15 +6,15 @@ rxj_var *rxj_gemm_axis(rxj_context *c, const char *name, int64_t extent) {
     return rxj_new_axis(c, name, rxj_int(c, extent));
 }
 
-rxj_expr *rxj_two_digits(rxj_context *c, rxj_expr *high, int64_t base, rxj_expr *low) {
+rxj_expr *rxj_fuse_index(rxj_context *c, rxj_expr *high, int64_t base, rxj_expr *low) {
     return rxj_simplify_index(c, rxj_add(c, rxj_mul(c, high, rxj_int(c, base)), low));
 }
 
-rxj_expr *rxj_high_digit(rxj_context *c, rxj_expr *e, int64_t base) {
+rxj_expr *rxj_outer_index(rxj_context *c, rxj_expr *e, int64_t base) {
     return rxj_simplify_index(c, rxj_binary(c, RXJ_FLOOR_DIV, e, rxj_int(c, base)));
 }
 
-rxj_expr *rxj_low_digit(rxj_context *c, rxj_expr *e, int64_t base) {
+rxj_expr *rxj_inner_index(rxj_context *c, rxj_expr *e, int64_t base) {
     return rxj_simplify_index(c, rxj_binary(c, RXJ_FLOOR_MOD, e, rxj_int(c, base)));
 }
 
@@ -23,10 +23,10 @@ rxj_expr *rxj_is_below(rxj_context *c, rxj_expr *index, rxj_expr *extent) {
 }
 
 bool rxj_is_multiple(rxj_context *c, rxj_expr *e, int64_t of) {
-    return rxj_is_int(rxj_low_digit(c, e, of), 0);
+    return rxj_is_int(rxj_inner_index(c, e, of), 0);
 }
 
-rxj_expr *rxj_run_of(rxj_context *c, rxj_buffer *buffer, rxj_expr *first, int64_t width) {
+rxj_expr *rxj_vector_at(rxj_context *c, rxj_buffer *buffer, rxj_expr *first, int64_t width) {
     return rxj_load(c, buffer,
                     RXJ_EXPRS(width > 1 ? rxj_ramp(c, first, rxj_int(c, 1), width) : first));
 }
@@ -37,7 +37,8 @@ static bool is_aligned_run(rxj_context *c, rxj_expr *load) {
            rxj_is_multiple(c, index->args.at[0], load->dtype.lanes);
 }
 
-rxj_expr *rxj_in_runs(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *first, int64_t width) {
+rxj_expr *rxj_vectorize_aligned(rxj_context *c, rxj_expr *e, rxj_var *var, rxj_expr *first,
+                                int64_t width) {
     if (width == 1)
         return rxj_simplify(c, rxj_replace(c, e, var, first));
     rxj_var *lane = rxj_gemm_axis(c, "lane", width);
@@ -91,7 +92,8 @@ rxj_stmts rxj_unrolled_over(rxj_context *c, rxj_var *outer, rxj_var *inner, rxj_
 rxj_buffer *rxj_new_sums(rxj_context *c, DLDataType dtype, int64_t count, rxj_stmts *out) {
     rxj_buffer *sums = rxj_local_array(c, "sums", dtype, count, out);
     rxj_var *i = rxj_gemm_axis(c, "i", count);
-    rxj_stmt *clear = rxj_store(c, rxj_run_of(c, sums, rxj_use(c, i), 1), rxj_number(c, dtype, 0));
+    rxj_stmt *clear =
+        rxj_store(c, rxj_vector_at(c, sums, rxj_use(c, i), 1), rxj_number(c, dtype, 0));
     rxj_push_all(c, out, rxj_unrolled_over(c, i, NULL, rxj_one_stmt(c, clear)));
     return sums;
 }

@@ -26,19 +26,19 @@ static rxj_expr *swizzled(const rxj_gemm_block *b, size_t side, rxj_expr *line, 
     int64_t piece = rxj_chunk_of(&b->plan) * (!along_depth && b->plan.operand.bits == 32 ? 2 : 1);
     int64_t in_line = line_length(b, side) / piece;
     int64_t in_banks = ALL_BANKS_BYTES / (piece * b->plan.operand.bits / 8);
-    rxj_expr *key = rxj_low_digit(c, rxj_high_digit(c, line, rxj_max(in_banks / in_line, 1)),
-                                  rxj_min(in_line, in_banks));
+    rxj_expr *key = rxj_inner_index(c, rxj_outer_index(c, line, rxj_max(in_banks / in_line, 1)),
+                                    rxj_min(in_line, in_banks));
     rxj_expr *moved = rxj_apply(c, rxj_find_intrinsic("T.bitwise_xor"),
-                                RXJ_EXPRS(rxj_high_digit(c, place, piece), key));
-    return rxj_two_digits(c, moved, piece, rxj_low_digit(c, place, piece));
+                                RXJ_EXPRS(rxj_outer_index(c, place, piece), key));
+    return rxj_fuse_index(c, moved, piece, rxj_inner_index(c, place, piece));
 }
 
 static rxj_expr *elements_in_line(const rxj_gemm_block *b, size_t side, rxj_expr *slot,
                                   rxj_expr *line, rxj_expr *place, int64_t width) {
     rxj_context *c = b->c;
-    rxj_expr *first = rxj_two_digits(c, rxj_two_digits(c, slot, line_count(b, side), line),
+    rxj_expr *first = rxj_fuse_index(c, rxj_fuse_index(c, slot, line_count(b, side), line),
                                      line_length(b, side), swizzled(b, side, line, place));
-    return rxj_run_of(c, b->tiles[side], first, width);
+    return rxj_vector_at(c, b->tiles[side], first, width);
 }
 
 rxj_expr *rxj_tile_elements(const rxj_gemm_block *b, size_t side, rxj_expr *slot, rxj_expr *index,
@@ -65,9 +65,10 @@ static share share_out(const rxj_gemm_block *b, size_t side, rxj_expr *first, in
     rxj_expr *thread = rxj_use(c, b->thread);
     share s = {rxj_gemm_axis(c, "pass", rxj_max(line_count(b, side) / down, 1)),
                rxj_gemm_axis(c, "turn", runs / across)};
-    rxj_expr *run = rxj_two_digits(c, rxj_use(c, s.turn), across, rxj_low_digit(c, thread, across));
-    s.line = rxj_two_digits(c, rxj_use(c, s.pass), down, rxj_high_digit(c, thread, across));
-    s.place = rxj_two_digits(c, run, width, rxj_int(c, 0));
+    rxj_expr *run =
+        rxj_fuse_index(c, rxj_use(c, s.turn), across, rxj_inner_index(c, thread, across));
+    s.line = rxj_fuse_index(c, rxj_use(c, s.pass), down, rxj_outer_index(c, thread, across));
+    s.place = rxj_fuse_index(c, run, width, rxj_int(c, 0));
 
     size_t fast = from->lies_along_depth, slow = !fast;
     rxj_var *axes[] = {from->index, b->gemm.depth};
@@ -80,8 +81,8 @@ static share share_out(const rxj_gemm_block *b, size_t side, rxj_expr *first, in
                            ? rxj_unwidened(from->factor)
                            : rxj_cast(c, b->plan.operand, from->factor);
     if (rxj_is_multiple(c, axes[fast]->extent, width))
-        s.value = rxj_in_runs(c, rxj_replace(c, factor, axes[slow], at[slow]), axes[fast], at[fast],
-                              width);
+        s.value = rxj_vectorize_aligned(c, rxj_replace(c, factor, axes[slow], at[slow]), axes[fast],
+                                        at[fast], width);
     return s;
 }
 
@@ -132,8 +133,8 @@ static rxj_gemm_fetch through_registers(const rxj_gemm_block *b, size_t side, co
     rxj_buffer *fetched =
         rxj_local_array(c, "fetched", b->plan.operand, s->pass->extent->integer * turns * width,
                         &fetch.declarations);
-    rxj_expr *run = rxj_two_digits(c, rxj_use(c, s->pass), turns, rxj_use(c, s->turn));
-    rxj_expr *held = rxj_run_of(c, fetched, rxj_two_digits(c, run, width, rxj_int(c, 0)), width);
+    rxj_expr *run = rxj_fuse_index(c, rxj_use(c, s->pass), turns, rxj_use(c, s->turn));
+    rxj_expr *held = rxj_vector_at(c, fetched, rxj_fuse_index(c, run, width, rxj_int(c, 0)), width);
     rxj_expr *value =
         rxj_choose(c, RXJ_IF_THEN_ELSE, s->exists, s->value, rxj_number(c, b->plan.operand, 0));
     fetch.start = for_each_run(b, side, s, s->lets, rxj_store(c, held, value));
@@ -143,7 +144,7 @@ static rxj_gemm_fetch through_registers(const rxj_gemm_block *b, size_t side, co
 
 static rxj_expr *first_of(rxj_context *c, rxj_expr *run) {
     rxj_expr *index = run->args.at[0];
-    return rxj_run_of(c, run->buffer, index->kind == RXJ_RAMP ? index->args.at[0] : index, 1);
+    return rxj_vector_at(c, run->buffer, index->kind == RXJ_RAMP ? index->args.at[0] : index, 1);
 }
 
 rxj_gemm_fetch rxj_fetch_tile(const rxj_gemm_block *b, size_t side, rxj_expr *slot,

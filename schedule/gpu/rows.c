@@ -44,7 +44,7 @@ static rxj_stmts launch(const member *m, const rxj_flat_stage *f, rxj_stmts body
     rxj_expr *last = rxj_sub(c, rxj_count_of(c, m->teams.rows), rxj_int(c, 1));
     rxj_expr *row = rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, m->row, last));
     bool interleaves = m->teams.are_interleaved;
-    body = rxj_with_digits(c, m->teams.rows, row, body);
+    body = rxj_let_delinearized(c, m->teams.rows, row, body);
     body = rxj_thread_loop(c, RXJ_GRID_DIMS, interleaves ? m->team : m->rank, body);
     body = rxj_thread_loop(c, RXJ_GRID_DIMS + 1, interleaves ? m->rank : m->team, body);
     return rxj_lower_stage(f,
@@ -68,7 +68,7 @@ static rxj_stmts sweep(const member *m, rxj_vars columns, rxj_stmts body) {
         rxj_add(c, rxj_mul(c, rxj_use(c, m->part), m->rank->extent), rxj_use(c, m->rank));
     rxj_var *step = rxj_new_axis(c, "step", rxj_simplify_index(c, rxj_ceil_div(c, count, stride)));
     rxj_expr *column = rxj_add(c, rxj_mul(c, rxj_use(c, step), stride), first);
-    body = rxj_with_digits(c, columns, rxj_simplify_index(c, column), body);
+    body = rxj_let_delinearized(c, columns, rxj_simplify_index(c, column), body);
     if (step->extent->kind == RXJ_INT &&
         step->extent->integer <=
             MAX_UNROLLED_STEPS / rxj_estimate(rxj_count_of(c, m->teams.reused)))

@@ -96,7 +96,7 @@ static rxj_stmts launch_squares(const rxj_flat_stage *f, transposer *t, rxj_expr
     rxj_push_all(
         c, &body,
         cover_square(t, t->written, t->read, rxj_one_stmt(c, rxj_store(c, f->target, value))));
-    body = rxj_with_digits(c, squares, rxj_use(c, block), body);
+    body = rxj_let_delinearized(c, squares, rxj_use(c, block), body);
     rxj_push_all(c, &t->tiles,
                  rxj_thread_loop(c, RXJ_GRID_DIMS + 1, t->warp,
                                  rxj_thread_loop(c, RXJ_GRID_DIMS, t->lane, body)));

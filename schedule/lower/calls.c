@@ -149,7 +149,7 @@ static void respell_stmt(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *d
     r->buffers.count = in_scope;
 }
 
-rxj_stmts rxj_respell_gpu_calls(rxj_context *c, rxj_kernel *kernel) {
+rxj_stmts rxj_normalise_gpu_calls(rxj_context *c, rxj_kernel *kernel) {
     respeller r = {.c = c};
     RXJ_EACH (param, kernel->params)
         if (param.buffer)

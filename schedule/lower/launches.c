@@ -64,7 +64,7 @@ static rxj_stmts privates_of(rxj_context *c, const scope *s, rxj_stmts stmts) {
     return used;
 }
 
-rxj_stmts rxj_launch_plainly(rxj_context *c, rxj_stmts body, bool is_disjoint) {
+rxj_stmts rxj_bind_parallel_loops(rxj_context *c, rxj_stmts body, bool is_disjoint) {
     rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &body) : (rxj_vars){0};
     return rxj_thread_nest(c, axes, rxj_hoist_inits(c, body));
 }
@@ -79,7 +79,7 @@ static rxj_stmts launch(const divider *d, const scope *s, rxj_stmts stmts) {
     if (!is_plain)
         return rxj_lower_launch(d->k, body);
     body = rxj_unroll_loops(&(rxj_lowering){c, d->k}, body);
-    return rxj_launch_plainly(c, body, d->k->kernel->is_disjoint);
+    return rxj_bind_parallel_loops(c, body, d->k->kernel->is_disjoint);
 }
 
 /* Gives `var` its value in each later launch. A value that could change is saved by a launch. */

@@ -20,7 +20,7 @@ bool rxj_needs_threads(rxj_stmts stmts);
 
 /* The kernel's body, with each of TVM's spellings of an atomic, a barrier or a wmma made the one
  * in the table of intrinsics. */
-rxj_stmts rxj_respell_gpu_calls(rxj_context *c, rxj_kernel *kernel);
+rxj_stmts rxj_normalise_gpu_calls(rxj_context *c, rxj_kernel *kernel);
 
 /* `body`, in a loop of one iteration that keeps the pragma for unrolling if `attrs` has one. */
 rxj_stmts rxj_under_pragma(rxj_context *c, rxj_expr *attrs, rxj_stmts body);
@@ -29,7 +29,7 @@ rxj_stmts rxj_under_pragma(rxj_context *c, rxj_expr *attrs, rxj_stmts body);
 rxj_stmts rxj_hoist_inits(rxj_context *c, rxj_stmts body);
 
 /* One launch of plain statements, with as many threads as they are proved to allow. */
-rxj_stmts rxj_launch_plainly(rxj_context *c, rxj_stmts body, bool is_disjoint);
+rxj_stmts rxj_bind_parallel_loops(rxj_context *c, rxj_stmts body, bool is_disjoint);
 
 /* `body` is unblocked, with `keeps_schedule`. */
 rxj_stmts rxj_lower_for_gpu(const rxj_gpu_kernel *k, rxj_stmts body);

@@ -112,7 +112,8 @@ static statistic statistic_at(finder *f, rxj_expr *load) {
         !rxj_prove_equal(f->c, node->stage.reduce_axes.at[0]->extent, f->keys->extent))
         return (statistic){0};
     const rxj_stage *stage = &node->stage;
-    rxj_expr *term = rxj_replace(f->c, stage->term, stage->reduce_axes.at[0], rxj_use(f->c, f->keys));
+    rxj_expr *term =
+        rxj_replace(f->c, stage->term, stage->reduce_axes.at[0], rxj_use(f->c, f->keys));
     f->nodes = 0;
     return (statistic){stage, expand(f->c, instance_of(f, node, term, load), f),
                        instance_of(f, node, stage->value, load)};
@@ -279,7 +280,7 @@ static bool find_product(finder *f, rxj_stage *scores) {
             !rxj_dtype_equal(scores->term->dtype, f->node->stage.term->dtype))
             continue;
         rxj_expr *value =
-            rxj_exchange_equals(c, f->score, load, instance_of(f, node, scores->value, load));
+            rxj_replace_subexpr(c, f->score, load, instance_of(f, node, scores->value, load));
         scores->term = rxj_mul(c, operand_of(f, factors[!side]), operand_of(f, factors[side]));
         scores->value = rxj_guard_checks(c, rxj_cast(c, scores->term->dtype, value));
         return true;

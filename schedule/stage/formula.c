@@ -69,7 +69,7 @@ static rxj_expr *exchange_equals(rxj_context *c, rxj_expr *e, void *pair) {
                                                : rxj_rewrite_args(c, e, exchange_equals, pair);
 }
 
-rxj_expr *rxj_exchange_equals(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to) {
+rxj_expr *rxj_replace_subexpr(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to) {
     return exchange_equals(c, e, (void *)(rxj_expr *[]){from, to});
 }
 

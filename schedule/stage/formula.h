@@ -26,7 +26,7 @@ bool rxj_is_padding(rxj_expr *value);
 bool rxj_is_invariant(rxj_context *c, rxj_expr *e, const rxj_map *values);
 
 /* `e` with `to` wherever something equal to `from` stands. */
-rxj_expr *rxj_exchange_equals(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to);
+rxj_expr *rxj_replace_subexpr(rxj_context *c, rxj_expr *e, rxj_expr *from, rxj_expr *to);
 
 /* A rough count of the cycles that one evaluation takes, if its loads are contiguous. */
 int64_t rxj_cycles(rxj_expr *e);

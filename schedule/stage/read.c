@@ -37,7 +37,7 @@ static bool read_reduction(rxj_stage_reader *r, const rxj_nest *nest, size_t ind
     rxj_recurrence written = recurrence_of(c, nest, first, is_joint ? nest->stores.count : 1);
     for (size_t i = 0; !written.steps.count && i < written.targets.count; i++)
         stage->value =
-            rxj_exchange_equals(c, stage->value, written.targets.at[i], written.starts.at[i]);
+            rxj_replace_subexpr(c, stage->value, written.targets.at[i], written.starts.at[i]);
     rxj_exprs held = written.steps.count ? rxj_read_recurrence(r, written, stage) : RXJ_NO_EXPRS;
     if (held.count)
         stage->value = held.at[index - first];

@@ -6,11 +6,11 @@
  *           total = total + x[i, k]                   out[i, k + 1] = out[i, k] + x[i, k + 1]
  *           out[i, k] = f(total)
  */
+#include "schedule/stage/read_scan.h"
 #include "ir/arith.h"
 #include "ir/nest.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/stage/formula.h"
-#include "schedule/stage/read_scan.h"
 
 typedef struct scan {
     rxj_stage_reader *r;
@@ -62,7 +62,7 @@ static bool read_step(scan *s, rxj_stmt *stmt) {
     rxj_expr *value = resolve(s, stmt->value);
     for (size_t i = 0; i < w->targets.count; i++)
         if (w->updates.at[i])
-            value = rxj_exchange_equals(c, value, w->targets.at[i], s->results.at[i]);
+            value = rxj_replace_subexpr(c, value, w->targets.at[i], s->results.at[i]);
     if (stmt->kind == RXJ_LET) {
         rxj_put(c, s->r->values, stmt->var, value);
         return rxj_node_count(value) <= RXJ_MAX_LET_NODES;

@@ -22,7 +22,7 @@ static bool picks_slice(rxj_expr *load, size_t d) {
            size->integer >= LEAST_SLICES;
 }
 
-rxj_stage rxj_name_slices(rxj_context *c, const rxj_stage *given, rxj_map *positions) {
+rxj_stage rxj_parameterise_slices(rxj_context *c, const rxj_stage *given, rxj_map *positions) {
     rxj_stage stage = *given;
     rxj_exprs loads = rxj_stage_loads(c, given);
     RXJ_EACH (load, loads) {
@@ -33,7 +33,7 @@ rxj_stage rxj_name_slices(rxj_context *c, const rxj_stage *given, rxj_map *posit
             rxj_put(c, positions, slice, rxj_cast(c, RXJ_INT64, load->args.at[d]));
             rxj_exprs indices = rxj_copy_exprs(c, load->args);
             indices.at[d] = rxj_use(c, slice);
-            rxj_exchange_in_stage(c, &stage, load, rxj_with_args(c, load, indices));
+            rxj_replace_in_stage(c, &stage, load, rxj_with_args(c, load, indices));
             break;
         }
     }

@@ -59,10 +59,10 @@ void rxj_substitute_in_stage(rxj_context *c, rxj_stage *stage, const rxj_map *va
 
 static rxj_expr *exchange(rxj_context *c, rxj_expr *e, void *pair) {
     rxj_expr *const *from_and_to = (rxj_expr *const *)pair;
-    return rxj_exchange_equals(c, e, from_and_to[0], from_and_to[1]);
+    return rxj_replace_subexpr(c, e, from_and_to[0], from_and_to[1]);
 }
 
-void rxj_exchange_in_stage(rxj_context *c, rxj_stage *stage, rxj_expr *from, rxj_expr *to) {
+void rxj_replace_in_stage(rxj_context *c, rxj_stage *stage, rxj_expr *from, rxj_expr *to) {
     rxj_rewrite_stage(c, stage, exchange, (void *)(rxj_expr *[]){from, to});
 }
 

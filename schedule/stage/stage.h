@@ -74,7 +74,7 @@ void rxj_rewrite_stage(rxj_context *c, rxj_stage *stage, rxj_expr_rewriter *rewr
 void rxj_substitute_in_stage(rxj_context *c, rxj_stage *stage, const rxj_map *values);
 
 /* And with `to` wherever something equal to `from` stands. */
-void rxj_exchange_in_stage(rxj_context *c, rxj_stage *stage, rxj_expr *from, rxj_expr *to);
+void rxj_replace_in_stage(rxj_context *c, rxj_stage *stage, rxj_expr *from, rxj_expr *to);
 
 /* What it reads from memory: in its inner stages, then in its term, then in its value. */
 rxj_exprs rxj_stage_loads(rxj_context *c, const rxj_stage *stage);
