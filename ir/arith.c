@@ -42,10 +42,27 @@ static rxj_interval bounds_of(rxj_algebra *m, rxj_poly p) {
 
 static bool prove_nonnegative(rxj_algebra *m, rxj_poly p, int depth);
 
+static rxj_expr *extent_of(rxj_algebra *m, rxj_expr *e);
+
+/* a // d < q if a < q * d. Where `d` is a constant, intervals tell as much. */
+static rxj_expr *extent_of_quotient(rxj_algebra *m, rxj_expr *e) {
+    rxj_expr *divisor = e->args.at[1];
+    rxj_expr *whole = divisor->kind == RXJ_INT ? NULL : extent_of(m, e->args.at[0]);
+    if (!whole || rxj_bounds(divisor, NULL).low < 0)
+        return NULL;
+    rxj_poly by = poly_of(m, divisor), quotient, rest;
+    if (by.count != 1)
+        return NULL;
+    rxj_poly_split(m, poly_of(m, whole), by.at[0], &quotient, &rest);
+    return rest.count ? NULL : rxj_poly_expr(m, quotient);
+}
+
 /* The e for which 0 <= atom < e, if there is one. */
-static rxj_expr *extent_of(rxj_expr *e) {
+static rxj_expr *extent_of(rxj_algebra *m, rxj_expr *e) {
     if (e->kind == RXJ_VAR)
         return e->var->extent;
+    if (e->kind == RXJ_FLOOR_DIV)
+        return extent_of_quotient(m, e);
     bool is_remainder = e->kind == RXJ_FLOOR_MOD || rxj_is_intrinsic(e, RXJ_CHECKED_INDEX);
     return is_remainder && rxj_bounds(e->args.at[1], NULL).low >= 0 ? e->args.at[1] : NULL;
 }
@@ -77,7 +94,8 @@ static bool prove_by_bounding(rxj_algebra *m, rxj_poly factor, rxj_expr *x, rxj_
 static bool take_worst_case(rxj_algebra *m, rxj_poly *p) {
     for (size_t i = p->count; i-- > 0;) {
         RXJ_EACH (x, p->at[i].atoms) {
-            if (!extent_of(x))
+            rxj_expr *extent = extent_of(m, x);
+            if (!extent)
                 continue;
             rxj_poly factor, rest;
             rxj_poly_split(m, *p, (rxj_term){1, RXJ_EXPRS(x)}, &factor, &rest);
@@ -85,7 +103,7 @@ static bool take_worst_case(rxj_algebra *m, rxj_poly *p) {
             if (sign.low < 0 && sign.high > 0)
                 continue;
             rxj_poly worst =
-                sign.low >= 0 ? (rxj_poly){0} : plus_constant(m, poly_of(m, extent_of(x)), -1);
+                sign.low >= 0 ? (rxj_poly){0} : plus_constant(m, poly_of(m, extent), -1);
             *p = rxj_poly_add(m, rest, 1, rxj_poly_mul(m, factor, worst));
             return true;
         }
@@ -113,12 +131,10 @@ static bool prove_nonnegative(rxj_algebra *m, rxj_poly p, int depth) {
     return false;
 }
 
-/* Nothing that a proof builds is kept. Giving back a chunk would only mean taking it again. */
 static bool at_most(rxj_algebra *m, rxj_poly a, rxj_poly b) {
     rxj_context before = *m->c;
     bool holds = prove_nonnegative(m, minus(m, b, a), PROOF_DEPTH);
-    if (m->c->chunks == before.chunks)
-        rxj_rewind(m->c, &before);
+    rxj_trim(m->c, &before);
     return holds;
 }
 
@@ -313,8 +329,9 @@ static rxj_expr *simplify_comparison(rxj_context *c, rxj_expr *e) {
 }
 
 static rxj_expr *simplify_operand(rxj_context *c, rxj_expr *e, void *parent) {
-    bool is_index = ((rxj_expr *)parent)->kind == RXJ_LOAD && rxj_is_integer(e->dtype);
-    return is_index ? rxj_simplify_index(c, e) : rxj_simplify(c, e);
+    rxj_expr *user = parent;
+    bool takes_indices = user->kind == RXJ_LOAD || rxj_is_intrinsic(user, RXJ_CHECKED_INDEX);
+    return takes_indices && rxj_is_integer(e->dtype) ? rxj_simplify_index(c, e) : rxj_simplify(c, e);
 }
 
 rxj_expr *rxj_simplify(rxj_context *c, rxj_expr *e) {

@@ -92,14 +92,33 @@ static rxj_interval bounds_of_binary(rxj_expr_kind kind, rxj_interval a, rxj_int
     }
 }
 
+/* Of a shift, or of an and, or or xor. */
+static rxj_interval bounds_of_bits(rxj_intrinsic_id id, rxj_interval a, rxj_interval b) {
+    if (id == RXJ_BIT_AND && (a.low >= 0 || b.low >= 0))
+        return (rxj_interval){0, rxj_min(a.low >= 0 ? a.high : INT64_MAX,
+                                         b.low >= 0 ? b.high : INT64_MAX)};
+    if (a.low < 0 || b.low < 0)
+        return everything;
+    if (id == RXJ_SHIFT_RIGHT)
+        return (rxj_interval){a.low >> rxj_min(b.high, 63),
+                              is_infinite(a.high) ? a.high : a.high >> rxj_min(b.low, 63)};
+    if (id == RXJ_SHIFT_LEFT) {
+        int64_t most = b.high < 62 ? times(a.high, INT64_C(1) << b.high) : INT64_MAX;
+        return is_infinite(most) ? everything : (rxj_interval){a.low << b.low, most};
+    }
+    int64_t ones = (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)(a.high | b.high | 1)));
+    return (rxj_interval){0, rxj_min(ones, sum(a, b).high)};
+}
+
 static rxj_interval unwrapped_bounds(rxj_expr *e, const rxj_map *limits) {
     rxj_expr *const *args = e->args.at;
     if (rxj_is_binary(e->kind))
         return bounds_of_binary(e->kind, rxj_bounds(args[0], limits), rxj_bounds(args[1], limits));
     if (rxj_is_intrinsic(e, RXJ_CHECKED_INDEX))
         return remainder_of(RXJ_FLOOR_MOD, everything, rxj_bounds(args[1], limits));
-    if (rxj_is_intrinsic(e, RXJ_BIT_AND) && args[1]->kind == RXJ_INT && args[1]->integer >= 0)
-        return (rxj_interval){0, args[1]->integer};
+    if (rxj_is_intrinsic_with(e, RXJ_ON_INTEGERS) && e->args.count == 2)
+        return bounds_of_bits(e->intrinsic->id, rxj_bounds(args[0], limits),
+                              rxj_bounds(args[1], limits));
     switch (e->kind) {
     case RXJ_INT: return (rxj_interval){e->integer, e->integer};
     case RXJ_VAR: return bounds_of_var(e->var, limits);

@@ -52,6 +52,12 @@ void rxj_context_clear(rxj_context *c);
 /* Frees what was allocated since `mark` was copied from `c`. Nothing was deferred meanwhile. */
 void rxj_rewind(rxj_context *c, const rxj_context *mark);
 
+/* The same, unless that would free a chunk: work that is done often would only take it again. */
+static inline void rxj_trim(rxj_context *c, const rxj_context *mark) {
+    if (c->chunks == mark->chunks)
+        rxj_rewind(c, mark);
+}
+
 /* Makes room for a resource: `release` gets what is stored there, unless that is NULL, when
  * rxj_protect ends. Call this before acquiring the resource. */
 void **rxj_defer(rxj_context *c, void (*release)(void *));

@@ -18,11 +18,9 @@ static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) 
     rxj_tell_progress(p, "fusing kernels", 0, 0);
     program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
     program = rxj_run_passes(p, program, "LegalizeOps,CopyWrittenConstants");
-    if (p->config.check_bounds)
-        program = rxj_run_passes(p, program, "CheckBounds");
     program = rxj_run_passes(p, program,
-                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
-                                            : "RewriteDataflowReshape,ToNonDataflow");
+                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings,CheckBounds"
+                                            : "RewriteDataflowReshape,ToNonDataflow,CheckBounds");
     if (p->config.link_params)
         program = rxj_run_passes(p, program, "LinkParams");
     if (p->config.fuse)
@@ -35,8 +33,8 @@ static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) 
 static const rxj_program *schedule(rxj_pass_context *p, const rxj_program *fused) {
     rxj_tell_progress(p, "scheduling kernels", 0, 0);
     const rxj_program *program = rxj_run_host_passes(p, fused, RXJ_BEFORE_SCHEDULING);
-    if (program != fused) /* a host's module may have dataflow blocks and R.call_tir again */
-        program = rxj_run_passes(p, program, "ToNonDataflow,RemovePurityChecking,CallTIRRewrite");
+    if (program != fused) /* a host's module may have dataflow blocks, R.call_tir and new kernels */
+        program = rxj_run_passes(p, program, "ToNonDataflow,CheckBounds,RemovePurityChecking,CallTIRRewrite");
     return rxj_run_passes(p, program, "ScheduleKernels,LiftScratch,RemoveUnusedKernels");
 }
 

@@ -7,6 +7,7 @@
 #include "ir/walk.h"
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
+#include "schedule/bounds/accesses.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/kernel_maker.h"
 #include "schedule/lower/lower.h"
@@ -159,13 +160,6 @@ static rxj_stmts schedule_threads(rxj_kernel_maker *m, rxj_unblocker *u, rxj_ker
     return body;
 }
 
-/* Its errors name it, so the attribute keeps it from being merged with an equal kernel. */
-static void add_checks(rxj_context *c, struct rxj_kernel *kernel) {
-    kernel->body = rxj_check_all_indices(c, kernel->body);
-    kernel->attrs = rxj_with_attr(c, kernel->attrs, "relaxjit.checked_as",
-                                  rxj_text_node(c, RXJ_STRING, kernel->name));
-}
-
 static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *written,
                                    bool is_disjoint) {
     rxj_context *c = p->c;
@@ -189,10 +183,9 @@ static struct rxj_kernel *schedule(const rxj_pass_context *p, rxj_kernel *writte
                                                                                          &kernel);
     }
     struct rxj_kernel *scheduled = rxj_finish_kernel(&m, kernel.name, kernel.loc, body);
-    if (rxj_attr_is_true(kernel.attrs, RXJ_CHECKED_ATTR))
-        add_checks(c, scheduled);
     scheduled->params = kernel.params;
     scheduled->is_disjoint = is_disjoint;
+    rxj_check_scheduled(c, scheduled, written);
     if (m.report)
         rxj_complete_report(c, p->reports, m.report, written);
     return scheduled;

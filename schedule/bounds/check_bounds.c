@@ -1,195 +1,184 @@
-/* CheckBounds: marks each kernel that has an index which is not proved to be in range.
+/* CheckBounds: keeps each access of each kernel in range.
  *
- *   for i in range(n): b[i] = T.if_then_else(i > 0, a[i - 1], a[m])
- * becomes, once it is scheduled,
- *   for i in range(n): b[i] = T.if_then_else(i > 0, a[i - 1], a[T.checked_index(m, n, "a")])
+ *   for i in range(4): y[i] = x[n - 4 + i] + x[i * i // k[0]]
  *
- * A marked kernel is neither fused nor tiled, so it makes just the accesses that it is written to
- * make, under its own names. The checks go in last, where they hide no index from an analysis. */
+ * An index is proved in range if it can be. One that follows from the kernel's symbols, as the
+ * first does, is tested by a kernel of its own that the host runs before the call. So the call is
+ * fused and tiled as ever. Any other, as the second, becomes a T.checked_index.
+ *
+ * Where that would get in the way of scheduling, the kernel is marked, is neither fused nor tiled,
+ * and gets its checks afterwards. With relaxjit.check_bounds, each kernel that needs any is. */
 #include "ir/arith.h"
+#include "ir/infer.h"
 #include "ir/walk.h"
-#include "schedule/bounds/checks.h"
-#include "schedule/bounds/facts.h"
+#include "planner/rewriter.h"
+#include "schedule/bounds/accesses.h"
 #include "schedule/schedule.h"
 
-typedef struct checker {
-    rxj_facts facts;
-    bool is_scheduled;
-    bool has_unproved;
-    size_t dependents; /* the indices so far that are not in range whatever the conditions are */
-    rxj_map matches;   /* a matched buffer to its declaration */
-    rxj_map owners;    /* data to the buffer that it is allocated as */
-} checker;
+/* Layers repeat, so a call is often like one of the last few. */
+enum { CALLS_REMEMBERED = 8 };
 
-static bool is_proved(checker *k, rxj_expr *element, size_t d) {
-    rxj_expr *index = element->args.at[d], *extent = element->buffer->shape.at[d];
-    if (rxj_is_within((rxj_facts){k->facts.c, k->facts.values}, index, extent))
-        return true;
-    k->dependents++;
-    return k->facts.orderings && rxj_is_within(k->facts, index, extent);
+/* A kernel that counts on the host. */
+typedef struct reliant {
+    rxj_kernel *written;
+    rxj_size_checks checks;
+    rxj_stmts tests;
+    rxj_vars symbols;         /* that those mention */
+    rxj_expr *tester, *spare; /* the names of two kernels that are made when they are needed */
+} reliant;
+
+/* What has been done in one body, and so for all that follows in it. */
+typedef struct history {
+    rxj_map calls;   /* a reliant to the rxj_exprs of the tuples that it was tested on */
+    rxj_exprs sizes; /* asserted not to be negative */
+} history;
+
+static bool is_recent(rxj_exprs done, rxj_expr *e) {
+    for (size_t i = 0; i < done.count && i < CALLS_REMEMBERED; i++)
+        if (rxj_compare(done.at[done.count - 1 - i], e) == 0)
+            return true;
+    return false;
 }
 
-static rxj_expr *check_expr(rxj_context *c, rxj_expr *e, void *data);
-
-/* Scheduling does away with matched buffers, so their own indices are checked at once. */
-static rxj_expr *check_element(rxj_context *c, checker *k, rxj_expr *element) {
-    rxj_stmt *match = rxj_get(&k->matches, element->buffer);
-    if (match)
-        check_element(c, k, rxj_matched_element(c, match, element));
-    for (size_t d = 0; d < element->buffer->shape.count; d++) {
-        if (is_proved(k, element, d))
-            continue;
-        k->has_unproved = true;
-        if (k->is_scheduled || match)
-            element = rxj_check_index(c, element, d);
-    }
-    return element;
+static void emit_effect(rxj_rewriter *w, rxj_expr *call) {
+    if (!w->func->is_impure)
+        w->func->attrs =
+            rxj_with_attr(w->c, w->func->attrs, "relax.force_pure", rxj_number(w->c, RXJ_BOOL, 1));
+    rxj_emit(w, "_", call);
 }
 
-/* An operand whose accesses count on the first operand must not be evaluated without it. */
-static rxj_expr *check_choice(rxj_context *c, checker *k, rxj_expr *e) {
-    rxj_exprs args = rxj_copy_exprs(c, e->args);
-    args.at[0] = check_expr(c, args.at[0], k);
-    rxj_facts outer = k->facts;
-    size_t dependents = k->dependents;
-    for (size_t i = 1; i < args.count; i++) {
-        k->facts = rxj_assuming(outer, e->args.at[0], i == 1 && e->kind != RXJ_OR);
-        args.at[i] = check_expr(c, args.at[i], k);
-    }
-    k->facts = outer;
-    e = rxj_with_args(c, e, args);
-    return k->dependents > dependents ? rxj_lazily(c, e) : e;
-}
+/* ---- Sizes ---- */
 
-static rxj_expr *check_expr(rxj_context *c, rxj_expr *e, void *data) {
-    checker *k = data;
-    if (rxj_is_choice(e) && rxj_contains(e, RXJ_LOAD))
-        return check_choice(c, k, e);
-    if (rxj_is_intrinsic(e, RXJ_WILL_LOAD))
-        return e;
-    /* Such a call may turn out to be an access. */
-    k->has_unproved |= rxj_is_intrinsic(e, RXJ_FOREIGN) || rxj_is_intrinsic(e, RXJ_NAMED_CALL);
-    e = rxj_rewrite_args(c, e, check_expr, k);
-    return e->kind == RXJ_LOAD ? check_element(c, k, e) : e;
-}
-
-/* ---- Views ---- */
-
-static rxj_expr *in_bits(rxj_context *c, rxj_buffer *buffer, rxj_expr *elements) {
-    return rxj_mul(c, elements, rxj_int(c, (int64_t)buffer->dtype.bits * buffer->dtype.lanes));
-}
-
-/* The least or the greatest flat index in `buffer`, if it has any elements. */
-static rxj_expr *extreme_index(rxj_context *c, rxj_buffer *buffer, rxj_expr_kind kind) {
-    rxj_expr *one = rxj_int(c, 1), *zero = rxj_int(c, 0);
-    rxj_expr *index = buffer->offset ? rxj_cast(c, RXJ_INT64, buffer->offset) : zero;
-    if (!buffer->strides.count && kind == RXJ_MAX)
-        return rxj_add(c, index, rxj_sub(c, rxj_product(c, buffer->shape), one));
-    for (size_t d = 0; d < buffer->strides.count; d++) {
-        rxj_expr *span = rxj_mul(c, rxj_sub(c, buffer->shape.at[d], one), buffer->strides.at[d]);
-        index = rxj_add(c, index, rxj_binary(c, kind, span, zero));
-    }
-    return index;
-}
-
-/* A view's indices are checked against its own shape, so that must lie within the data. */
-static void check_view(rxj_context *c, checker *k, rxj_stmt *stmt, rxj_stmts *out) {
-    rxj_buffer *view = stmt->buffer, *owner = rxj_get(&k->owners, view->data);
-    if (!owner)
+static void require_size(rxj_rewriter *w, history *done, rxj_expr *size) {
+    rxj_context *c = w->c;
+    if (rxj_bounds(size, NULL).low >= 0 || is_recent(done->sizes, size))
         return;
-    rxj_expr *first = extreme_index(c, view, RXJ_MIN), *one = rxj_int(c, 1),
-             *end = in_bits(c, view, rxj_add(c, extreme_index(c, view, RXJ_MAX), one)),
-             *size = in_bits(c, owner, rxj_product(c, owner->shape));
-    rxj_expr *fits = rxj_binary(c, RXJ_AND, rxj_binary(c, RXJ_GE, first, rxj_int(c, 0)),
-                                rxj_binary(c, RXJ_LE, end, size));
-    if (rxj_is_int(rxj_simplify(c, rxj_substitute(c, fits, k->facts.values)), 1))
+    RXJ_PUSH(c, done->sizes, size);
+    rxj_expr *holds = rxj_binary(c, RXJ_GE, size, rxj_number(c, size->dtype, 0));
+    if (rxj_is_int(rxj_simplify(c, holds), 1))
         return;
-    rxj_expr *is_empty = rxj_binary(c, RXJ_LT, rxj_product(c, view->shape), one);
-    RXJ_PUSH(c, *out,
-             RXJ_STMT(c, RXJ_ASSERT, .loc = stmt->loc,
-                      .value = rxj_binary(c, RXJ_OR, is_empty, fits),
-                      .name = rxj_format(c, "%s does not fit in %s", view->name, owner->name)));
+    rxj_expr *format = rxj_text_node(c, RXJ_STRING, "a dimension must be at least 0, but is {}");
+    emit_effect(w, rxj_with_keyword(c, rxj_new_call(c, RXJ_OP_ASSERT, RXJ_EXPRS(holds, size), NULL),
+                                    "format", format));
 }
 
-/* ---- Statements ---- */
-
-static void check_stmt(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *data);
-
-static rxj_stmts check_body(rxj_context *c, checker *k, rxj_facts facts, rxj_stmts body) {
-    rxj_facts outer = k->facts;
-    k->facts = facts;
-    body = rxj_rewrite_stmts(c, body, check_stmt, k);
-    k->facts = outer;
-    return body;
-}
-
-/* A region is no access, but its bounds may have some. Scheduling moves those to each use. */
-static void check_declaration(rxj_context *c, checker *k, rxj_stmt *stmt, rxj_stmts *out) {
-    rxj_buffer *buffer = stmt->buffer;
-    if (stmt->flavor == RXJ_MATCH) {
-        rxj_put(c, &k->matches, buffer, stmt);
-        k->has_unproved |= rxj_contains(rxj_tuple(c, stmt->target->args), RXJ_LOAD);
-        RXJ_PUSH(c, *out, stmt);
-        return;
+/* The proofs take it that no size is negative. Allocating a tensor checks that, but fusion may do
+ * away with the tensor, and a scalar has none. */
+static void require_sizes(rxj_rewriter *w, history *done, rxj_kernel *kernel, rxj_expr *call) {
+    rxj_types types = rxj_kernel_arg_types(w->c, call);
+    size_t inputs = rxj_action_of(w->c, call).operands.count - 1;
+    for (size_t i = 0; i < types.count && i < kernel->params.count; i++) {
+        rxj_var *scalar = kernel->params.at[i].scalar;
+        if (scalar ? scalar->is_size : i >= inputs)
+            RXJ_EACH (dim, types.at[i]->dims)
+                require_size(w, done, dim);
     }
-    RXJ_PUSH(c, *out,
-             stmt->flavor == RXJ_SCALAR ? rxj_rewrite_operands(c, stmt, check_expr, k) : stmt);
-    if (stmt->flavor != RXJ_VIEW)
-        rxj_put(c, &k->owners, buffer->data, buffer);
-    else if (!k->is_scheduled)
-        check_view(c, k, stmt, out);
 }
 
-static void check_stmt(rxj_context *c, rxj_stmt *stmt, rxj_stmts *out, void *data) {
-    checker *k = data;
-    if (stmt->kind == RXJ_DECLARE) {
-        check_declaration(c, k, stmt, out);
-        return;
+/* ---- Calls ---- */
+
+static rxj_expr *add_kernel(rxj_rewriter *w, struct rxj_kernel *kernel, const char *suffix) {
+    kernel->title = rxj_title_of(kernel);
+    kernel->name = rxj_fresh_global(w, rxj_format(w->c, "%s_%s", kernel->name, suffix));
+    kernel->is_private = true;
+    kernel->attrs = rxj_with_attr(w->c, kernel->attrs, "global_symbol", NULL);
+    rxj_add_kernel(w->c, w->to, kernel);
+    return rxj_text_node(w->c, RXJ_GLOBAL, kernel->name);
+}
+
+static rxj_expr *tester_of(rxj_rewriter *w, reliant *r) {
+    if (r->tester)
+        return r->tester;
+    struct rxj_kernel *tester =
+        RXJ_NEW(w->c, struct rxj_kernel, r->written->name, r->written->loc, .is_disjoint = true,
+                .body = r->tests, .title = r->written->title);
+    RXJ_EACH (symbol, r->symbols)
+        RXJ_PUSH(w->c, tester->params, {NULL, symbol});
+    return r->tester = add_kernel(w, tester, "sizes");
+}
+
+/* The call, of a copy of the kernel that checks itself. */
+static rxj_expr *call_spare(rxj_rewriter *w, reliant *r, rxj_expr *call) {
+    if (!r->spare)
+        r->spare = add_kernel(w, rxj_defer_checks(w->c, r->written, false), "checked");
+    rxj_exprs args = rxj_copy_exprs(w->c, call->args);
+    args.at[0] = r->spare;
+    return rxj_with_args(w->c, call, args);
+}
+
+/* Returns the call to make. */
+static rxj_expr *test_before(rxj_rewriter *w, history *done, reliant *r, rxj_expr *call) {
+    rxj_context *c = w->c;
+    rxj_map values = {0};
+    rxj_exprs args = {0}, *tested = rxj_get(&done->calls, r);
+    rxj_match_kernel(c, r->written, rxj_kernel_arg_types(c, call), &values);
+    RXJ_EACH (symbol, r->symbols) {
+        if (!rxj_get(&values, symbol))
+            return call_spare(w, r, call);
+        RXJ_PUSH(c, args, rxj_substitute(c, rxj_use(c, symbol), &values));
     }
-    struct rxj_stmt bare = *stmt;
-    if (stmt->kind == RXJ_BLOCK)
-        bare.target = NULL; /* what it says that it reads and writes */
-    struct rxj_stmt *checked = rxj_rewrite_operands(c, &bare, check_expr, k);
-    rxj_facts inside = k->facts, otherwise = k->facts;
-    if (stmt->kind == RXJ_LET || stmt->kind == RXJ_AXIS) {
-        rxj_learn_value(&k->facts, stmt->var, stmt->value);
-    } else if (stmt->kind == RXJ_FOR) {
-        rxj_learn_loop(&inside, stmt);
-    } else if (stmt->kind == RXJ_IF || stmt->kind == RXJ_WHILE) {
-        inside = rxj_assuming(inside, stmt->value, true);
-        otherwise = rxj_assuming(otherwise, stmt->value, false);
-    } else if (stmt->kind == RXJ_BLOCK) {
-        checked->target = stmt->target;
-        inside = otherwise = stmt->value ? rxj_assuming(inside, stmt->value, true) : inside;
+    if (tested && is_recent(*tested, rxj_tuple(c, args)))
+        return call;
+    rxj_verdict verdict = rxj_judge_call(&r->checks, &values);
+    if (verdict == RXJ_KERNEL_DECIDES)
+        return call_spare(w, r, call);
+    if (!tested)
+        rxj_put(c, &done->calls, r, tested = rxj_alloc(c, 1, sizeof *tested));
+    RXJ_PUSH(c, *tested, rxj_tuple(c, args));
+    if (verdict == RXJ_HOLDS)
+        return call;
+    rxj_exprs operands = rxj_copy_exprs(c, RXJ_EXPRS(tester_of(w, r)));
+    RXJ_EACH (arg, args)
+        RXJ_PUSH(c, operands, arg);
+    emit_effect(w, rxj_new_call(c, RXJ_OP_CALL, operands, NULL));
+    return call;
+}
+
+static rxj_body check_calls(rxj_rewriter *w, rxj_body body) {
+    history done = {0};
+    RXJ_EACH (binding, body.bindings) {
+        rxj_expr *call = binding->value;
+        bool is_call = call->kind == RXJ_CALL && call->args.count;
+        rxj_kernel *kernel = is_call ? rxj_kernel_of(w->from, call->args.at[0]) : NULL;
+        reliant *r = kernel ? rxj_get(w->data, kernel) : NULL;
+        w->current = binding;
+        if (kernel)
+            require_sizes(w, &done, kernel, call);
+        rxj_rebind(w, binding, r ? test_before(w, &done, r, call) : call);
     }
-    checked->other = check_body(c, k, otherwise, stmt->other);
-    checked->body = check_body(c, k, inside, stmt->body);
-    RXJ_PUSH(c, *out, checked);
+    return (rxj_body){w->out, body.result};
 }
 
-rxj_stmts rxj_check_all_indices(rxj_context *c, rxj_stmts scheduled) {
-    checker k = {{c, &(rxj_map){0}}, .is_scheduled = true};
-    return check_body(c, &k, k.facts, scheduled);
-}
+/* ---- Kernels ---- */
 
-static rxj_kernel *check_kernel(rxj_context *c, rxj_kernel *written) {
-    checker k = {{c, &(rxj_map){0}}};
-    struct rxj_kernel *kernel = rxj_copy(c, written, sizeof *written);
-    RXJ_EACH (param, kernel->params)
-        if (param.buffer)
-            rxj_put(c, &k.owners, param.buffer->data, param.buffer);
-    kernel->body = check_body(c, &k, k.facts, kernel->body);
-    if (k.has_unproved)
-        kernel->attrs =
-            rxj_with_attr(c, kernel->attrs, RXJ_CHECKED_ATTR, rxj_number(c, RXJ_BOOL, 1));
-    return kernel;
+static rxj_kernel *check_kernel(rxj_context *c, rxj_map *reliants, rxj_kernel *written) {
+    rxj_size_checks checks = rxj_new_size_checks(c, written);
+    rxj_kernel *checked = rxj_check_written(written, &checks);
+    if (!checked)
+        return rxj_defer_checks(c, written, false);
+    if (!checks.list.count)
+        return checked;
+    reliant *r = RXJ_NEW(c, reliant, written, checks, rxj_size_check_stmts(&checks));
+    rxj_var_set used = {.c = c};
+    rxj_walk_all(r->tests, rxj_collect_var, &used);
+    RXJ_EACH (var, used.vars)
+        if (!var->extent)
+            RXJ_PUSH(c, r->symbols, var);
+    rxj_put(c, reliants, checked, r);
+    return checked;
 }
 
 const rxj_program *rxj_check_bounds(rxj_pass_context *p, const rxj_program *program) {
-    rxj_program *checked = rxj_new_program(p->c, program);
+    rxj_context *c = p->c;
+    rxj_map reliants = {0}; /* by their checked kernels */
+    program = rxj_to_non_dataflow(p, program);
+    rxj_program *checked = rxj_new_program(c, program);
     RXJ_EACH (kernel, program->kernels)
-        rxj_add_kernel(p->c, checked, check_kernel(p->c, kernel));
+        rxj_add_kernel(c, checked,
+                       kernel->is_disjoint ? kernel /* it was checked, and is scheduled */
+                       : p->config.check_bounds ? rxj_defer_checks(c, kernel, true)
+                                              : check_kernel(c, &reliants, kernel));
     RXJ_EACH (func, program->funcs)
-        rxj_add_func(p->c, checked, func);
-    return checked;
+        rxj_add_func(c, checked, func);
+    return rxj_rewrite_program(c, checked, (rxj_rewrite){.body = check_calls}, &reliants);
 }

@@ -1,10 +1,17 @@
-/* Checks of indices. Those that come from data are always checked, and the rest on request. */
+/* Checks that stand in an index, and what scheduling must know of them. */
 #pragma once
 
 #include "ir/tir.h"
 
 /* On a kernel: each of its indices that is not proved to be in range is to be checked. */
 #define RXJ_CHECKED_ATTR "relaxjit.check_bounds"
+
+/* A T.checked_index whose fault names `buffer`. The second checks just the lanes in which
+ * `element` is accessed. */
+rxj_expr *rxj_checked_index(rxj_context *c, rxj_loc loc, rxj_expr *index, rxj_expr *extent,
+                            const char *buffer);
+rxj_expr *rxj_checked_in_lanes(rxj_context *c, rxj_expr *element, rxj_expr *index, rxj_expr *extent,
+                               const char *buffer);
 
 /* `element`, with its index in dimension `d` checked in the lanes that make the access. */
 rxj_expr *rxj_check_index(rxj_context *c, rxj_expr *element, size_t d);
@@ -30,5 +37,15 @@ bool rxj_is_choice(rxj_expr *e);
 /* Such a choice as a T.if_then_else, which evaluates only those. Anything else stays as it is. */
 rxj_expr *rxj_lazily(rxj_context *c, rxj_expr *e);
 
-/* Checks each index in a scheduled kernel that is not proved to be in range. */
-rxj_stmts rxj_check_all_indices(rxj_context *c, rxj_stmts scheduled);
+/* Whether `value`, which is to take the place of `e`, is sure to make each of its checks. */
+bool rxj_keeps_checks(rxj_expr *value, rxj_expr *e);
+
+/* `e`, to be worked out outside the loops over those `axes` that it does not mention. It gets a
+ * guard if a load in it may be out of range while one of them is empty. */
+rxj_expr *rxj_hoist_loads(rxj_context *c, rxj_expr *e, rxj_vars axes);
+
+/* `condition`, and that the loop over `axis` is not empty, unless its extent varies. */
+rxj_expr *rxj_and_loop_runs(rxj_context *c, rxj_expr *condition, rxj_var *axis);
+
+/* Whether all that `stmts` can do is to fault, as a check of sizes does. The host runs those. */
+bool rxj_only_checks(rxj_stmts stmts);

@@ -8,6 +8,7 @@
 
 #include "ir/arith.h"
 #include "schedule/stage/formula.h"
+#include "schedule/bounds/checks.h"
 
 rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
     rxj_graph_node *feeder = rxj_add_part(p->graph, stage, p->node);
@@ -32,7 +33,7 @@ rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e) {
         rxj_new_stage(c, name, rxj_new_buffer(c, name, e->dtype, rxj_extents(c, axes)));
     for (size_t d = 0; d < axes.count; d++)
         rxj_put(c, &values, axes.at[d], rxj_use(c, table.axes.at[d]));
-    table.value = rxj_substitute(c, e, &values);
+    table.value = rxj_substitute(c, rxj_hoist_loads(c, e, p->node->stage.axes), &values);
     return rxj_add_producer(p, table, rxj_uses(c, axes));
 }
 
@@ -71,7 +72,8 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
         if (l.indices.at[d]->kind == RXJ_VAR)
             rxj_put(c, &values, l.indices.at[d]->var, at.at[d]);
     rxj_put(c, &values, column, at_column);
-    rxj_expr *element = rxj_substitute(c, scale ? rxj_mul(c, load, scale) : load, &values);
+    rxj_expr *element = rxj_hoist_loads(c, load, stage->axes);
+    element = rxj_substitute(c, scale ? rxj_mul(c, element, scale) : element, &values);
     copy.value = rxj_simplify(c, rxj_choose(c, RXJ_IF_THEN_ELSE,
                                             rxj_binary(c, RXJ_LT, at_column, column->extent),
                                             element, rxj_number(c, load->dtype, 0)));

@@ -5,6 +5,7 @@
  * read no memory. It never waits for the device, so what does read memory is repeated at the start
  * of each launch that it applies to. */
 #include "ir/nest.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/lower/loops.h"
 #include "schedule/lower/lowering.h"
 #include "schedule/lower/written.h"
@@ -65,6 +66,8 @@ static rxj_stmts privates_of(rxj_context *c, const scope *s, rxj_stmts stmts) {
 }
 
 rxj_stmts rxj_bind_parallel_loops(rxj_context *c, rxj_stmts body, bool is_disjoint) {
+    if (rxj_only_checks(body))
+        return body;
     rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &body) : (rxj_vars){0};
     return rxj_thread_nest(c, axes, rxj_hoist_inits(c, body));
 }

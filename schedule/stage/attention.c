@@ -95,7 +95,7 @@ static rxj_expr *expand(rxj_context *c, rxj_expr *e, void *data) {
     rxj_graph_node *node = member_at(f, e);
     if (++f->nodes > MAX_NODES)
         return e;
-    if (!node || node->stage.term || !rxj_fits_inlining_budget(&node->stage, e))
+    if (!node || node->stage.term || !rxj_can_inline(c, &node->stage, e))
         return rxj_rewrite_args(c, e, expand, f);
     return expand(c, instance_of(f, node, node->stage.value, e), f);
 }
@@ -247,7 +247,7 @@ static rxj_expr *read_in_place(rxj_context *c, rxj_expr *e, void *data) {
     rxj_expr *value = node->stage.value;
     if (node->stage.term || node->readers.count > 1 || !rxj_may_move(node, f->node) ||
         rxj_is_costly(value) || (f->nodes += rxj_node_count(value)) > MAX_OPERAND_NODES ||
-        !rxj_fits_inlining_budget(&node->stage, e))
+        !rxj_can_inline(c, &node->stage, e))
         return e;
     return read_in_place(c, instance_of(f, node, value, e), f);
 }

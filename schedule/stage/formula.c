@@ -34,7 +34,8 @@ rxj_exprs rxj_distinct_loads(rxj_context *c, rxj_expr *e) {
 }
 
 bool rxj_has_plain_indices(rxj_expr *load) {
-    return !rxj_contains(&(rxj_expr){.args = load->args}, RXJ_LOAD);
+    return !rxj_contains(&(rxj_expr){.args = load->args}, RXJ_LOAD) &&
+           !rxj_calls(load, RXJ_CHECKED_INDEX);
 }
 
 bool rxj_may_fail(rxj_expr *e) {

@@ -36,10 +36,14 @@ static cost cost_of(rxj_expr *e, rxj_vars axes, rxj_expr *load) {
     return total;
 }
 
-bool rxj_fits_inlining_budget(const rxj_stage *producer, rxj_expr *load) {
+/* An index outside the producer must still be a fault, even one that its value ignores. */
+bool rxj_can_inline(rxj_context *c, const rxj_stage *producer, rxj_expr *load) {
     cost inlined =
         cost_of(producer->value, producer->is_scan ? (rxj_vars){0} : producer->axes, load);
-    return inlined.nodes <= MAX_INLINED_NODES && inlined.divisions <= MAX_NESTED_DIVISIONS;
+    return inlined.nodes <= MAX_INLINED_NODES && inlined.divisions <= MAX_NESTED_DIVISIONS &&
+           (!rxj_calls(load, RXJ_CHECKED_INDEX) ||
+            (!producer->term &&
+             rxj_keeps_checks(rxj_instantiate(c, producer, producer->value, load), load)));
 }
 
 static rxj_expr *inline_loads(rxj_context *c, rxj_expr *e, void *data) {
@@ -89,7 +93,7 @@ static rxj_expr *inline_views(rxj_context *c, rxj_expr *e, void *data) {
         return inlined;
     inlined = inlined == e ? e : rxj_simplify(c, inlined);
     rxj_graph_node *producer = rxj_get(&v->graph->producers, e->buffer);
-    if (!producer || !is_view(c, producer) || !rxj_fits_inlining_budget(&producer->stage, inlined))
+    if (!producer || !is_view(c, producer) || !rxj_can_inline(c, &producer->stage, inlined))
         return inlined;
     rxj_expr *view = rxj_instantiate(c, &producer->stage, producer->stage.value, inlined);
     bool suits = rxj_node_count(view) <= MAX_STAGE_NODES &&
@@ -250,8 +254,8 @@ static const char *join(rxj_graph *graph, rxj_graph_node *node, rxj_graph_node *
     rxj_expr *in_term = only_load(c, reader->stage.term, node->stage.out, &is_mixed);
     if (is_mixed)
         return "its reader takes several of its elements at once";
-    bool fits = (!in_value || rxj_fits_inlining_budget(&node->stage, in_value)) &&
-                (!in_term || rxj_fits_inlining_budget(&node->stage, in_term));
+    bool fits = (!in_value || rxj_can_inline(c, &node->stage, in_value)) &&
+                (!in_term || rxj_can_inline(c, &node->stage, in_term));
     if (fits && !joins(c, &node->stage, &reader->stage, in_value, in_term))
         return node->stage.term && reader->stage.term
                    ? "both are reductions"

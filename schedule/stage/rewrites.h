@@ -5,7 +5,7 @@
 #include "schedule/stage/graph.h"
 
 /* Whether the value of `producer`, at the indices of `load`, is small enough to be simplified. */
-bool rxj_fits_inlining_budget(const rxj_stage *producer, rxj_expr *load);
+bool rxj_can_inline(rxj_context *c, const rxj_stage *producer, rxj_expr *load);
 
 /* Puts views into all their readers, and a stage into its only reader if that is as large. */
 void rxj_inline_views_and_chains(rxj_graph *graph);

@@ -100,7 +100,7 @@ static rxj_expr *absorb(rxj_context *c, rxj_expr *e, void *data) {
     if (!node)
         return rxj_rewrite_args(c, e, absorb, g);
     /* An index that comes from data is checked by the load that would go. */
-    g->has_failed |= rxj_loads_in(c, e).count > 1;
+    g->has_failed |= !rxj_has_plain_indices(e);
     const rxj_stage *stage = &node->stage;
     RXJ_PUSH(c, g->taken, node);
     return stage->term ? statistic_for(g, stage, e)
