@@ -331,7 +331,8 @@ static rxj_expr *simplify_comparison(rxj_context *c, rxj_expr *e) {
 static rxj_expr *simplify_operand(rxj_context *c, rxj_expr *e, void *parent) {
     rxj_expr *user = parent;
     bool takes_indices = user->kind == RXJ_LOAD || rxj_is_intrinsic(user, RXJ_CHECKED_INDEX);
-    return takes_indices && rxj_is_integer(e->dtype) ? rxj_simplify_index(c, e) : rxj_simplify(c, e);
+    return takes_indices && rxj_is_integer(e->dtype) ? rxj_simplify_index(c, e)
+                                                     : rxj_simplify(c, e);
 }
 
 rxj_expr *rxj_simplify(rxj_context *c, rxj_expr *e) {

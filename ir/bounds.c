@@ -95,8 +95,8 @@ static rxj_interval bounds_of_binary(rxj_expr_kind kind, rxj_interval a, rxj_int
 /* Of a shift, or of an and, or or xor. */
 static rxj_interval bounds_of_bits(rxj_intrinsic_id id, rxj_interval a, rxj_interval b) {
     if (id == RXJ_BIT_AND && (a.low >= 0 || b.low >= 0))
-        return (rxj_interval){0, rxj_min(a.low >= 0 ? a.high : INT64_MAX,
-                                         b.low >= 0 ? b.high : INT64_MAX)};
+        return (rxj_interval){
+            0, rxj_min(a.low >= 0 ? a.high : INT64_MAX, b.low >= 0 ? b.high : INT64_MAX)};
     if (a.low < 0 || b.low < 0)
         return everything;
     if (id == RXJ_SHIFT_RIGHT)

@@ -17,10 +17,11 @@ typedef struct pass {
 static const pass passes[] = {
     {.name = "LegalizeOps", .run = rxj_legalize_ops},
     {.name = "CopyWrittenConstants", .run = rxj_copy_written_constants},
-    {.name = "CheckBounds", .run = rxj_check_bounds},
     {.name = "RewriteDataflowReshape", .run = rxj_rewrite_dataflow_reshape},
     {.name = "ToNonDataflow", .run = rxj_to_non_dataflow},
     {.name = "RemoveDeadBindings", .run = rxj_remove_dead_bindings},
+    {.name = "SplitJoins", .run = rxj_split_joins},
+    {.name = "CheckBounds", .run = rxj_check_bounds},
     {.name = "LinkParams", .run = rxj_link_params},
     {.name = "FuseKernels", .run = rxj_fuse_kernels, .sees_unlinked = true},
     {.name = "HoistWeights", .run = rxj_hoist_weights},

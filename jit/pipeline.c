@@ -19,8 +19,9 @@ static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) 
     program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
     program = rxj_run_passes(p, program, "LegalizeOps,CopyWrittenConstants");
     program = rxj_run_passes(p, program,
-                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings,CheckBounds"
-                                            : "RewriteDataflowReshape,ToNonDataflow,CheckBounds");
+                             p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
+                                            : "RewriteDataflowReshape,ToNonDataflow");
+    program = rxj_run_passes(p, program, "SplitJoins,CheckBounds");
     if (p->config.link_params)
         program = rxj_run_passes(p, program, "LinkParams");
     if (p->config.fuse)
@@ -34,7 +35,8 @@ static const rxj_program *schedule(rxj_pass_context *p, const rxj_program *fused
     rxj_tell_progress(p, "scheduling kernels", 0, 0);
     const rxj_program *program = rxj_run_host_passes(p, fused, RXJ_BEFORE_SCHEDULING);
     if (program != fused) /* a host's module may have dataflow blocks, R.call_tir and new kernels */
-        program = rxj_run_passes(p, program, "ToNonDataflow,CheckBounds,RemovePurityChecking,CallTIRRewrite");
+        program = rxj_run_passes(p, program,
+                                 "ToNonDataflow,CheckBounds,RemovePurityChecking,CallTIRRewrite");
     return rxj_run_passes(p, program, "ScheduleKernels,LiftScratch,RemoveUnusedKernels");
 }
 

@@ -1,6 +1,7 @@
 /* Reads TIR's operators, intrinsics and loads. */
 #include "ir/arith.h"
 #include "ir/constant.h"
+#include "ir/script/chains.h"
 #include "ir/script/notation.h"
 #include "ir/script/reader.h"
 
@@ -205,9 +206,10 @@ static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *pat
         return result;
     }
     if (rxj_is_one_of(path, "T.Select T.if_then_else")) {
-        a = require_arity(r, call, args, 3);
-        return rxj_choose(c, rxj_is(path, "T.Select") ? RXJ_SELECT : RXJ_IF_THEN_ELSE, a[0], a[1],
-                          a[2]);
+        rxj_expr_kind kind = rxj_is(path, "T.Select") ? RXJ_SELECT : RXJ_IF_THEN_ELSE;
+        a = require_arity(r, call, args, rxj_is(call->text, RXJ_CHAIN) ? args.count : 3);
+        return args.count > 3 ? rxj_balance_chain(c, kind, args)
+                              : rxj_choose(c, kind, a[0], a[1], a[2]);
     }
     if (rxj_is_one_of(path, "T.Ramp T.ramp")) {
         a = require_arity(r, call, args, 3);

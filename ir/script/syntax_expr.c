@@ -1,5 +1,5 @@
 /* Parses Python's expressions. */
-#include "ir/script/syntax.h"
+#include "ir/script/chains.h"
 
 enum { OR_LEVEL = 1, NOT_LEVEL = 3, COMPARISON_LEVEL = 4, SIGN_LEVEL = 11, POWER_LEVEL = 12 };
 
@@ -216,7 +216,8 @@ static rxj_syntax *parse_primary(rxj_parser *p) {
             next->text = rxj_expect_name(p);
         } else if (rxj_accept(p, "(")) {
             next = begin_after(p, RXJ_PY_CALL, primary);
-            parse_items(p, parse_argument, ")", next);
+            if (!rxj_parse_chain(p, next))
+                parse_items(p, parse_argument, ")", next);
             refuse_repeated_keywords(p, next->items);
         } else if (rxj_accept(p, "[")) {
             next = begin_after(p, RXJ_PY_INDEX, primary);

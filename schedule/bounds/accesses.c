@@ -163,10 +163,10 @@ static rxj_expr *check_matrix_call(rxj_context *c, checker *k, rxj_expr *call) {
         rxj_expr *corner = rxj_operand(call, i);
         if (i == 1 && rxj_is_intrinsic(call, RXJ_COPY_ASYNC))
             k->facts = rxj_assuming(outer, args.at[3], true);
-        args.at[i] = corner ? rxj_with_args(
-                                  c, args.at[i],
-                                  RXJ_EXPRS(check_tile(c, k, corner, rxj_footprint_of(call, i))))
-                            : check_expr(c, args.at[i], k);
+        args.at[i] =
+            corner ? rxj_with_args(c, args.at[i],
+                                   RXJ_EXPRS(check_tile(c, k, corner, rxj_footprint_of(call, i))))
+                   : check_expr(c, args.at[i], k);
         k->facts = outer;
     }
     return rxj_with_args(c, call, args);
@@ -192,7 +192,8 @@ static rxj_expr *mask_loads(rxj_context *c, rxj_expr *e, void *data) {
     masker any = {m->k, rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(m->mask))};
     bool has_own_lanes = e->dtype.lanes == m->mask->dtype.lanes && e->dtype.lanes > 1 &&
                          (e->kind != RXJ_LOAD || e->buffer->dtype.lanes == 1);
-    e = rxj_rewrite_args(c, e, mask_loads, has_own_lanes || m->mask->dtype.lanes == 1 ? data : &any);
+    e = rxj_rewrite_args(c, e, mask_loads,
+                         has_own_lanes || m->mask->dtype.lanes == 1 ? data : &any);
     if (e->kind != RXJ_LOAD || is_in_range(m->k, e))
         return e;
     if (!has_own_lanes)
@@ -455,8 +456,8 @@ struct rxj_kernel *rxj_defer_checks(rxj_context *c, rxj_kernel *kernel, bool is_
     checker k = {DEFERRING, is_strict, .on_host = &unused};
     struct rxj_kernel *checked = check_kernel(&k, kernel);
     if (k.must_defer || !is_strict)
-        checked->attrs =
-            rxj_with_attr(c, checked->attrs, RXJ_CHECKED_ATTR, rxj_int(c, is_strict ? IN_PLACE : ANYWHERE));
+        checked->attrs = rxj_with_attr(c, checked->attrs, RXJ_CHECKED_ATTR,
+                                       rxj_int(c, is_strict ? IN_PLACE : ANYWHERE));
     return checked;
 }
 

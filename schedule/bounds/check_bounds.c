@@ -175,9 +175,9 @@ const rxj_program *rxj_check_bounds(rxj_pass_context *p, const rxj_program *prog
     rxj_program *checked = rxj_new_program(c, program);
     RXJ_EACH (kernel, program->kernels)
         rxj_add_kernel(c, checked,
-                       kernel->is_disjoint ? kernel /* it was checked, and is scheduled */
+                       kernel->is_disjoint      ? kernel /* it was checked, and is scheduled */
                        : p->config.check_bounds ? rxj_defer_checks(c, kernel, true)
-                                              : check_kernel(c, &reliants, kernel));
+                                                : check_kernel(c, &reliants, kernel));
     RXJ_EACH (func, program->funcs)
         rxj_add_func(c, checked, func);
     return rxj_rewrite_program(c, checked, (rxj_rewrite){.body = check_calls}, &reliants);

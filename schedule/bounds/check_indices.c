@@ -119,7 +119,8 @@ static rxj_expr *rename_checks(rxj_context *c, rxj_expr *e, void *unused) {
     for (size_t d = 0; e->kind == RXJ_LOAD && d < e->buffer->shape.count; d++) {
         rxj_expr *index = e->args.at[d];
         if (is_checked_against(c, index, e->buffer->shape.at[d]))
-            e = rxj_exchange(c, e, index->args.at[2], rxj_text_node(c, RXJ_STRING, e->buffer->name));
+            e = rxj_exchange(c, e, index->args.at[2],
+                             rxj_text_node(c, RXJ_STRING, e->buffer->name));
     }
     return e;
 }

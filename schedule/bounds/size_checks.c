@@ -315,15 +315,15 @@ rxj_stmts rxj_size_check_stmts(const rxj_size_checks *checks) {
     RXJ_VEC(struct rxj_stmt *) tests = {0};
     rxj_stmts all = {0};
     RXJ_EACH (check, checks->list) {
-        rxj_expr *may_fail =
-            rxj_not(c, rxj_choose(c, RXJ_IF_THEN_ELSE, cannot_overflow(check), check->suffices,
-                                  rxj_number(c, RXJ_BOOL, 0)));
+        rxj_expr *may_fail = rxj_not(c, rxj_choose(c, RXJ_IF_THEN_ELSE, cannot_overflow(check),
+                                                   check->suffices, rxj_number(c, RXJ_BOOL, 0)));
         size_t i = 0;
         while (i < tests.count && rxj_compare(tests.at[i]->value, may_fail) != 0)
             i++;
         if (i == tests.count) {
-            RXJ_PUSH(c, tests,
-                     RXJ_NEW(c, struct rxj_stmt, RXJ_IF, .loc = check->claim.loc, .value = may_fail));
+            RXJ_PUSH(
+                c, tests,
+                RXJ_NEW(c, struct rxj_stmt, RXJ_IF, .loc = check->claim.loc, .value = may_fail));
             RXJ_PUSH(c, all, tests.at[i]);
         }
         rxj_push_all(c, &tests.at[i]->body, search(check));

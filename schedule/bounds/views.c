@@ -30,9 +30,10 @@ static rxj_expr *extreme_position(rxj_context *c, rxj_buffer *view, rxj_expr_kin
 }
 
 rxj_expr *rxj_view_fits(rxj_context *c, rxj_buffer *view, rxj_buffer *owner) {
-    return rxj_binary(
-        c, RXJ_AND, rxj_binary(c, RXJ_GE, extreme_position(c, view, RXJ_MIN), rxj_int(c, 0)),
-        rxj_binary(c, RXJ_LT, extreme_position(c, view, RXJ_MAX), rxj_capacity_for(c, view, owner)));
+    return rxj_binary(c, RXJ_AND,
+                      rxj_binary(c, RXJ_GE, extreme_position(c, view, RXJ_MIN), rxj_int(c, 0)),
+                      rxj_binary(c, RXJ_LT, extreme_position(c, view, RXJ_MAX),
+                                 rxj_capacity_for(c, view, owner)));
 }
 
 static rxj_expr *stride_at(rxj_context *c, rxj_buffer *view, size_t d) {

@@ -7,8 +7,8 @@
 #include "schedule/cpu/panel.h"
 
 #include "ir/arith.h"
-#include "schedule/stage/formula.h"
 #include "schedule/bounds/checks.h"
+#include "schedule/stage/formula.h"
 
 rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
     rxj_graph_node *feeder = rxj_add_part(p->graph, stage, p->node);

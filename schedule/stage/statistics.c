@@ -12,6 +12,7 @@
 #include "ir/nest.h"
 #include "ir/walk.h"
 #include "schedule/bounds/checks.h"
+#include "schedule/stage/formula.h"
 #include "schedule/stage/rewrites.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* With relaxjit.check_bounds, any index that is out of range is an error. */
+/* Any index that is out of range is an error, and no other is. */
 #include "tests/support/run.h"
 
 #include <string.h>
@@ -66,9 +66,18 @@ static const struct {
     {BLOCKS "if o * 32 + t <= n: out[o * 32 + t] = 1", OF("out") "40,"},
 };
 
-START_TEST(a_stray_index_is_an_error) {
+START_TEST(the_switch_finds_the_very_access) {
     runner r = start(vector_module("int32", "int32", strays[_i].body), checking());
     EXPECT_ERROR(call_with(&r, 3), strays[_i].words);
+    stop(&r);
+}
+END_TEST
+
+/* A fused kernel knows its buffers by other names. */
+START_TEST(a_stray_index_is_an_error_by_default) {
+    runner r = start(vector_module("int32", "int32", strays[_i].body), NULL);
+    const char *value = strstr(strays[_i].words, " is out of range");
+    EXPECT_ERROR(call_with(&r, 3), value ? value : "a is out of range: 40, where the size is 40");
     stop(&r);
 }
 END_TEST
@@ -104,6 +113,9 @@ START_TEST(a_sound_kernel_runs_and_is_checked_only_if_it_must_be) {
     ck_assert_msg(!strstr(text.data, "T.checked_index") == sound[_i].is_proved, "%s", text.data);
     rxj_text_release(&text);
     runner r = start(module, config);
+    expect_ones(&r, -1);
+    stop(&r);
+    r = start(vector_module("int32", "int32", sound[_i].body), NULL);
     expect_ones(&r, -1);
     stop(&r);
 }
@@ -144,11 +156,25 @@ static const struct {
     {EACH "out[i] = a[i] // (n - 40)", "in kernel: an integer is divided by zero", 1},
     {EACH "out[i] = a[i] // 0", "in kernel: an integer is divided by zero", 1},
     {EACH "out[i] = T.Select((-2147483647 - a[i]) // b[i] < 0, 1, 0)", NULL, -1},
+    {"assert n > 50, \"too few\"" LINE EACH "out[i] = a[50]", "in kernel: too few", 1},
+    {"more = T.decl_buffer((n + 1,), \"int32\", data=a.data)" LINE EACH "out[i] = more[i]", NULL,
+     1},
+    {"less = T.decl_buffer((n - 41,), \"int32\", data=a.data)" LINE EACH "out[i] = less[b[i]]",
+     OF("less") "1, where the size is 0", 1},
+    {ONES "for i, j in T.grid(n - 40, 9): out[j] = a[n + j]", NULL, 1},
+    {EACH "out[i] = T.if_then_else(n > 40, a[i + 1], 1)", NULL, 1},
+    {EACH "out[i] = T.if_then_else(n != 40, a[i // (n - 40) + 9], 1)", NULL, 1},
+    {"for i in range(n):" LINE " unused = a[i + 1]" LINE " out[i] = 1", NULL, 1},
+    {"dead = T.alloc_buffer((n,), \"int32\")" LINE EACH "dead[i] = a[i + 1]" LINE EACH "out[i] = 1",
+     NULL, 1},
+    {"for i in range(n + 9):" LINE " with T.sblock():" LINE "  v = T.axis.spatial(n, b[i] * i)" LINE
+     "  T.where(i < n)" LINE "  out[v] = 1",
+     NULL, 1},
     {"assert n < 3, \"{} or {}\"" LINE BLOCKS "if o * 32 + t < n: out[o * 32 + t] = 1",
      "in kernel: {} or {}", 1},
 };
 
-START_TEST(data_is_never_trusted) {
+START_TEST(nothing_is_trusted_and_nothing_is_refused_in_vain) {
     runner r = start(vector_module("int32", "int32", unasked[_i].body), NULL);
     if (unasked[_i].words)
         EXPECT_ERROR(call_with(&r, unasked[_i].odd_one), unasked[_i].words);
@@ -158,10 +184,137 @@ START_TEST(data_is_never_trusted) {
 }
 END_TEST
 
+/* ---- Checks on the host ---- */
+
+#define MATRIX(dims) "R.Tensor((" dims "), 'float32')"
+
+static const char shifted_product[] =
+    "@T.prim_func\n"
+    "def product(x: T.Buffer(('n', 2)), w: T.Buffer((2, 'm')), k: T.int64, y: T.Buffer((n, 16))):\n"
+    " for i, j in T.grid(n, 16):\n"
+    "  y[i, j] = T.float32(0)\n"
+    "  for r in range(2): y[i, j] += x[i, r] * w[r, j * k]\n"
+    "@T.prim_func\n"
+    "def relu(x: T.Buffer(('n', 16)), y: T.Buffer((n, 16))):\n"
+    " for i, j in T.grid(n, 16): y[i, j] = T.max(x[i, j], T.float32(0))\n"
+    "@R.function\n"
+    "def main(x: " MATRIX("'n', 2") ", w: " MATRIX(
+        "2, 'm'") ", k: R.Prim('int64')):\n"
+                  " t = R.call_tir(product, (x, w, k), " MATRIX(
+                      "n, 16") ")\n"
+                               " return R.call_tir(relu, (t,), " MATRIX("n, 16") ")\n";
+
+static rxj_status multiply(runner *r, int64_t rows, int64_t columns, int64_t step) {
+    static const float ones[64] = {1, 1, 1, 1};
+    return try_call(r, "main",
+                    ARGS(TENSOR(F32, ones, rows, 2), TENSOR(F32, ones, 2, columns), INTEGER(step)));
+}
+
+START_TEST(a_kernel_that_the_host_checks_stays_fused_and_tiled) {
+    rxj_module *module = parse_module(shifted_product);
+    rxj_text text = {0};
+    EXPECT_OK(rxj_module_emit(module, "tir", NULL, &text));
+    const char *check = strstr(text.data, "T.checked_index");
+    ck_assert_msg(strstr(text.data, "def product_relu") && strstr(text.data, "def pack") &&
+                      strstr(text.data, "T.evaluate(T.checked_index") &&
+                      !strstr(check + 1, "T.checked_index"),
+                  "%s", text.data);
+    rxj_text_release(&text);
+    runner r = start(module, NULL);
+    EXPECT_OK(multiply(&r, 2, 31, 2));
+    EXPECT_ERROR(
+        multiply(&r, 2, 30, 2),
+        "module.py:5:43: in product: an index of w is out of range: 30, where the size is 30");
+    EXPECT_ERROR(multiply(&r, 2, 30, -1), "out of range: -1,");
+    /* 15 such steps wrap around to 14. */
+    EXPECT_ERROR(multiply(&r, 2, 30, INT64_MAX / 15 * 2 + 2), "out of range: 1229782938247303442,");
+    /* Without rows nothing is read, not even to be packed. */
+    EXPECT_OK(multiply(&r, 0, 1, INT64_C(1) << 40));
+    stop(&r);
+}
+END_TEST
+
+/* Fusion does away with the tensor of n - 4 elements, whose allocation would have failed. */
+START_TEST(a_size_is_never_negative) {
+    runner r =
+        start(parse_module(
+                  "@T.prim_func\ndef drop(x: T.Buffer(('n',)), y: T.Buffer(('m',))):\n"
+                  " for i in range(m): y[i] = x[i]\n"
+                  "@T.prim_func\ndef rest(x: T.Buffer(('m',)), z: T.Buffer((m + 4,)), "
+                  "y: T.Buffer((4,))):\n for i in range(4): y[i] = z[m + i]\n"
+                  "@R.function\ndef main(x: " MATRIX(
+                      "'n',") "):\n"
+                              " t = R.call_tir(drop, (x,), " MATRIX(
+                                  "n - 4,") ")\n"
+                                            " return R.call_tir(rest, (t, x), " MATRIX("4,") ")\n"),
+              NULL);
+    EXPECT_FLOATS(call(&r, "main", ARGS(VECTOR(1, 2, 3, 4, 5))), 2, 3, 4, 5);
+    EXPECT_ERROR(try_call(&r, "main", ARGS(VECTOR(1, 2))), "must be at least 0, but is -2");
+    stop(&r);
+}
+END_TEST
+
+/* The bind step runs before any call, and so before any check of the host's. */
+START_TEST(a_kernel_on_weights_checks_itself) {
+    runner r = start(parse_module("@T.prim_func\ndef far(w: T.Buffer(('n',)), y: T.Buffer((2,))):\n"
+                                  " for i in range(2): y[i] = w[n * 1000000000 + i]\n"
+                                  "@R.function\ndef main(w: " MATRIX(
+                                      "2,") "):\n"
+                                            " R.func_attr({'num_input': 0})\n"
+                                            " return R.call_tir(far, (w,), " MATRIX("2,") ")\n"),
+                     NULL);
+    EXPECT_ERROR(try_call(&r, "main", ARGS(VECTOR(1, 2))), "in far: an index of w is out of range");
+    stop(&r);
+}
+END_TEST
+
+/* ---- Tiles ---- */
+
+#define COPIES(source, condition)                                                                  \
+    ONES "t = T.launch_thread(\"threadIdx.x\", 32)" LINE                                           \
+         "s = T.alloc_shared((128,), \"int32\")" LINE                                              \
+         "T.cp_async(T.address_of(s[t * 4]), T.address_of(a[" source "]), 16, " condition ")" LINE \
+         "T.cp_async_commit()" LINE "T.cp_async_wait(0)"
+#define TILE(corner)                                                                               \
+    ONES "t = T.launch_thread(\"threadIdx.x\", 32)" LINE "f = T.alloc_local((8,), \"int32\")" LINE \
+         "v = T.decl_buffer((n // 16, 16), \"int32\", data=a.data)" LINE                           \
+         "T.wmma_load_c(T.address_of(f[0]), T.address_of(" corner "), 16, \"row\")"
+
+static const struct {
+    const char *body, *words;
+} tiles[] = {
+    {COPIES("t * 4", "t * 4 < n"), NULL},
+    {COPIES("t * 4", "t * 4 <= n"), OF("a") "40,"},
+    {COPIES("t * 4 + 2", "t * 4 < n"), OF("a") "41,"},
+    {COPIES("b[7] * 38", "t == 0"), OF("a") "41,"},
+    {TILE("v[0, 0]"), OF("v") "15, where the size is 2"},
+    {TILE("v[b[7], 0]"), OF("v") "16, where the size is 2"},
+};
+
+START_TEST(all_of_a_tile_or_a_copy_is_checked) {
+    runner r = start(vector_module("int32", "int32", tiles[_i].body),
+                     config_with("relaxjit.arch", "sm_80"));
+    if (tiles[_i].words)
+        EXPECT_ERROR(call_with(&r, 1), tiles[_i].words);
+    else
+        expect_ones(&r, 1);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, a_stray_index_is_an_error, 0, sizeof strays / sizeof *strays);
+    tcase_add_loop_test(tests, the_switch_finds_the_very_access, 0, sizeof strays / sizeof *strays);
+    tcase_add_loop_test(tests, a_stray_index_is_an_error_by_default, 0,
+                        sizeof strays / sizeof *strays);
+    tcase_add_test(tests, a_kernel_that_the_host_checks_stays_fused_and_tiled);
+    tcase_add_test(tests, a_size_is_never_negative);
+    tcase_add_test(tests, a_kernel_on_weights_checks_itself);
+    if (strcmp(default_target, "cuda") == 0)
+        tcase_add_loop_test(tests, all_of_a_tile_or_a_copy_is_checked, 0,
+                            sizeof tiles / sizeof *tiles);
     tcase_add_loop_test(tests, a_sound_kernel_runs_and_is_checked_only_if_it_must_be, 0,
                         sizeof sound / sizeof *sound);
     tcase_add_test(tests, the_error_names_the_kernel_as_it_is_written);
-    tcase_add_loop_test(tests, data_is_never_trusted, 0, sizeof unasked / sizeof *unasked);
+    tcase_add_loop_test(tests, nothing_is_trusted_and_nothing_is_refused_in_vain, 0,
+                        sizeof unasked / sizeof *unasked);
 }

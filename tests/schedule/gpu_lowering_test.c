@@ -77,7 +77,8 @@ static const struct {
     {REDUCE(BOUND("t", 32, "threadIdx.x"), "out[0] + a[k]"), "ptx", "shfl.sync.down", 5},
     {REDUCE(BOUND("t", 32, "threadIdx.x"), "out[0] + a[k]"), "ptx", ".shared", 0},
     /* A reduction's start is not tested for in its loop. */
-    {LAUNCH "for k in range(n):" IN "if k == 0: out[t] = 0" IN "out[t] += a[k]", "tir", "k == ", 0},
+    {LAUNCH "for k in range(n):" IN "if k == 0: out[t % n] = 0" IN "out[t % n] += a[k]", "tir",
+     "k == ", 0},
     /* Wide accesses, where the index allows them. */
     {LAUNCH "for l in T.vectorized(4): out[t * 4 + l] = a[t * 4 + l]", "ptx", "st.global.v", 1},
     {LAUNCH "for l in T.vectorized(4): out[t * 5 + l] = a[t * 4 + l]", "ptx", "st.global.v", 0},

@@ -34,20 +34,27 @@ static number fault(interpreter *in, const char *message) {
     return UNKNOWN;
 }
 
+static bool is_below(interpreter *in, const char *buffer, int64_t index, int64_t size) {
+    if (index < 0 || index >= size)
+        fault(in, rxj_format(in->c, "an index of %s is out of range: %" PRId64 ",", buffer, index));
+    return index >= 0 && index < size;
+}
+
 static number *element(interpreter *in, rxj_expr *load) {
     const array *a = rxj_get(&in->buffers, load->buffer);
+    const char *name = load->buffer->name;
     int64_t offset = 0;
     bool is_inside = true;
     for (int d = 0; d < a->rank; d++) {
         int64_t index = decide(in, load->args.at[d]);
-        if (index >= 0 && index < a->shape[d]) {
+        if (is_below(in, name, index, a->shape[d]) &&
+            (!a->origin || is_below(in, name, a->origin[d] + index, a->whole->shape[d])))
             offset += index * a->strides[d];
-            continue;
-        }
-        is_inside = false;
-        fault(in, rxj_format(in->c, "an index of %s is out of range: %" PRId64 ",",
-                             load->buffer->name, index));
+        else
+            is_inside = false;
     }
+    if (is_inside && a->whole && !a->origin)
+        is_inside = is_below(in, name, offset, (int64_t)a->whole->count);
     in->stray = UNKNOWN;
     return is_inside ? &a->elements[offset] : &in->stray;
 }
@@ -165,11 +172,13 @@ static array *match(interpreter *in, rxj_stmt *stmt) {
     array *part = shaped(in, whole->dtype, stmt->buffer->shape);
     part->elements = whole->elements;
     part->strides = whole->strides;
+    part->whole = whole;
+    part->origin = rxj_alloc(in->c, whole->rank, sizeof(int64_t));
     part->is_summed = true; /* its elements do not lie together */
     for (int d = 0; d < whole->rank; d++) {
         rxj_expr *range = stmt->target->args.at[d];
-        part->elements +=
-            whole->strides[d] * decide(in, range->kind == RXJ_SLICE ? range->args.at[0] : range);
+        part->origin[d] = decide(in, range->kind == RXJ_SLICE ? range->args.at[0] : range);
+        part->elements += whole->strides[d] * part->origin[d];
     }
     return part;
 }
@@ -179,8 +188,11 @@ static void declare(interpreter *in, rxj_stmt *stmt) {
     array *a = stmt->flavor == RXJ_MATCH  ? match(in, stmt)
                : stmt->flavor == RXJ_VIEW ? shaped(in, buffer->dtype, buffer->shape)
                                           : allocate(in, buffer->dtype, buffer->shape);
-    if (stmt->flavor == RXJ_VIEW)
-        a->elements = in->arrays[buffer->data->id]->elements;
+    if (stmt->flavor == RXJ_VIEW) {
+        const array *viewed = in->arrays[buffer->data->id];
+        a->whole = viewed->whole && !viewed->origin ? viewed->whole : viewed;
+        a->elements = viewed->elements;
+    }
     if (stmt->flavor == RXJ_SCALAR && stmt->value)
         a->elements[0] = evaluate(in, stmt->value);
     bind_buffer(in, buffer, a);

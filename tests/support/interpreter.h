@@ -12,6 +12,8 @@ typedef struct array {
     size_t count;
     number *elements;
     bool is_summed;
+    const struct array *whole; /* that it is a view or a region of, or NULL */
+    int64_t *origin;           /* of a region */
 } array;
 
 typedef struct outcome {
