@@ -4,6 +4,7 @@
 #include "jit/host_passes.h"
 #include "planner/passes/link_params.h"
 #include "planner/tvm/passes.h"
+#include "schedule/bounds/check_bounds.h"
 #include "schedule/schedule.h"
 
 typedef struct pass {

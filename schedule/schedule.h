@@ -4,7 +4,7 @@
 #include "planner/pass.h"
 #include "schedule/machine.h"
 
-rxj_pass_function rxj_split_joins, rxj_check_bounds;
+rxj_pass_function rxj_split_joins;
 
 /* Both leave kernels that the emitter takes as they are: no blocks, and loops that start at 0.
  * For a GPU, each outermost thread loop is one launch, and the host runs what is around them. */

@@ -8,12 +8,13 @@
  *
  * Where that would get in the way of scheduling, the kernel is marked, is neither fused nor tiled,
  * and gets its checks afterwards. With relaxjit.check_bounds, each kernel that needs any is. */
+#include "schedule/bounds/check_bounds.h"
+
 #include "ir/arith.h"
 #include "ir/infer.h"
 #include "ir/walk.h"
 #include "planner/rewriter.h"
 #include "schedule/bounds/accesses.h"
-#include "schedule/schedule.h"
 
 /* Layers repeat, so a call is often like one of the last few. */
 enum { CALLS_REMEMBERED = 8 };

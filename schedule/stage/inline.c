@@ -36,7 +36,6 @@ static cost cost_of(rxj_expr *e, rxj_vars axes, rxj_expr *load) {
     return total;
 }
 
-/* An index outside the producer must still be a fault, even one that its value ignores. */
 bool rxj_can_inline(rxj_context *c, const rxj_stage *producer, rxj_expr *load) {
     cost inlined =
         cost_of(producer->value, producer->is_scan ? (rxj_vars){0} : producer->axes, load);

@@ -4,7 +4,8 @@
 
 #include "schedule/stage/graph.h"
 
-/* Whether the value of `producer`, at the indices of `load`, is small enough to be simplified. */
+/* Whether the value of `producer`, at the indices of `load`, is small enough to be simplified and
+ * makes each check that `load` has. */
 bool rxj_can_inline(rxj_context *c, const rxj_stage *producer, rxj_expr *load);
 
 /* Puts views into all their readers, and a stage into its only reader if that is as large. */
