@@ -34,7 +34,7 @@ const flag flags[FLAG_COUNT] = {
     [FLAG_BOUND] = {"bound", "NAME=SIZE", "give or override a symbol's upper bound",
                     .repeats = true},
     [FLAG_MEMORY_LIMIT] = {"memory-limit", "BYTES", "refuse a larger plan, such as 64MiB"},
-    [FLAG_CHECK_BOUNDS] = {"check-bounds", NULL, "make any index that is out of range an error"},
+    [FLAG_CHECK_BOUNDS] = {"check-bounds", NULL, "find the very access that is out of range"},
     [FLAG_CONFIG] = {"config", "KEY=VALUE", "set a compiler option", .repeats = true},
     [FLAG_TENSOR_OUTPUT] = {"output", "FILE", "write the results, as .npz or .safetensors"},
     [FLAG_TEXT_OUTPUT] = {"output", "FILE", "write to FILE, not to standard output"},
