@@ -62,7 +62,10 @@ static LLVMValueRef checked_index(rxj_emitter *e, rxj_expr *call) {
         LLVMValueRef was = LLVMBuildLoad2(e->b, e->i1, e->is_out_of_range, "");
         LLVMBuildStore(e->b, LLVMBuildOr(e->b, was, is_outside, ""), e->is_out_of_range);
     }
-    return index;
+    /* A thread that goes on after a fault may meet indices that were proved from this one. */
+    return e->has_faulted
+               ? LLVMBuildSelect(e->b, is_outside, LLVMConstNull(LLVMTypeOf(index)), index, "")
+               : index;
 }
 
 /* Into the second-level cache: the first is full of what is being worked on. */

@@ -32,14 +32,23 @@ static LLVMValueRef in_its_space(rxj_emitter *e, rxj_expr *element, LLVMValueRef
                                   "");
 }
 
+typedef struct place {
+    LLVMValueRef address, is_in_range;
+} place;
+
 /* A lane cannot skip what its warp does together, so one that strays takes the buffer's start. */
-static LLVMValueRef address_of(rxj_emitter *e, rxj_expr *element) {
+static place place_of(rxj_emitter *e, rxj_expr *element) {
     rxj_element_access access = rxj_begin_access(e, element);
     LLVMValueRef address = rxj_end_access(e, access, access.address);
     if (!access.after)
-        return address;
-    return LLVMBuildSelect(e->b, LLVMBuildIsNull(e->b, address, ""),
-                           rxj_data_of(e, element->buffer), address, "");
+        return (place){address, rxj_splat_int(e->i1, 1)};
+    LLVMValueRef is_in_range = LLVMBuildIsNotNull(e->b, address, "");
+    return (place){LLVMBuildSelect(e->b, is_in_range, address, rxj_data_of(e, element->buffer), ""),
+                   is_in_range};
+}
+
+static LLVMValueRef address_of(rxj_emitter *e, rxj_expr *element) {
+    return place_of(e, element).address;
 }
 
 /* ---- Fragments ---- */
@@ -168,10 +177,9 @@ static rxj_expr *source_of(rxj_context *c, rxj_expr *call) {
 }
 
 /* For a tensor that is aligned only to its element. It has arrived by the time of any wait. */
-static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from) {
+static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from, LLVMValueRef is_read) {
     DLDataType dtype = rxj_operand(call, 0)->dtype;
     LLVMTypeRef type = rxj_memory_type(e, rxj_with_lanes(dtype, rxj_footprint_of(call, 0).columns));
-    LLVMValueRef is_read = rxj_emit_expr(e, call->args.at[3]);
     rxj_element_access read = {from, LLVMGetInsertBlock(e->b)};
     read.after = rxj_begin_if(e, is_read, "read");
     LLVMValueRef value = LLVMBuildLoad2(e->b, type, from, "");
@@ -181,14 +189,14 @@ static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMVa
 }
 
 /* Only a copy of 16 bytes can go past the first level of cache. */
-static void start_copy(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from) {
+static void start_copy(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from, LLVMValueRef is_read) {
     int bytes = (int)call->args.at[2]->integer;
-    bool may_fill = !rxj_is_int(call->args.at[3], 1);
+    bool may_fill = is_read != rxj_splat_int(e->i1, 1);
     rxj_values args = RXJ_VALUES(in_its_space(e, rxj_operand(call, 0), to),
                                  in_its_space(e, rxj_operand(call, 1), from));
     if (may_fill)
         RXJ_PUSH(e->c, args,
-                 LLVMBuildSelect(e->b, rxj_emit_expr(e, call->args.at[3]), rxj_i32(e, bytes),
+                 LLVMBuildSelect(e->b, is_read, rxj_i32(e, bytes),
                                  rxj_i32(e, 0), ""));
     rxj_call_nvvm(e,
                   rxj_format(e->c, "cp.async.%s.shared.global.%d%s",
@@ -196,14 +204,15 @@ static void start_copy(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValu
                   args);
 }
 
+/* A source that strays gives zeros, as a load does, since other threads go on to read them. */
 static void copy(rxj_emitter *e, rxj_expr *call) {
     rxj_expr *source = source_of(e->c, call);
     rxj_element_access to = rxj_begin_access(e, rxj_operand(call, 0));
-    rxj_element_access from = rxj_begin_access(e, source);
+    place from = place_of(e, source);
+    LLVMValueRef is_read = LLVMBuildAnd(e->b, rxj_emit_expr(e, call->args.at[3]), from.is_in_range, "");
     bool is_aligned = rxj_get(&e->aligned, source->buffer->data) ||
                       call->args.at[2]->integer == source->dtype.bits / 8;
-    (is_aligned ? start_copy : copy_at_once)(e, call, to.address, from.address);
-    rxj_end_access(e, from, NULL);
+    (is_aligned ? start_copy : copy_at_once)(e, call, to.address, from.address, is_read);
     rxj_end_access(e, to, NULL);
 }
 
