@@ -177,7 +177,8 @@ static rxj_expr *source_of(rxj_context *c, rxj_expr *call) {
 }
 
 /* For a tensor that is aligned only to its element. It has arrived by the time of any wait. */
-static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from, LLVMValueRef is_read) {
+static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from,
+                         LLVMValueRef is_read) {
     DLDataType dtype = rxj_operand(call, 0)->dtype;
     LLVMTypeRef type = rxj_memory_type(e, rxj_with_lanes(dtype, rxj_footprint_of(call, 0).columns));
     rxj_element_access read = {from, LLVMGetInsertBlock(e->b)};
@@ -189,15 +190,14 @@ static void copy_at_once(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMVa
 }
 
 /* Only a copy of 16 bytes can go past the first level of cache. */
-static void start_copy(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from, LLVMValueRef is_read) {
+static void start_copy(rxj_emitter *e, rxj_expr *call, LLVMValueRef to, LLVMValueRef from,
+                       LLVMValueRef is_read) {
     int bytes = (int)call->args.at[2]->integer;
     bool may_fill = is_read != rxj_splat_int(e->i1, 1);
     rxj_values args = RXJ_VALUES(in_its_space(e, rxj_operand(call, 0), to),
                                  in_its_space(e, rxj_operand(call, 1), from));
     if (may_fill)
-        RXJ_PUSH(e->c, args,
-                 LLVMBuildSelect(e->b, is_read, rxj_i32(e, bytes),
-                                 rxj_i32(e, 0), ""));
+        RXJ_PUSH(e->c, args, LLVMBuildSelect(e->b, is_read, rxj_i32(e, bytes), rxj_i32(e, 0), ""));
     rxj_call_nvvm(e,
                   rxj_format(e->c, "cp.async.%s.shared.global.%d%s",
                              bytes == RXJ_WIDEST_ACCESS ? "cg" : "ca", bytes, may_fill ? ".s" : ""),
@@ -209,7 +209,8 @@ static void copy(rxj_emitter *e, rxj_expr *call) {
     rxj_expr *source = source_of(e->c, call);
     rxj_element_access to = rxj_begin_access(e, rxj_operand(call, 0));
     place from = place_of(e, source);
-    LLVMValueRef is_read = LLVMBuildAnd(e->b, rxj_emit_expr(e, call->args.at[3]), from.is_in_range, "");
+    LLVMValueRef is_read =
+        LLVMBuildAnd(e->b, rxj_emit_expr(e, call->args.at[3]), from.is_in_range, "");
     bool is_aligned = rxj_get(&e->aligned, source->buffer->data) ||
                       call->args.at[2]->integer == source->dtype.bits / 8;
     (is_aligned ? start_copy : copy_at_once)(e, call, to.address, from.address, is_read);

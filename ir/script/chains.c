@@ -34,15 +34,19 @@ static bool calls_again(const rxj_token *token, rxj_syntax *callee) {
 static size_t count_links(const rxj_token *token, rxj_syntax *callee) {
     size_t links = 0;
     for (bool goes_on = true; goes_on; links++) {
-        for (int argument = 0; argument < 2; argument++, token++)
-            if (!is(token = end_of_argument(token), ","))
+        for (int argument = 0; argument < 2; argument++) {
+            token = end_of_argument(token);
+            if (!is(token++, ","))
                 return 0;
+        }
         goes_on = calls_again(token, callee);
         token = goes_on ? token + CALLEE_TOKENS : end_of_argument(token);
     }
-    for (size_t i = 0; i < links; i++, token++)
-        if (!is(token += is(token, ","), ")"))
+    for (size_t i = 0; i < links; i++) {
+        token += is(token, ",");
+        if (!is(token++, ")"))
             return 0;
+    }
     return links;
 }
 

@@ -191,6 +191,13 @@ static int64_t lane_count(rxj_reader *r, rxj_expr *lanes) {
     return lanes->integer;
 }
 
+static rxj_expr *read_choice(rxj_reader *r, rxj_syntax *call, rxj_expr_kind kind, rxj_exprs args) {
+    if (rxj_is(call->text, RXJ_CHAIN))
+        return rxj_balance_chain(r->c, kind, args);
+    rxj_expr *const *a = require_arity(r, call, args, 3);
+    return rxj_choose(r->c, kind, a[0], a[1], a[2]);
+}
+
 /* The forms that are nodes of their own, or short for several. NULL for any other. */
 static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *path, rxj_exprs args) {
     rxj_context *c = r->c;
@@ -205,12 +212,8 @@ static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *pat
             result = rxj_binary(c, kind, result, a[i]);
         return result;
     }
-    if (rxj_is_one_of(path, "T.Select T.if_then_else")) {
-        rxj_expr_kind kind = rxj_is(path, "T.Select") ? RXJ_SELECT : RXJ_IF_THEN_ELSE;
-        a = require_arity(r, call, args, rxj_is(call->text, RXJ_CHAIN) ? args.count : 3);
-        return args.count > 3 ? rxj_balance_chain(c, kind, args)
-                              : rxj_choose(c, kind, a[0], a[1], a[2]);
-    }
+    if (rxj_is_one_of(path, "T.Select T.if_then_else"))
+        return read_choice(r, call, rxj_is(path, "T.Select") ? RXJ_SELECT : RXJ_IF_THEN_ELSE, args);
     if (rxj_is_one_of(path, "T.Ramp T.ramp")) {
         a = require_arity(r, call, args, 3);
         return rxj_ramp(c, a[0], a[1], lane_count(r, a[2]));

@@ -123,7 +123,7 @@ rxj_claim rxj_claim_of(rxj_facts facts, rxj_expr *index, rxj_expr *extent, rxj_e
 }
 
 static bool find_choice(rxj_expr *e, void *data) {
-    rxj_expr **found = data;
+    rxj_expr **found = (rxj_expr **)data;
     if (!*found && (e->kind == RXJ_SELECT || e->kind == RXJ_IF_THEN_ELSE))
         *found = e;
     return !*found && e->dtype.code == kDLInt && e->kind != RXJ_INTRINSIC;

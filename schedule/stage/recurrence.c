@@ -12,8 +12,9 @@ bool rxj_is_scalar_arithmetic(rxj_expr *e) {
     bool is_plain = e->dtype.lanes == 1 && rxj_is_number(e->dtype) &&
                     !rxj_is_intrinsic(e, RXJ_FOREIGN) && !(e->kind == RXJ_LOAD && rxj_mask_of(e));
     RXJ_EACH (arg, e->args)
-        is_plain = is_plain && (rxj_is_scalar_arithmetic(arg) ||
- (arg->kind == RXJ_STRING && rxj_is_intrinsic(e, RXJ_CHECKED_INDEX)));
+        is_plain =
+            is_plain && (rxj_is_scalar_arithmetic(arg) ||
+                         (arg->kind == RXJ_STRING && rxj_is_intrinsic(e, RXJ_CHECKED_INDEX)));
     return is_plain;
 }
 

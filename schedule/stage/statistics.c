@@ -50,7 +50,8 @@ static bool has_shape_of_member(const gatherer *g, const rxj_stage *stage) {
                                    rxj_prove_equal(c, size, size_of(c, g->map->stage.axes)));
 }
 
-static bool can_move_into_map(const rxj_graph_node *node, const rxj_graph_node *reader, void *data) {
+static bool can_move_into_map(const rxj_graph_node *node, const rxj_graph_node *reader,
+                              void *data) {
     (void)reader;
     const gatherer *g = data;
     bool is_per_row =
