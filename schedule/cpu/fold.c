@@ -1,18 +1,15 @@
-/* Folds a batch norm, or whatever else scales a contraction's columns by weights, into its panel.
+/* Works out at bind time what a contraction's epilogue does with weights alone, as a batch norm's.
  *
- *   max((total - mean[j]) / deviation[j] * gamma[j] + beta[j], 0)
+ *   (total - mean[j]) / sqrt(variance[j] + epsilon) * gamma[j] + beta[j]
  * becomes
- *   max(total + offset[j], 0)
- * with column j of the panel multiplied by gamma[j] / deviation[j]. */
+ *   (total - mean[j]) * factor[j] * gamma[j] + beta[j]
+ *
+ * The steps keep their order, and the panel its values. Multiplying those by the scale would save a
+ * step or two, but would make NaNs of an infinite scale, and overflow where the module does not. */
 #include "ir/arith.h"
 #include "ir/walk.h"
 #include "schedule/cpu/panel.h"
 #include "schedule/stage/formula.h"
-
-/* whole = total * scale + offset. The offset may be NULL. */
-typedef struct line {
-    rxj_expr *whole, *scale, *offset;
-} line;
 
 /* Whether `e` is known at bind time, and the same for all the rows. */
 static bool is_steady(const rxj_panel *p, rxj_expr *e) {
@@ -22,53 +19,31 @@ static bool is_steady(const rxj_panel *p, rxj_expr *e) {
     RXJ_EACH (var, used.vars)
         if (!var->extent || (!rxj_is_int(var->extent, 1) && !rxj_mentions(p->load, var)))
             return false;
-    return rxj_reads_only_fixed(p->graph, e);
+    return rxj_contains(e, RXJ_LOAD) && rxj_reads_only_fixed(p->graph, e);
 }
 
-static line read_line(const rxj_panel *p, rxj_expr *e) {
-    rxj_context *c = p->graph->c;
-    rxj_var *total = p->node->stage.totals.at[0];
-    if (e->kind == RXJ_VAR && e->var == total)
-        return (line){e, rxj_number(c, e->dtype, 1)};
-    if (!rxj_kind_is(e->kind, RXJ_POLYNOMIAL) && e->kind != RXJ_DIV)
-        return (line){0};
-    size_t side = !rxj_mentions(e->args.at[0], total);
-    rxj_expr *steady = e->args.at[!side];
-    line l = is_steady(p, steady) ? read_line(p, e->args.at[side]) : (line){0};
-    if (!l.whole || (side && e->kind != RXJ_ADD && e->kind != RXJ_MUL))
-        return (line){0};
-    if (e->kind == RXJ_ADD || e->kind == RXJ_SUB)
-        return (line){
-            e, l.scale,
-            rxj_binary(c, e->kind, l.offset ? l.offset : rxj_number(c, e->dtype, 0), steady)};
-    return (line){e, rxj_binary(c, e->kind, l.scale, steady),
-                  l.offset ? rxj_binary(c, e->kind, l.offset, steady) : NULL};
+/* A square root is never so small or so large that its reciprocal is out of range. */
+static bool is_square_root(const rxj_graph *graph, rxj_expr *e) {
+    const rxj_graph_node *node = e->kind == RXJ_LOAD ? rxj_get(&graph->producers, e->buffer) : NULL;
+    if (node)
+        return !node->stage.term && is_square_root(graph, node->stage.value);
+    return e->kind == RXJ_INTRINSIC && rxj_is(e->intrinsic->name, "T.sqrt") && e->dtype.bits >= 32;
 }
 
-/* The first one, and of those the longest. What a condition guards may not be worked out alone. */
-static line find_line(const rxj_panel *p, rxj_expr *e) {
-    line l = read_line(p, e);
-    size_t count = e->kind == RXJ_IF_THEN_ELSE ? 1 : e->args.count;
-    for (size_t i = 0; !l.whole && i < count; i++)
-        l = find_line(p, e->args.at[i]);
-    return l;
+static rxj_expr *fold(rxj_context *c, rxj_expr *e, void *data) {
+    const rxj_panel *p = data;
+    if (is_steady(p, e))
+        return rxj_is_costly(e) ? rxj_tabulate(p, "factor", e) : e;
+    if (e->kind == RXJ_IF_THEN_ELSE) /* what a condition guards may not be worked out alone */
+        return e;
+    rxj_expr *divisor = e->kind == RXJ_DIV ? e->args.at[1] : NULL;
+    if (!divisor || !is_square_root(p->graph, divisor) || !is_steady(p, divisor))
+        return rxj_rewrite_args(c, e, fold, data);
+    rxj_expr *reciprocal = rxj_binary(c, RXJ_DIV, rxj_number(c, e->dtype, 1), divisor);
+    return rxj_mul(c, fold(c, e->args.at[0], data), rxj_tabulate(p, "factor", reciprocal));
 }
 
-rxj_expr *rxj_fold_epilogue(const rxj_panel *p) {
-    rxj_context *c = p->graph->c;
-    rxj_stage *stage = &p->node->stage;
-    if (!p->is_fixed || rxj_panel_operand(p) != p->load || !rxj_is_float(p->load->dtype))
-        return NULL;
-    /* A constant scale is not worth a second copy of weights that others may share. */
-    line l = find_line(p, stage->value);
-    if (!l.whole || !rxj_contains(l.scale, RXJ_LOAD))
-        return NULL;
-    rxj_var *folded = rxj_new_var(c, "folded", stage->term->dtype);
-    rxj_expr *rest = rxj_replace_subexpr(c, stage->value, l.whole, rxj_use(c, folded));
-    if (rxj_mentions(rest, stage->totals.at[0]))
-        return NULL;
-    rxj_expr *total = rxj_use(c, stage->totals.at[0]);
-    stage->value = rxj_replace(
-        c, rest, folded, l.offset ? rxj_add(c, total, rxj_tabulate(p, "offset", l.offset)) : total);
-    return rxj_tabulate(p, "scale", l.scale);
+void rxj_fold_epilogue(const rxj_panel *p) {
+    if (p->is_fixed)
+        p->node->stage.value = fold(p->graph->c, p->node->stage.value, (void *)p);
 }

@@ -46,7 +46,7 @@ static void add_dim(rxj_context *c, layout *l, rxj_expr *extent, rxj_expr *index
     RXJ_PUSH(c, l->indices, index);
 }
 
-static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
+static rxj_expr *pack(const rxj_panel *p, rxj_expr *load) {
     rxj_context *c = p->graph->c;
     const rxj_stage *stage = &p->node->stage;
     rxj_var *column = p->tile->lane_axis;
@@ -72,8 +72,7 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load, rxj_expr *scale) {
         if (l.indices.at[d]->kind == RXJ_VAR)
             rxj_put(c, &values, l.indices.at[d]->var, at.at[d]);
     rxj_put(c, &values, column, at_column);
-    rxj_expr *element = rxj_hoist_loads(c, load, stage->axes);
-    element = rxj_substitute(c, scale ? rxj_mul(c, element, scale) : element, &values);
+    rxj_expr *element = rxj_substitute(c, rxj_hoist_loads(c, load, stage->axes), &values);
     copy.value = rxj_simplify(c, rxj_choose(c, RXJ_IF_THEN_ELSE,
                                             rxj_binary(c, RXJ_LT, at_column, column->extent),
                                             element, rxj_number(c, load->dtype, 0)));
@@ -88,7 +87,7 @@ static bool has_element_for_each_column(const rxj_panel *p, rxj_expr *load) {
            rxj_stride_of(c, rxj_flat_index(c, load), column);
 }
 
-void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale) {
+void rxj_pack_panel(const rxj_panel *p) {
     rxj_context *c = p->graph->c;
     rxj_stage *stage = &p->node->stage;
     rxj_expr *factor = rxj_panel_operand(p);
@@ -97,7 +96,7 @@ void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale) {
     RXJ_EACH (load, loads) {
         if (load != rxj_without_casts(factor) && !has_element_for_each_column(p, load))
             continue;
-        rxj_expr *packed = pack(p, load, scale);
+        rxj_expr *packed = pack(p, load);
         operands.at[p->side] = rxj_replace_subexpr(c, operands.at[p->side], load, packed);
         if (load == p->load)
             p->tile->panel = packed->buffer->data;

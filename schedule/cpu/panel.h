@@ -27,9 +27,8 @@ rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indice
 /* `e` as a load from a table of its values, whose dimensions are the axes that it mentions. */
 rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e);
 
-/* Takes a scale for each column out of the epilogue, and returns it for the panel to be multiplied
- * by. NULL if there is none. */
-rxj_expr *rxj_fold_epilogue(const rxj_panel *p);
+/* Has the epilogue read tables in the place of costly steps that depend on weights alone. */
+void rxj_fold_epilogue(const rxj_panel *p);
 
-/* Has the term read copies in the tile's order. `scale` may be NULL. */
-void rxj_pack_panel(const rxj_panel *p, rxj_expr *scale);
+/* Has the term read copies in the tile's order. */
+void rxj_pack_panel(const rxj_panel *p);

@@ -143,7 +143,8 @@ static void use_panel(rxj_panel *p, rxj_tile tile) {
     rxj_winograd *winograd = rxj_choose_winograd(p);
     if (p->is_fixed || rows >= rows_to_pack ||
         !rxj_is_contiguous(c, p->load, tile.lane_axis, tile.lanes))
-        rxj_pack_panel(p, rxj_fold_epilogue(p));
+        rxj_pack_panel(p);
+    rxj_fold_epilogue(p);
     if (winograd)
         rxj_use_winograd(p, winograd);
     layout->winograd = winograd;

@@ -6,8 +6,7 @@
  *           points = transform(patches)
  *           for each tile of columns, point and tile of patches:
  *               totals += points times weights                      a register tile
- *       out = value(transform(totals))                              or the direct sum, if not
- * finite
+ *       out = value(transform(totals))                  or the direct sum, if that is not finite
  */
 #include "ir/arith.h"
 #include "schedule/cpu/loops.h"
@@ -138,8 +137,7 @@ static rxj_flat_stage at_output(const nest *n, rxj_expr *output, rxj_expr **exis
     return f;
 }
 
-/* The transforms subtract inputs from each other, so they spread an infinity and make NaNs of it.
- */
+/* The transforms subtract inputs from each other, so they make NaNs of an infinity. */
 static rxj_stmts sum_directly(const nest *n, rxj_placed_tile t, rxj_buffer *sums) {
     rxj_context *c = n->c;
     rxj_var *output = rxj_new_axis(c, "output", rxj_int(c, ALL_OUTPUTS));

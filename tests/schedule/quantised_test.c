@@ -3,6 +3,7 @@
 #include "tests/planner/report.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MODULE "tests/schedule/data/quantised.py"
 
@@ -174,10 +175,55 @@ START_TEST(one_row_is_scaled_once_for_each_group) {
 }
 END_TEST
 
-START_TEST(a_nan_among_the_scales_spoils_only_its_column) {
-    fill();
+static void nan_scales(void) {
     scales[COLUMNS - 1][2] = scales[5][0] = NAN;
+}
+
+/* The written order makes a NaN of any zero, and of terms of both signs. */
+static void infinite_scales(void) {
+    for (int j = 0; j < COLUMNS; j += 7)
+        scales[j][j % 6] = j % 2 ? INFINITY : -INFINITY;
+}
+
+/* Most weights of the group overflow, though its sum is 0. */
+static void overflowing_weights(void) {
+    for (int i = 0; i < ROWS; i++)
+        memset(x[i], 0, PER_SCALE * sizeof(float));
+    for (int j = 0; j < COLUMNS; j += 3)
+        scales[j][0] = 0x1p126F;
+}
+
+/* An input times an unscaled weight overflows, and no term does. */
+static void overflowing_unscaled_sums(void) {
+    for (int i = 0; i < ROWS; i++) {
+        memset(x[i], 0, PER_SCALE * sizeof(float));
+        x[i][0] = 0x1p127F;
+    }
+    for (int j = 0; j < COLUMNS; j++)
+        scales[j][0] = 0x1p-125F;
+}
+
+static void overflowing_terms(void) {
+    for (int i = 0; i < ROWS; i++) {
+        memset(x[i], 0, sizeof x[i]);
+        x[i][0] = 0x1p126F;
+    }
+}
+
+static void infinite_inputs(void) {
+    x[0][3] = x[1][40] = INFINITY;
+    x[0][70] = -INFINITY;
+}
+
+static void (*const spoilers[])(void) = {nan_scales,          infinite_scales,
+                                         overflowing_weights, overflowing_unscaled_sums,
+                                         overflowing_terms,   infinite_inputs};
+
+START_TEST(infinities_and_nans_are_where_the_written_order_has_them) {
+    fill();
+    spoilers[_i]();
     expect_product(packings[1], 1);
+    expect_product(packings[1], ROWS);
 }
 END_TEST
 
@@ -187,5 +233,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, concatenated_halves_are_right, 0, RXJ_COUNT(packings));
     tcase_add_loop_test(tests, concatenated_halves_stay_packed, 0, RXJ_COUNT(packings));
     tcase_add_test(tests, one_row_is_scaled_once_for_each_group);
-    tcase_add_test(tests, a_nan_among_the_scales_spoils_only_its_column);
+    tcase_add_loop_test(tests, infinities_and_nans_are_where_the_written_order_has_them, 0,
+                        RXJ_COUNT(spoilers));
 }
