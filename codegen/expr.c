@@ -173,6 +173,13 @@ static LLVMValueRef combine(rxj_emitter *e, rxj_expr *expr, LLVMValueRef a, LLVM
     if (expr->kind == RXJ_AND || expr->kind == RXJ_OR ||
         (rxj_is_bool(dtype) && expr->kind == RXJ_ADD))
         return (expr->kind == RXJ_AND ? LLVMBuildAnd : LLVMBuildOr)(e->b, a, b, "");
+    /* Left to LLVM, the additions in the arms of a branch would be merged before they are fused. */
+    if (rxj_is_float(dtype) && dtype.lanes > 1 && expr->kind == RXJ_ADD &&
+        expr->args.at[1]->kind == RXJ_MUL && LLVMGetInstructionOpcode(b) == LLVMFMul)
+        return rxj_narrow(
+            e, dtype,
+            rxj_call_intrinsic(e, "llvm.fmuladd",
+                               RXJ_VALUES(LLVMGetOperand(b, 0), LLVMGetOperand(b, 1), a)));
     if (rxj_is_float(dtype))
         return rxj_narrow(e, dtype, real_arithmetic(e, expr->kind, a, b));
     return integer_arithmetic(e, expr, a, b);

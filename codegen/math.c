@@ -76,6 +76,26 @@ static LLVMValueRef inline_exp(rxj_emitter *e, LLVMValueRef given) {
     return where(e, given, LLVMRealOLT, -104, zero, y);
 }
 
+/* The same in half the instructions, for x from -88 to 88. It is 0 from -87.7 down, and its error
+ * is small only beside 1 or near 0. */
+static LLVMValueRef quick_exp(rxj_emitter *e, LLVMValueRef x) {
+    const double biased_rounder = 0x1.8p23 + 127;
+    LLVMValueRef shifted = madd(e, x, constant(x, M_LOG2E), constant(x, biased_rounder));
+    LLVMValueRef n = LLVMBuildFSub(e->b, shifted, constant(x, biased_rounder), "");
+    LLVMValueRef y = POLYNOMIAL(e, madd(e, n, constant(x, -M_LN2), x), 0.00829028338, 0.0418980978,
+                                0.166676372, 0.499991477, 0.999999702, 1);
+    LLVMValueRef power = on_bits(e, LLVMShl, bits_of(e, shifted), 23);
+    return times(e, y, LLVMBuildBitCast(e->b, power, LLVMTypeOf(x), ""));
+}
+
+static LLVMValueRef at_least(rxj_emitter *e, LLVMValueRef x, double for_nans_too) {
+    return where(e, x, LLVMRealOGT, for_nans_too, x, constant(x, for_nans_too));
+}
+
+static LLVMValueRef inline_decay(rxj_emitter *e, LLVMValueRef x) {
+    return quick_exp(e, at_least(e, x, -88));
+}
+
 /* x = 2^n (1 + f), with 1 + f from the root of 1/2 to that of 2. */
 static LLVMValueRef inline_log(rxj_emitter *e, LLVMValueRef x) {
     const int64_t root_of_half = 0x3F3504F3;
@@ -102,7 +122,7 @@ static LLVMValueRef inline_tanh(rxj_emitter *e, LLVMValueRef x) {
     LLVMValueRef bend = POLYNOMIAL(e, square, -0.0057170447, 0.0206505861, -0.0537434965,
                                    0.133314908, -0.333332837);
     LLVMValueRef near = madd(e, times(e, size, square), bend, size);
-    LLVMValueRef growth = inline_exp(e, times(e, at_most(e, size, 10), constant(x, 2)));
+    LLVMValueRef growth = quick_exp(e, times(e, at_most(e, size, 10), constant(x, 2)));
     LLVMValueRef far = LLVMBuildFSub(
         e->b, one, LLVMBuildFDiv(e->b, constant(x, 2), LLVMBuildFAdd(e->b, growth, one, ""), ""),
         "");
@@ -118,9 +138,9 @@ static LLVMValueRef inline_erf(rxj_emitter *e, LLVMValueRef x) {
         times(e, size,
               POLYNOMIAL(e, times(e, size, size), 7.85386073e-05, -0.000801019371, 0.00518832775,
                          -0.0268538129, 0.112835854, -0.37612626, 1.12837911));
-    LLVMValueRef tail = inline_exp(e, POLYNOMIAL(e, size, -1.80487968e-05, 0.000394478819,
-                                                 -0.00395368552, 0.0244837161, -0.107197948,
-                                                 -0.634421229, -1.12893784, 4.50823718e-05));
+    LLVMValueRef tail = quick_exp(e, POLYNOMIAL(e, size, -1.80487968e-05, 0.000394478819,
+                                                -0.00395368552, 0.0244837161, -0.107197948,
+                                                -0.634421229, -1.12893784, 4.50823718e-05));
     LLVMValueRef far = LLVMBuildFSub(e->b, constant(x, 1), tail, "");
     return rxj_call_intrinsic(e, "llvm.copysign",
                               RXJ_VALUES(where(e, size, LLVMRealOLT, 1, near, far), x));
@@ -129,8 +149,11 @@ static LLVMValueRef inline_erf(rxj_emitter *e, LLVMValueRef x) {
 static const struct {
     const char *name;
     LLVMValueRef (*emit)(rxj_emitter *, LLVMValueRef);
-} inlined[] = {
-    {"exp", inline_exp}, {"log", inline_log}, {"tanh", inline_tanh}, {"erf", inline_erf}};
+} inlined[] = {{"exp", inline_exp},
+               {"decay", inline_decay},
+               {"log", inline_log},
+               {"tanh", inline_tanh},
+               {"erf", inline_erf}};
 
 static LLVMValueRef call_for_each_lane(rxj_emitter *e, const char *symbol, rxj_values args) {
     LLVMTypeRef type = LLVMTypeOf(args.at[0]);
@@ -161,6 +184,8 @@ LLVMValueRef rxj_emit_math(rxj_emitter *e, const char *name, rxj_values args) {
     for (size_t i = 0; is_single && !on_device && i < RXJ_COUNT(inlined); i++)
         if (rxj_is(name, inlined[i].name))
             return inlined[i].emit(e, x);
+    if (rxj_is(name, "decay"))
+        return at_least(e, rxj_emit_math(e, "exp", args), 0);
     return call_for_each_lane(
         e, rxj_format(e->c, "%s%s%s", on_device ? "__nv_" : "", name, is_single ? "f" : ""), args);
 }

@@ -1,5 +1,6 @@
-/* The TIR intrinsics that compile. `checked_index`, `lanes_*`, `will_load`, those for tensor cores
- * and copies, and the atomics that TVM has only as extern calls are ours: scheduling adds them. */
+/* The TIR intrinsics that compile. `checked_index`, `decay`, `lanes_*`, `will_load`, those for
+ * tensor cores and copies, and the atomics that TVM has only as extern calls are ours: scheduling
+ * adds them. */
 #include "ir/expr.h"
 
 /* The sets of traits that several rows have. */
@@ -18,6 +19,8 @@ enum {
 
 static const rxj_intrinsic intrinsics[] = {
     {.name = "T.exp", .id = RXJ_MATH, .arity = 1, .c_name = "exp", .traits = REAL},
+    /* e^x for x <= 0, which is 0 for a NaN, and may be for a result that is not normal */
+    {.name = "T.decay", .id = RXJ_MATH, .arity = 1, .c_name = "decay", .traits = REAL},
     {.name = "T.exp2", .id = RXJ_MATH, .arity = 1, .c_name = "exp2", .traits = REAL},
     {.name = "T.exp10", .id = RXJ_MATH, .arity = 1, .c_name = "exp10", .traits = REAL},
     {.name = "T.log", .id = RXJ_MATH, .arity = 1, .c_name = "log", .traits = REAL},

@@ -2,7 +2,7 @@
 
 /* The last row serves any dtype that no other does. */
 static const rxj_multiply_add multiply_adds[] = {
-    {.name = "fused multiply-add", .code = kDLFloat, .per_cycle = 2, .latency_cycles = 4},
+    {.name = "fused multiply-add", .code = kDLFloat, .per_cycle = 2, .latency_cycles = 5},
     {.name = "multiply and add", .code = kDLInt, .per_cycle = 1, .latency_cycles = 4},
 };
 

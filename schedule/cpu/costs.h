@@ -9,7 +9,7 @@ typedef struct rxj_multiply_add {
     const char *name;
     DLDataTypeCode code;
     double per_cycle;      /* how many start in one */
-    double latency_cycles; /* until the next one may use the sum */
+    double latency_cycles; /* until the next one may use the sum, and one to spare */
 } rxj_multiply_add;
 
 const rxj_multiply_add *rxj_multiply_add_for(DLDataType sum);
@@ -30,5 +30,6 @@ extern const rxj_cpu_costs rxj_cpu_cost;
 enum {
     RXJ_CACHE_LINE = 64,
     RXJ_MAX_BLOCK_BYTES = 160 << 10, /* what a kernel may keep on each thread's stack */
+    RXJ_STREAMS = 4,                 /* read side by side, to get all of a core's bandwidth */
     RXJ_ENOUGH_BLOCKS = 16,          /* to keep the cores evenly busy */
 };

@@ -7,8 +7,11 @@
 #include "schedule/cpu/panel.h"
 
 #include "ir/arith.h"
+#include "ir/walk.h"
 #include "schedule/bounds/checks.h"
 #include "schedule/stage/formula.h"
+
+enum { MOST_UNREAD = 4 }; /* elements that are widened, for each that is read */
 
 rxj_expr *rxj_add_producer(const rxj_panel *p, rxj_stage stage, rxj_exprs indices) {
     rxj_graph_node *feeder = rxj_add_part(p->graph, stage, p->node);
@@ -50,7 +53,7 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load) {
     rxj_context *c = p->graph->c;
     const rxj_stage *stage = &p->node->stage;
     rxj_var *column = p->tile->lane_axis;
-    rxj_expr *width = rxj_int(c, rxj_tile_width(p->tile));
+    rxj_expr *width = rxj_int(c, p->tile->panel_width);
     rxj_vars outer = rxj_axes_in(c, stage->axes, load, true),
              inner = rxj_axes_in(c, stage->reduce_axes, load, true);
     layout l = {0};
@@ -101,5 +104,35 @@ void rxj_pack_panel(const rxj_panel *p) {
         if (load == p->load)
             p->tile->panel = packed->buffer->data;
     }
+    stage->term = rxj_with_args(c, stage->term, operands);
+}
+
+/* ---- The other factor ---- */
+
+static rxj_expr *widen_loads(rxj_context *c, rxj_expr *e, void *data) {
+    const rxj_panel *p = data;
+    rxj_expr *load = e->kind == RXJ_CAST ? e->args.at[0] : NULL;
+    if (!load || load->kind != RXJ_LOAD)
+        return e->kind == RXJ_LOAD ? e : rxj_rewrite_args(c, e, widen_loads, data);
+    const rxj_stage *stage = &p->node->stage;
+    rxj_vars axes = rxj_concat_axes(c, stage->axes, stage->reduce_axes);
+    if (rxj_is_fixed(p->graph, load->buffer) || !rxj_has_plain_indices(load) ||
+        rxj_estimate_elements(load->buffer) >
+            (double)MOST_UNREAD * rxj_estimate_count(rxj_axes_in(c, axes, load, true)))
+        return e;
+    const char *name = rxj_format(c, "%s_wide", load->buffer->name);
+    rxj_stage wide =
+        rxj_new_stage(c, "widen", rxj_new_buffer(c, name, e->dtype, load->buffer->shape));
+    wide.value = rxj_cast(c, e->dtype, rxj_load(c, load->buffer, rxj_uses(c, wide.axes)));
+    return rxj_at(c, load->loc, rxj_add_producer(p, wide, load->args));
+}
+
+void rxj_widen_other_operand(const rxj_panel *p) {
+    rxj_context *c = p->graph->c;
+    rxj_stage *stage = &p->node->stage;
+    rxj_panel other = *p;
+    other.is_fixed = false;
+    rxj_exprs operands = rxj_copy_exprs(c, stage->term->args);
+    operands.at[1 - p->side] = widen_loads(c, rxj_other_operand(p), &other);
     stage->term = rxj_with_args(c, stage->term, operands);
 }

@@ -32,3 +32,7 @@ void rxj_fold_epilogue(const rxj_panel *p);
 
 /* Has the term read copies in the tile's order. */
 void rxj_pack_panel(const rxj_panel *p);
+
+/* The other factor is read one element at a time, and a conversion of one costs what a vector's
+ * does. So this has a narrow input converted first, in vectors. */
+void rxj_widen_other_operand(const rxj_panel *p);

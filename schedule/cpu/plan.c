@@ -187,6 +187,7 @@ static rxj_cpu_plan *with_one_row_variant(rxj_cpu_plan *many) {
         return many;
     rxj_tile tile = many->tile;
     tile.rows = 1;
+    tile.vectors = rxj_vectors_for_one_row(&tile);
     tile.row_axes = (rxj_vars){0};
     struct rxj_cpu_plan *one = rxj_plan_tiles(many->f, tile);
     rxj_share_plan(one);

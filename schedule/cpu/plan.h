@@ -20,7 +20,8 @@ typedef enum rxj_cpu_scheme {
 typedef struct rxj_blocking {
     rxj_strips rows, columns; /* of tiles; for Winograd's method, rows are patches */
     rxj_strips steps; /* of the outermost reduce axis; zeroed if the reduction stays whole */
-    bool widens;      /* a chunk of the panel's factor is worked out once for the block's rows */
+    rxj_expr *tiles_in_block; /* of rows; fewer than a block holds if their number is symbolic */
+    bool widens; /* a chunk of the panel's factor is worked out once for the block's rows */
 } rxj_blocking;
 
 typedef const struct rxj_cpu_plan rxj_cpu_plan;
@@ -54,8 +55,9 @@ struct rxj_cpu_plan {
     rxj_blocking blocking;
     const rxj_winograd *winograd;
     const rxj_attention_blocks *attention;
-    bool scales_once; /* a tile of one row multiplies its sums by a scale, and not its terms */
-    rxj_expr *copy;   /* where dot loops also store each term, or NULL */
+    bool scales_once;      /* a tile of one row multiplies its sums by a scale, and not its terms */
+    bool unrolls_epilogue; /* over the rows of a tile */
+    rxj_expr *copy;        /* where dot loops also store each term, or NULL */
 
     rxj_buffers locals; /* what the steps share */
     RXJ_VEC(rxj_cpu_plan *) steps;

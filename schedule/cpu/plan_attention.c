@@ -14,8 +14,9 @@ enum {
     FEW_QUERIES = 8,
     MAX_FEW_ROWS = 32, /* that share one reading of the keys */
     FEW_KEYS = 64,     /* in a block for those, which is read twice and so must stay in the cache */
-    MAX_KEYS = 128,    /* in a block for many */
+    MAX_KEYS = 132,    /* in a block for many */
     KEYS_OF_A_PART = 256, /* fewer are not worth combining afterwards */
+    WHOLE_TILES = 12,     /* of keys, whether those have 3, 4 or 6 rows */
     MAX_TILE_VECTORS = 4,
 };
 
@@ -116,17 +117,17 @@ static void start_rows(const planner *p, struct rxj_cpu_plan *plan, const runnin
 static rxj_flat_stage add_block(const planner *p, struct rxj_cpu_plan *plan, const running *r,
                                 rxj_var *key, rxj_expr *score, rxj_expr *value) {
     rxj_context *c = p->c;
-    rxj_expr *zero = rxj_int(c, 0), *top = new_array(p, plan, "new_top", r->rows),
+    rxj_expr *top = new_array(p, plan, "new_top", r->rows),
              *scale = new_array(p, plan, "scale", r->rows);
     rxj_flat_stage f = reduction(p, r->rows, top, "maximum", one(p, key), score);
     f.stage.value =
         rxj_combine(c, f.stage.reducer, RXJ_EXPRS(r->top), RXJ_EXPRS(f.stage.value)).at[0];
     rxj_add_step(plan, NULL, plan_step(p, r, f));
-    rxj_expr *shrinks = rxj_binary(c, RXJ_MAX, call(p, "T.exp", rxj_sub(c, r->top, top)), zero);
+    rxj_expr *shrinks = call(p, "T.decay", rxj_sub(c, r->top, top));
     rxj_add_step(plan, NULL, plan_step(p, r, map(p, r->rows, scale, shrinks)));
     rxj_add_step(plan, NULL, plan_step(p, r, map(p, r->rows, r->top, top)));
 
-    rxj_expr *exponential = rxj_binary(c, RXJ_MAX, call(p, "T.exp", rxj_sub(c, score, top)), zero);
+    rxj_expr *exponential = call(p, "T.decay", rxj_sub(c, score, top));
     rxj_add_step(plan, "exponentials",
                  plan_step(p, r, map(p, both(p, r->rows, one(p, key)), score, exponential)));
     f = reduction(p, r->rows, r->weight, "sum", one(p, key), score);
@@ -197,7 +198,7 @@ static struct rxj_cpu_plan *plan_few(const planner *p) {
     running r = {0};
     RXJ_EACH (axis, a->rows)
         if (axis->extent->kind == RXJ_INT &&
-            rxj_estimate_count(r.rows) * (double)axis->extent->integer <= MAX_FEW_ROWS)
+            rxj_estimate_count(r.rows) * (double)axis->extent->integer <= (double)MAX_FEW_ROWS)
             RXJ_PUSH(c, r.rows, axis);
     rxj_vars tasks = both(p, a->batch, rxj_axes_without(c, a->rows, r.rows));
     int64_t parts = rxj_min(rxj_divide_up(RXJ_ENOUGH_BLOCKS, rxj_smallest(rxj_count_of(c, tasks))),
@@ -234,6 +235,7 @@ typedef struct sizes {
     int64_t tiles; /* in a task, which share each block of keys */
     int64_t keys;  /* in a block */
     int64_t pitch; /* of a block's values: a line more than they need, to fall into other sets */
+    bool copies_keys;
 } sizes;
 
 /* For one key and one tile. */
@@ -248,22 +250,31 @@ static double tile_cycles(const planner *p, int64_t width) {
            rxj_size_tile(p->s->machine, p->dtype, &sums);
 }
 
-/* Half the stack goes to a block of keys, and half to the tiles. A symbolic number of queries may
- * be small, so its tiles are narrow. */
+static bool are_keys_ready(const planner *p) {
+    const rxj_attention *a = &p->a;
+    return a->key->kind == RXJ_LOAD && a->depth.count == 1 &&
+           rxj_is_contiguous(p->c, a->key, a->depth.at[0], rxj_estimate(a->depth.at[0]->extent));
+}
+
+/* Up to half the stack goes to a block of keys, and the rest to the tiles. A symbolic number of
+ * queries may be small, so its tiles are narrow. */
 static sizes choose_sizes(const planner *p, rxj_var *queries, rxj_vars outer) {
     int64_t depth = (int64_t)rxj_estimate_count(p->a.depth),
             columns = (int64_t)rxj_estimate_count(p->a.columns),
             count = rxj_estimate(queries->extent), element = rxj_dtype_bytes(p->dtype),
             room = RXJ_MAX_BLOCK_BYTES / 2 / element,
             most = (queries->extent->kind == RXJ_INT ? MAX_TILE_VECTORS : 2) * p->lanes;
-    sizes best = {p->lanes, .pitch = columns + RXJ_CACHE_LINE / element};
+    sizes best = {p->lanes, .pitch = columns + RXJ_CACHE_LINE / element,
+                  .copies_keys = !are_keys_ready(p)};
     for (int64_t width = 2 * p->lanes; width <= most && width * (depth + columns) <= room;
          width += p->lanes)
         if ((double)rxj_divide_up(count, width) * tile_cycles(p, width) <
             (double)rxj_divide_up(count, best.width) * tile_cycles(p, best.width))
             best.width = width;
-    best.keys = rxj_min(room / (depth + best.pitch + best.width) / 4 * 4, MAX_KEYS);
+    int64_t for_a_key = (best.copies_keys ? depth : 0) + best.pitch + best.width;
+    best.keys = rxj_min(room / for_a_key / WHOLE_TILES * WHOLE_TILES, MAX_KEYS);
     best.keys = rxj_min(best.keys, rxj_bounds(p->a.keys->extent, NULL).high);
+    room = 2 * room - best.keys * for_a_key;
     best.tiles = rxj_balanced_block_size(
         rxj_divide_up(count, best.width), room / (best.width * (depth + columns + 3)),
         (double)RXJ_ENOUGH_BLOCKS / (double)rxj_smallest(rxj_count_of(p->c, outer)));
@@ -309,7 +320,8 @@ static void plan_blocks(const planner *p, struct rxj_cpu_plan *plan, rxj_attenti
     rxj_var *copied = rxj_axis_within(c, "key", most, rxj_sub(c, a->keys->extent, b->keys.first));
     rxj_expr *index = rxj_add(c, b->keys.first, rxj_use(c, copied));
     rxj_vars head = both(p, one(p, copied), a->depth), row = both(p, one(p, copied), a->columns);
-    rxj_expr *key = new_array(p, plan, "keys", head);
+    rxj_expr *source = at(p, a->key, a->keys, index),
+             *key = size.copies_keys ? new_array(p, plan, "keys", head) : source;
     RXJ_PUSH(c, plan->locals, rxj_new_local(c, "values", p->dtype, size.keys * size.pitch));
     rxj_expr *column = rxj_linearize(c, rxj_uses(c, a->columns), rxj_extents(c, a->columns));
     rxj_expr *value = rxj_load(
@@ -317,7 +329,8 @@ static void plan_blocks(const planner *p, struct rxj_cpu_plan *plan, rxj_attenti
         RXJ_EXPRS(rxj_add(c, rxj_mul(c, rxj_use(c, copied), rxj_int(c, size.pitch)), column)));
     struct rxj_cpu_plan *copy = rxj_plan_steps(&p->whole, (rxj_vars){0}),
                         *update = rxj_plan_steps(&p->whole, (rxj_vars){0});
-    rxj_add_step(copy, NULL, rxj_plan_nest(map(p, head, key, at(p, a->key, a->keys, index))));
+    if (size.copies_keys)
+        rxj_add_step(copy, NULL, rxj_plan_nest(map(p, head, key, source)));
     rxj_add_step(copy, NULL, rxj_plan_nest(map(p, row, value, at(p, a->value, a->keys, index))));
 
     rxj_var *seen = copied;

@@ -5,9 +5,11 @@
 #include "schedule/stage/formula.h"
 
 enum {
-    TILES_PER_PANEL = 8, /* of rows: so many hide the fetch of the next panel from memory */
-    TILES_TO_WIDEN = 3,
-    WIDENING_CYCLES = 2, /* a mere cast costs less, and is repeated */
+    TILES_PER_PANEL = 8,  /* of rows: so many hide the fetch of the next panel from memory */
+    TILES_TO_WIDEN = 3,   /* of rows, that must share a panel which is decoded */
+    TILES_TO_CONVERT = 8, /* or one that takes a mere cast */
+    CAST_CYCLES = 2,
+    SHORT_REDUCTION = 160, /* in steps: up to here, the start and the end of a tile show */
 };
 
 typedef struct sizes {
@@ -80,7 +82,7 @@ static sizes in_chunks(const problem *p, bool widens) {
     int64_t rows = machine->l2_bytes / 2 / (b.steps * inner->integer * p->element * tile.rows);
     rows = rxj_min(rxj_min(rows + 1, (int64_t)3 * TILES_PER_PANEL), tiles);
     b.row_tiles = p->has_known_rows ? rxj_balanced_block_size(p->row_tiles, rows, 1) : rows;
-    double row_blocks = (double)rxj_divide_up(p->row_tiles, b.row_tiles);
+    double row_blocks = p->has_known_rows ? (double)rxj_divide_up(p->row_tiles, b.row_tiles) : 1;
     b.column_tiles =
         rxj_balanced_block_size(p->column_tiles, tiles / b.row_tiles,
                                 (double)RXJ_ENOUGH_BLOCKS / 2 / (p->others * row_blocks));
@@ -103,7 +105,9 @@ static sizes choose_sizes(const rxj_flat_stage *f, const rxj_tile *tile) {
                  (double)rxj_smallest(rxj_count_of(c, rxj_untiled_axes(c, stage, tile)))};
     bool panels_fit = false;
     int64_t fit = tiles_that_fit(&p, &panels_fit);
-    bool widens = factor && rxj_cycles(factor) > WIDENING_CYCLES && p.row_tiles >= TILES_TO_WIDEN;
+    bool widens =
+        factor && factor->kind != RXJ_LOAD &&
+        p.row_tiles >= (rxj_cycles(factor) > CAST_CYCLES ? TILES_TO_WIDEN : TILES_TO_CONVERT);
     bool is_deep = factor && !panels_fit && fit < rxj_min(p.row_tiles, TILES_PER_PANEL);
     sizes chunked = widens || is_deep ? in_chunks(&p, widens) : (sizes){0};
     return chunked.steps ? chunked : (sizes){rows_in_block(&p, fit, p.column_tiles), 1};
@@ -120,6 +124,20 @@ static rxj_expr *tile_cycles(rxj_context *c, const rxj_stage *stage, const rxj_t
                    finish);
 }
 
+/* The blocks of a symbolic count are made even when it is known, or the last could be one tile that
+ * fetches every panel for itself. Returns their size. */
+static rxj_expr *even_out(rxj_context *c, rxj_strips *rows) {
+    rxj_expr *most = rows->member->extent;
+    if (rows->count->kind == RXJ_INT || rxj_is_int(most, 1))
+        return most;
+    rxj_expr *blocks = rxj_binary(c, RXJ_MAX, rows->block->extent, rxj_int(c, 1));
+    rxj_expr *size = rxj_simplify_index(c, rxj_ceil_div(c, rows->count, blocks));
+    rows->first = rxj_mul(c, rxj_use(c, rows->block), size);
+    rows->index = rxj_add(c, rows->first, rxj_use(c, rows->member));
+    rows->count = rxj_binary(c, RXJ_MIN, rows->count, rxj_add(c, rows->first, size));
+    return size;
+}
+
 /* There is always a chunk, so that the result is written. */
 static rxj_blocking cut_up(const rxj_flat_stage *f, const rxj_tile *tile, sizes size) {
     rxj_context *c = f->c;
@@ -130,6 +148,7 @@ static rxj_blocking cut_up(const rxj_flat_stage *f, const rxj_tile *tile, sizes 
         rxj_strip_mine(c, "row_block", "row_tile", row_tiles, size.row_tiles),
         rxj_strip_mine(c, "column_block", "column_tile", column_tiles, size.column_tiles),
         .widens = size.widens};
+    b.tiles_in_block = even_out(c, &b.rows);
     if (size.steps) {
         rxj_var *outer = f->stage.reduce_axes.at[0];
         rxj_expr *count = rxj_binary(c, RXJ_MAX, outer->extent, rxj_int(c, 1));
@@ -146,6 +165,8 @@ struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile) {
         RXJ_NEW(c, struct rxj_cpu_plan, RXJ_TILED_LOOPS, .f = f, .tile = tile,
                 .blocking = cut_up(&f, &tile, size),
                 .scales_once = tile.panel && tile.rows == 1 && rxj_find_scale(c, &f.stage).scale);
+    plan->unrolls_epilogue = f.stage.term && !size.steps && !rxj_is_costly(f.stage.value) &&
+                             rxj_estimate_count(f.stage.reduce_axes) <= (double)SHORT_REDUCTION;
     rxj_vars outer = rxj_untiled_axes(c, &f.stage, &tile);
     if (tile.row_axes.count)
         RXJ_PUSH(c, outer, plan->blocking.rows.block);

@@ -41,28 +41,33 @@ rxj_flat_stage rxj_stage_in_vector(const rxj_placed_tile *t, rxj_expr *row, int6
 }
 
 rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors) {
-    rxj_expr *sum = vectors.at[0];
-    for (size_t i = 1; i < vectors.count; i++)
-        sum = rxj_add(c, sum, vectors.at[i]);
+    rxj_expr *sum = NULL;
+    RXJ_EACH (vector, vectors)
+        sum = sum ? rxj_add(c, sum, vector) : vector;
     rxj_expr *is_nan =
         rxj_apply(c, rxj_find_intrinsic("T.isnan"), RXJ_EXPRS(rxj_mul(c, sum, rxj_int(c, 0))));
     return rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(is_nan));
 }
 
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
-                               rxj_vars axes, rxj_var *sharer, rxj_stmts *out) {
+                               rxj_vars axes, rxj_var *sharer, rxj_expr *sharers, rxj_stmts *out) {
     rxj_context *c = t->f->c;
-    int64_t stride = rxj_divide_up(rxj_tile_width(&t->plan->tile), sharer->extent->integer);
+    int64_t width = t->plan->tile.panel_width,
+            line = RXJ_CACHE_LINE / rxj_dtype_bytes(panel->dtype),
+            most = rxj_round_up(rxj_divide_up(width, sharer->extent->integer), line);
+    rxj_expr *even =
+        rxj_ceil_div(c, rxj_int(c, width), rxj_binary(c, RXJ_MAX, sharers, rxj_int(c, 1)));
+    rxj_expr *stride = rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, even, rxj_int(c, most)));
     rxj_exprs extents = rxj_extents(c, axes), elements = {0};
-    rxj_expr *share = rxj_mul(c, rxj_product(c, extents), rxj_int(c, stride));
+    rxj_expr *share = rxj_mul(c, rxj_product(c, extents), stride);
     rxj_var *ahead = rxj_new_var(c, "ahead", RXJ_INT64);
     rxj_expr *own = rxj_add(c, start, rxj_mul(c, rxj_use(c, sharer), share));
     RXJ_PUSH(c, *out,
              rxj_let(c, ahead,
                      rxj_simplify_index(
                          c, rxj_binary(c, RXJ_MIN, own, rxj_sub(c, panel->shape.at[0], share)))));
-    rxj_expr *step = rxj_mul(c, rxj_linearize(c, rxj_uses(c, axes), extents), rxj_int(c, stride));
-    for (int64_t at = 0; at < stride; at += RXJ_CACHE_LINE / rxj_dtype_bytes(panel->dtype))
+    rxj_expr *step = rxj_mul(c, rxj_linearize(c, rxj_uses(c, axes), extents), stride);
+    for (int64_t at = 0; at < most; at += line)
         RXJ_PUSH(
             c, elements,
             rxj_load(c, panel,
@@ -76,6 +81,16 @@ static rxj_expr *total_at(const rxj_placed_tile *t, rxj_expr *row, int64_t vecto
         rxj_add(c, rxj_mul(c, row, rxj_int(c, t->plan->tile.vectors)), rxj_int(c, vector));
     return rxj_load(c, t->totals->buffer,
                     RXJ_EXPRS(rxj_simplify_index(c, rxj_add(c, t->totals->args.at[0], offset))));
+}
+
+/* The last tile moves up, over rows of the one before, if that keeps it inside. Its rows are then
+ * at constant distances, as those of any other are. */
+static rxj_expr *first_summed_row(const rxj_placed_tile *t) {
+    rxj_context *c = t->f->c;
+    rxj_expr *highest = rxj_sub(c, rxj_row_count(c, &t->tile), rxj_int(c, t->tile.rows));
+    if (!t->plan->unrolls_epilogue || rxj_bounds(highest, NULL).low < 0)
+        return t->first_row;
+    return rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, t->first_row, highest));
 }
 
 /* ---- The sums ---- */
@@ -136,12 +151,15 @@ static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
     return hints;
 }
 
-/* A short one is written out, since its own overhead would show. */
+/* A short one is written out, since its own overhead would show and its steps may decode one word.
+ * Rows of plain products hide that overhead, and would spill what neighbouring steps share. */
 static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
     rxj_context *c = s->c;
     rxj_var *inner = RXJ_LAST(s->t->f->stage.reduce_axes);
     int64_t steps = inner->extent->kind == RXJ_INT ? inner->extent->integer : INT64_MAX;
-    bool unrolls = steps <= MAX_UNROLLED_STEPS &&
+    rxj_expr *factor = rxj_panel_factor(&s->t->f->stage, &s->t->tile);
+    bool is_plain = s->t->tile.rows > 1 && (!factor || factor->kind == RXJ_LOAD);
+    bool unrolls = !is_plain && steps <= MAX_UNROLLED_STEPS &&
                    steps * s->t->tile.rows * s->t->tile.vectors <= MAX_UNROLLED_TERMS;
     rxj_stmts body = prefetch(s, unrolls ? inner : NULL);
     for (int64_t i = 0; i < (unrolls ? steps : 1); i++)
@@ -196,11 +214,14 @@ static rxj_stmts reduce(const summer *s) {
 
 static void name_rows(summer *s, rxj_stmts *out) {
     rxj_context *c = s->c;
+    rxj_expr *first = first_summed_row(s->t);
     rxj_expr *count = rxj_row_count(c, &s->t->tile), *last = rxj_sub(c, count, rxj_int(c, 1));
     for (int64_t i = 0; i < s->t->tile.rows; i++) {
-        rxj_expr *index = rxj_simplify_index(
-            c, rxj_binary(c, RXJ_MIN, rxj_add(c, s->t->first_row, rxj_int(c, i)), last));
-        if (rxj_contains(index, RXJ_MIN)) {
+        rxj_expr *index =
+            rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, rxj_add(c, first, rxj_int(c, i)), last));
+        if (first != s->t->first_row) {
+            index = rxj_add(c, first, rxj_int(c, i));
+        } else if (rxj_contains(index, RXJ_MIN)) {
             rxj_var *row = rxj_new_axis(c, "row", count);
             RXJ_PUSH(c, *out, rxj_let(c, row, index));
             index = rxj_use(c, row);
@@ -242,27 +263,75 @@ rxj_stmts rxj_sum_tile(const rxj_placed_tile *t) {
 
 /* ---- The epilogue ---- */
 
-static void write_row(const rxj_placed_tile *t, rxj_expr *row, rxj_expr *offset, rxj_stmts *out) {
+static rxj_stmts write_value(const rxj_placed_tile *t, rxj_expr *value, rxj_expr *row,
+                             rxj_expr *offset) {
+    rxj_context *c = t->f->c;
+    rxj_stmts out = {0};
     for (int64_t vector = 0; vector < t->tile.vectors; vector++) {
         rxj_expr *totals = t->totals ? total_at(t, offset, vector) : NULL;
-        RXJ_PUSH(t->f->c, *out,
-                 rxj_store(t->f->c, rxj_in_vector(t, t->f->target, row, vector, NULL),
-                           rxj_in_vector(t, t->f->stage.value, row, vector, totals)));
+        RXJ_PUSH(c, out,
+                 rxj_store(c, rxj_in_vector(t, t->f->target, row, vector, NULL),
+                           rxj_in_vector(t, value, row, vector, totals)));
     }
+    return out;
 }
 
-/* A loop over the rows, so that the code is there once. */
+/* Whether `condition` holds between any two values of `axis` for which it does. */
+static bool is_convex(rxj_context *c, rxj_expr *condition, rxj_var *axis) {
+    rxj_expr *const *sides = condition->args.at;
+    if (condition->kind == RXJ_AND)
+        return is_convex(c, sides[0], axis) && is_convex(c, sides[1], axis);
+    if (rxj_contains(condition, RXJ_LOAD))
+        return false;
+    return !rxj_mentions(condition, axis) ||
+           (rxj_is_comparison(condition->kind) && condition->kind != RXJ_NE &&
+            rxj_dtype_equal(sides[0]->dtype, RXJ_INT64) &&
+            rxj_stride_of(c, rxj_sub(c, sides[0], sides[1]), axis));
+}
+
+/* Away from the border of a padded copy, no lane needs a mask. */
+static rxj_stmts write_row(const rxj_placed_tile *t, rxj_expr *row, rxj_expr *offset) {
+    rxj_context *c = t->f->c;
+    rxj_expr *value = t->f->stage.value,
+             *inside = value->kind == RXJ_IF_THEN_ELSE ? value->args.at[0] : NULL;
+    rxj_var *axis = t->tile.lane_axis;
+    rxj_stmts masked = write_value(t, value, row, offset);
+    if (t->totals || t->is_edge || !inside || !rxj_mentions(inside, axis) ||
+        !is_convex(c, inside, axis))
+        return masked;
+    rxj_expr *last = rxj_add(c, t->first_column, rxj_int(c, rxj_tile_width(&t->tile) - 1));
+    rxj_expr *at_ends = rxj_binary(c, RXJ_AND, rxj_replace(c, inside, axis, t->first_column),
+                                   rxj_replace(c, inside, axis, last));
+    return rxj_branch(c, rxj_simplify(c, at_ends), write_value(t, value->args.at[1], row, offset),
+                      masked);
+}
+
+/* The totals then stay in registers. */
+static rxj_stmts write_unrolled(const rxj_placed_tile *t) {
+    rxj_context *c = t->f->c;
+    rxj_expr *count = rxj_row_count(c, &t->tile), *first = first_summed_row(t);
+    rxj_stmts out = {0};
+    for (int64_t i = 0; i < t->tile.rows; i++) {
+        rxj_expr *row = rxj_add(c, first, rxj_int(c, i));
+        rxj_expr *is_own = first != t->first_row ? rxj_binary(c, RXJ_GE, row, t->first_row)
+                           : i                   ? rxj_binary(c, RXJ_LT, row, count)
+                                                 : rxj_number(c, RXJ_BOOL, 1);
+        rxj_stmts body = write_row(t, row, rxj_int(c, i));
+        rxj_push_all(c, &out, rxj_branch(c, rxj_simplify(c, is_own), body, (rxj_stmts){0}));
+    }
+    return out;
+}
+
+/* Else a loop over the rows, so that the code is there once. */
 rxj_stmts rxj_write_tile(const rxj_placed_tile *t) {
     rxj_context *c = t->f->c;
     rxj_stmts body = {0};
-    if (t->tile.rows == 1) {
-        write_row(t, t->first_row, rxj_int(c, 0), &body);
-        return body;
-    }
+    if (t->tile.rows == 1 || t->plan->unrolls_epilogue)
+        return write_unrolled(t);
     rxj_var *offset = rxj_new_axis(c, "offset", rxj_int(c, t->tile.rows)),
             *row = rxj_new_axis(c, "row", rxj_row_count(c, &t->tile));
     RXJ_PUSH(c, body, rxj_let(c, row, rxj_add(c, t->first_row, rxj_use(c, offset))));
-    write_row(t, rxj_use(c, row), rxj_use(c, offset), &body);
+    rxj_push_all(c, &body, write_row(t, rxj_use(c, row), rxj_use(c, offset)));
     return rxj_one_stmt(c, rxj_loop_within(c, offset, rxj_sub(c, row->extent, t->first_row), body));
 }
 

@@ -1,6 +1,7 @@
 /* The code of one register tile: `rows` by `vectors` sums, and the epilogue that writes them.
  *
- * All row axes count as one, and rows past the last repeat it, so rows have no edge case. */
+ * All row axes count as one, and rows past the last repeat earlier ones, so rows have no edge case.
+ */
 #pragma once
 
 #include "schedule/cpu/plan.h"
@@ -36,9 +37,9 @@ rxj_flat_stage rxj_stage_in_vector(const rxj_placed_tile *t, rxj_expr *row, int6
 rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors);
 
 /* What a tile should prefetch at each step over `axes`, so that the tiles of all values of `sharer`
- * together fetch the piece of `panel` from `start` on. */
+ * below `sharers` together fetch the piece of `panel` from `start` on. */
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
-                               rxj_vars axes, rxj_var *sharer, rxj_stmts *out);
+                               rxj_vars axes, rxj_var *sharer, rxj_expr *sharers, rxj_stmts *out);
 
 /* Runs the reduction, and leaves the sums in the totals. */
 rxj_stmts rxj_sum_tile(const rxj_placed_tile *t);

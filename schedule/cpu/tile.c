@@ -98,6 +98,13 @@ double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile)
     return best;
 }
 
+/* Past a cache line from each stream, a wider tile only leaves the cores fewer tasks. */
+int64_t rxj_vectors_for_one_row(const rxj_tile *tile) {
+    int64_t panels = rxj_divide_up(rxj_estimate(tile->lane_axis->extent), tile->panel_width),
+            vectors = tile->panel_width / tile->lanes;
+    return vectors * rxj_min(rxj_min(panels, RXJ_STREAMS), rxj_max(MAX_VECTORS / vectors, 1));
+}
+
 /* Whether each step along `axis` is known to reach another cache line. */
 static bool has_own_lines(rxj_context *c, rxj_expr *load, rxj_var *axis) {
     int64_t stride = rxj_step_through(c, load, axis);

@@ -9,8 +9,9 @@
 typedef struct rxj_tile {
     rxj_var *lane_axis;
     int64_t lanes, rows, vectors;
-    rxj_vars row_axes; /* along which one factor is reused */
-    rxj_var *panel;    /* the data that this factor was packed into, if it was */
+    rxj_vars row_axes;   /* along which one factor is reused */
+    rxj_var *panel;      /* the data that this factor was packed into, if it was */
+    int64_t panel_width; /* in columns. A tile that is wider reads several panels side by side. */
 } rxj_tile;
 
 static inline int64_t rxj_tile_width(const rxj_tile *tile) {
@@ -43,6 +44,9 @@ bool rxj_is_contiguous(rxj_context *c, rxj_expr *load, rxj_var *axis, int64_t la
 /* Sets `rows` and `vectors` for sums of this dtype, given the rest. Returns the cycles that all the
  * tiles take for one step of the reduction. */
 double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile);
+
+/* The vectors of a one-row tile that spans several panels, each of `tile->panel_width`. */
+int64_t rxj_vectors_for_one_row(const rxj_tile *tile);
 
 /* The cycles for a vector along `axis`: what is not contiguous is gathered a lane at a time. */
 double rxj_vector_cycles(rxj_context *c, rxj_expr *e, rxj_var *axis, int64_t lanes);

@@ -69,9 +69,12 @@ static rxj_expr *next_start(const nest *n, rxj_expr *load) {
                       panel_start(n, load, next_column, n->steps.first));
 }
 
-/* A little way into the piece that is being read. */
-static rxj_expr *leading_start(const nest *n, rxj_expr *load) {
+/* A little way into the piece that is being read, of the panel `offset` columns into the tile. */
+static rxj_expr *leading_start(const nest *n, rxj_expr *load, int64_t offset) {
     rxj_context *c = n->c;
+    const rxj_tile *tile = &n->plan->tile;
+    rxj_expr *column = rxj_add(c, rxj_use(c, tile->lane_axis), rxj_int(c, offset));
+    load = rxj_replace(c, load, tile->lane_axis, column);
     rxj_expr *step = n->is_last_chunk ? n->steps.first : rxj_int(c, 0);
     return rxj_add(c, panel_start(n, load, n->columns.index, step),
                    rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype)));
@@ -83,14 +86,20 @@ static void fetch_ahead(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
     rxj_context *c = n->c;
     rxj_expr *load = rxj_panel_load(&n->plan->f.stage, &n->plan->tile);
     bool is_alone = rxj_is_int(n->rows.member->extent, 1);
-    if (!load || (is_alone && rxj_panel_factor(&n->plan->f.stage, &n->plan->tile) == load))
+    if (!load || (is_alone &&
+                  rxj_without_casts(rxj_panel_factor(&n->plan->f.stage, &n->plan->tile)) == load))
         return;
     rxj_vars axes = {0};
     for (size_t i = 0; i < n->f.stage.reduce_axes.count; i++)
         if (rxj_mentions(load, n->plan->f.stage.reduce_axes.at[i]))
             RXJ_PUSH(c, axes, n->f.stage.reduce_axes.at[i]);
-    rxj_expr *start = is_alone ? leading_start(n, load) : next_start(n, load);
-    t->upcoming = rxj_panel_prefetches(t, load->buffer, start, axes, n->rows.member, out);
+    for (int64_t at = 0; at < rxj_tile_width(&t->tile); at += t->tile.panel_width) {
+        rxj_expr *start = is_alone ? leading_start(n, load, at) : next_start(n, load);
+        rxj_exprs share = rxj_panel_prefetches(t, load->buffer, start, axes, n->rows.member,
+                                               n->plan->blocking.tiles_in_block, out);
+        RXJ_EACH (element, share)
+            RXJ_PUSH(c, t->upcoming, element);
+    }
 }
 
 /* Works out the panel's factor for one tile of columns, and has the stage read the outcome. */

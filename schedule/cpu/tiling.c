@@ -128,6 +128,26 @@ static rxj_vars sharers_last(const rxj_panel *p, rxj_vars axes) {
     return order;
 }
 
+/* Weights that one tile of rows reads only once come at the speed of memory, which is highest for
+ * several streams. Decoding them takes longer than that. */
+static void cut_into_panels(const rxj_panel *p) {
+    rxj_tile *tile = p->tile;
+    if (!p->is_fixed || rxj_without_casts(rxj_panel_operand(p)) != p->load ||
+        rxj_mentions(rxj_other_operand(p), tile->lane_axis) ||
+        rxj_estimate_count(tile->row_axes) > (double)tile->rows)
+        return;
+    if (tile->rows == 1) {
+        int64_t line = RXJ_CACHE_LINE / rxj_dtype_bytes(p->load->dtype);
+        int64_t most = rxj_divide_up(tile->vectors, RXJ_STREAMS);
+        tile->panel_width = tile->lanes * rxj_min(rxj_divide_up(line, tile->lanes), most);
+        tile->vectors = rxj_vectors_for_one_row(tile);
+        return;
+    }
+    for (int64_t panels = 2; panels <= RXJ_STREAMS; panels++)
+        if (tile->vectors % panels == 0)
+            tile->panel_width = rxj_tile_width(tile) / panels;
+}
+
 static void use_panel(rxj_panel *p, rxj_tile tile) {
     rxj_context *c = p->graph->c;
     rxj_stage *stage = &p->node->stage;
@@ -141,12 +161,17 @@ static void use_panel(rxj_panel *p, rxj_tile tile) {
         stage->reduce_axes = rxj_order_by_stride(c, stage->reduce_axes, streamed.at[0]);
     stage->reduce_axes = sharers_last(p, stage->reduce_axes);
     rxj_winograd *winograd = rxj_choose_winograd(p);
+    p->tile->panel_width = rxj_tile_width(p->tile);
+    if (!winograd)
+        cut_into_panels(p);
     if (p->is_fixed || rows >= rows_to_pack ||
         !rxj_is_contiguous(c, p->load, tile.lane_axis, tile.lanes))
         rxj_pack_panel(p);
     rxj_fold_epilogue(p);
     if (winograd)
         rxj_use_winograd(p, winograd);
+    else if (tile.rows > 1 && rxj_estimate(tile.lane_axis->extent) > 2 * rxj_tile_width(&tile))
+        rxj_widen_other_operand(p);
     layout->winograd = winograd;
 }
 

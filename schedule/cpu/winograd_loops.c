@@ -218,8 +218,8 @@ static rxj_stmts multiply(const rxj_placed_tile *placed, const void *data) {
     rxj_expr *next = rxj_replace(c, weight->args.at[0], channel, channel->extent);
     next = rxj_replace(c, next, t.tile.lane_axis, t.first_column);
     rxj_stmts body = {0};
-    t.upcoming =
-        rxj_panel_prefetches(&t, weight->buffer, next, product.stage.reduce_axes, row_tile, &body);
+    t.upcoming = rxj_panel_prefetches(&t, weight->buffer, next, product.stage.reduce_axes, row_tile,
+                                      row_tile->extent, &body);
     rxj_push_all(c, &body, rxj_sum_tile(&t));
     body = rxj_one_stmt(c, rxj_loop_within(c, row_tile, n->row_tiles, body));
     return rxj_one_stmt(c, rxj_loop_over(c, point, body));

@@ -210,7 +210,26 @@ START_TEST(inline_math_is_within_four_units_in_the_last_place) {
 }
 END_TEST
 
+/* Softmax's weights, which are compared with one of 1. */
+START_TEST(decay_is_the_exponential_of_what_is_not_positive) {
+    enum { COUNT = 1 << 14 };
+    static float x[COUNT] = {NAN, -INFINITY, -FLT_MAX, -104};
+    for (int i = 4; i < COUNT; i++)
+        x[i] = -(float)(i - 4) / 190;
+    runner r = start(
+        vector_module("float32", "float32", "for i in range(n): out[i] = T.decay(a[i])"), NULL);
+    const float *y =
+        call(&r, "main", ARGS(TENSOR(F32, x, COUNT), TENSOR(F32, x, COUNT)))->tensor.data;
+    ck_assert(y[0] == 0 && y[1] == 0 && y[2] == 0 && y[3] == 0 && y[4] == 1);
+    for (int i = 5; i < COUNT; i++)
+        if (!(fabs(y[i] / exp((double)x[i]) - 1) <= FLT_EPSILON * (2 - x[i])))
+            ck_abort_msg("at %a it is %a", x[i], y[i]);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, decay_is_the_exponential_of_what_is_not_positive);
     tcase_add_loop_test(tests, operators_follow_tir, 0, 2 * RXJ_COUNT(examples));
     tcase_add_loop_test(tests, inline_math_is_within_four_units_in_the_last_place, 0,
                         RXJ_COUNT(functions));
