@@ -3,7 +3,8 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 python_add_library(_native MODULE USE_SABI 3.10 WITH_SOABI
-  native/compiler.c native/layout.c native/runtime.c native/signals.c native/values.c)
+  native/builder.c native/compiler.c native/layout.c native/runtime.c native/signals.c
+  native/values.c)
 target_link_libraries(_native PRIVATE relaxjit_shared)
 
 set_target_properties(_native relaxjit PROPERTIES INSTALL_RPATH "$ORIGIN")

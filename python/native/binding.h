@@ -64,4 +64,4 @@ HANDLE(function, (void)) /* which belongs to its executable */
 
 #define ROW(name) {#name, name, METH_VARARGS}
 
-extern PyMethodDef runtime_methods[], layout_methods[];
+extern PyMethodDef builder_methods[], runtime_methods[], layout_methods[];

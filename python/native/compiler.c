@@ -116,6 +116,7 @@ PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Pyth
     Py_AtExit(rxj_end_compiling); /* a daemon thread may be what imports this */
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, runtime_methods) < 0 ||
+                   PyModule_AddFunctions(module, builder_methods) < 0 ||
                    PyModule_AddFunctions(module, layout_methods) < 0 ||
                    PyModule_AddFunctions(module, signal_methods) < 0))
         Py_CLEAR(module);

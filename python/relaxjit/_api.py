@@ -46,6 +46,21 @@ def compile(
         bounds: The largest size of symbolic dimensions, by name, so that they can be planned.
         config: Compiler options, such as {"relaxjit.packing": "thorough"}.
     """
+    parsed, attached = _read(source, module)
+    compiled = compile_module(parsed, target=target, threads=threads, bounds=bounds, config=config)
+    for name, weights in attached.items():
+        compiled[name].bind(weights)
+    return compiled
+
+
+def compile_module(
+    module: _native.Module,
+    *,
+    target: Target,
+    threads: int | None,
+    bounds: Mapping[str, int] | None,
+    config: Mapping[str, object] | None,
+) -> CompiledModule:
     if threads is not None and threads < 1:
         raise ValueError(f"threads is at least 1, not {threads}")
     options = {
@@ -53,14 +68,10 @@ def compile(
         **{f"relaxjit.bound.{name}": bound for name, bound in (bounds or {}).items()},
         **(config or {}),
     }
-    parsed, attached = _read(source, module)
-    if remarks := _native.module_warnings(parsed):
-        warnings.warn(remarks.rstrip(), stacklevel=2)
-    executable = _native.compile(parsed, make_config(options))
-    compiled = CompiledModule(Code(parsed, options, executable, threads or 0))
-    for name, weights in attached.items():
-        compiled[name].bind(weights)
-    return compiled
+    if remarks := _native.module_warnings(module):
+        warnings.warn(remarks.rstrip(), stacklevel=3)
+    executable = _native.compile(module, make_config(options))
+    return CompiledModule(Code(module, options, executable, threads or 0))
 
 
 def _read(
@@ -80,8 +91,8 @@ def _read(
 
 
 def from_torch(
-    model: torch.nn.Module,
-    example_inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any],
+    model: torch.nn.Module | torch.export.ExportedProgram | StrPath,
+    example_inputs: torch.Tensor | Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
     target: Target = "cpu",
@@ -92,19 +103,26 @@ def from_torch(
     """Compiles a PyTorch model and binds its weights. The outcome is called as the model is.
 
     Args:
-        model: One that `torch.export` can trace, and that changes neither itself nor its inputs.
-        example_inputs: A tensor, the positional arguments, or the keyword arguments.
+        model: One that `torch.export` can trace, what it has exported, or the path of a .pt2 file.
+        example_inputs: For tracing: a tensor, the positional arguments, or the keyword arguments.
         dynamic_shapes: The dimensions that vary, as `torch.export.export` takes them.
         target, threads, bounds, config: As for `compile`.
     """
-    from ._frontend.torch_call import TorchModule, trace
-    from ._frontend.torch_import import import_program
+    from ._torch.call import TorchModule
+    from ._torch.program import exported, has_data, import_program
 
-    program, guards = trace(model, example_inputs, dynamic_shapes)
-    module, weights = import_program(program, guards)
-    compiled = compile(module, target=target, threads=threads, bounds=bounds, config=config)
-    compiled.bind(weights)
-    return TorchModule(compiled, model, program)
+    program, signature = exported(model, example_inputs, dynamic_shapes)
+    imported = import_program(program)
+    compiled = TorchModule(
+        compile_module(
+            imported.module, target=target, threads=threads, bounds=bounds, config=config
+        ),
+        signature,
+        imported,
+    )
+    if all(map(has_data, imported.weights)):
+        compiled.bind([each.cpu() if target == "cpu" else each for each in imported.weights])
+    return compiled
 
 
 def from_onnx(

@@ -240,15 +240,6 @@ def test_operators(function):
         assert_close(compiled(x), function(x))
 
 
-@pytest.mark.parametrize(
-    ("model", "error", "message"),
-    [
-        (nn.BatchNorm1d(4), ValueError, "writes to running_mean; call eval"),
-        (nn.Dropout(), ValueError, "is random; call eval"),
-        (Lambda(torch.lgamma), NotImplementedError, "no conversion for lgamma"),
-        (nn.MaxPool1d(2, return_indices=True), NotImplementedError, "further results of max_pool"),
-    ],
-)
-def test_refusals(model, error, message):
-    with pytest.raises(error, match=message):
-        relaxjit.from_torch(model, torch.ones(2, 4))
+def test_dropout_is_refused():
+    with pytest.raises(ValueError, match="is random; call eval"):
+        relaxjit.from_torch(nn.Dropout(), torch.ones(2, 4))

@@ -1,0 +1,1 @@
+"""PyTorch's graphs, walked into the public builder."""

@@ -1,0 +1,92 @@
+"""PyTorch's operators in terms of Relax's. Each family adds its rows to the one table."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+from torch.utils import _pytree as pytree
+
+from . import (  # noqa: F401
+    attention,
+    control,
+    creation,
+    elementwise,
+    images,
+    indexing,
+    movement,
+    norms,
+    ordering,
+    products,
+    random,
+    recurrent,
+    reductions,
+    windows,
+)
+from .complex_numbers import has_complex, translate_complex
+from .table import Call, TrainingError, arguments_of, translates
+
+__all__ = ["Call", "TrainingError", "decompositions", "translate"]
+
+# PyTorch can decompose these, but by default does not.
+_ALSO_DECOMPOSED = """
+    _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit_functional
+    _addmm_activation addmv dist tril_indices triu_indices
+"""
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    """PyTorch's own, for the operators that have no translation."""
+    further = get_decompositions([getattr(torch.ops.aten, x) for x in _ALSO_DECOMPOSED.split()])
+    table = {}
+    for operator, decompose in {
+        **further,
+        **torch.export.default_decompositions().materialize(),
+    }.items():
+        row = translates.find(operator)
+        if not row:
+            table[operator] = decompose
+        elif row.decomposes_if:
+            table[operator] = functools.partial(_decompose_if, row.decomposes_if, decompose)
+    return table
+
+
+def _decompose_if(
+    condition: Callable[..., bool], decompose: Callable[..., Any], /, *args: Any, **keywords: Any
+) -> Any:
+    return decompose(*args, **keywords) if condition(*args, **keywords) else NotImplemented
+
+
+def translate(call: Call, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    operator = call.node.target
+    row = translates.find(operator)
+    if not isinstance(operator, torch._ops.OpOverload):
+        if not row:
+            raise NotImplementedError(f"there is no conversion for {operator}")
+        if unread := [name for name, value in keywords.items() if value]:
+            raise call.refusal(f"the argument {unread[0]}")
+        return row.function(call, *args)
+    arguments = arguments_of(operator, args, keywords)
+    if has_complex(call, arguments):
+        return translate_complex(call, arguments)
+    if _is_empty(call.result):
+        return pytree.tree_map(lambda x: call.builder.full(x.shape, 0, x.dtype), call.result)
+    if not row:
+        raise NotImplementedError(
+            f"there is no conversion for {str(operator).removeprefix('aten.')}"
+        )
+    return row(call, arguments)
+
+
+def _is_empty(result: Any) -> bool:
+    """Whether its tensors have constant shapes, and no elements."""
+    return all(
+        isinstance(each, torch.Tensor)
+        and all(type(size) is int for size in each.shape)
+        and 0 in each.shape
+        for each in (result if isinstance(result, list | tuple) and result else [result])
+    )

@@ -1,0 +1,51 @@
+"""Sums of products."""
+
+from typing import Any
+
+import torch
+
+from ..builder import Tensor, is_number, working_dtype
+from .elementwise import converted
+from .table import Call, translates
+
+
+@translates("matmul.default mm bmm mv dot vdot _int_mm")
+def matmul(c: Call, a: Tensor, b: Tensor, /, out_dtype: Any = None) -> Any:
+    return a.op("matmul", b, c.dtype)
+
+
+@translates("linear.default")
+def linear(c: Call, x: Tensor, weight: Tensor, bias: Tensor | None, /) -> Any:
+    return x.op("linear", weight, bias)
+
+
+@translates("addmm baddbmm addbmm")
+def add_product(
+    c: Call, addend: Tensor, a: Tensor, b: Tensor, /, beta: Any, alpha: Any, out_dtype: Any = None
+) -> Any:
+    """With a `beta` of 0 the addend is not read, even if it has a NaN."""
+    dtype = working_dtype(c.dtype)
+    product = a.op("matmul", b, dtype)
+    product = product.sum(0) if c.name == "addbmm" else product
+    product = product if is_number(alpha, 1) else product * converted(alpha, dtype)
+    if is_number(beta, 0):
+        return product
+    addend = addend.to(dtype)
+    return product + (addend if is_number(beta, 1) else addend * converted(beta, dtype))
+
+
+def _is_mixed(_equation: str, operands: list[Any], **_options: Any) -> bool:
+    return any(
+        x.is_complex() or x.dtype in (torch.bool,) or x.dtype != operands[0].dtype for x in operands
+    )
+
+
+@translates("einsum.default", decomposes_if=_is_mixed)
+def einsum(c: Call, equation: str, operands: list[Tensor], /, path: Any) -> Any:
+    """`path` only suggests an order."""
+    return c.builder.op("einsum", operands, equation.replace(" ", ""))
+
+
+@translates("_weight_int8pack_mm")
+def product_with_int8(c: Call, x: Tensor, weight: Tensor, scales: Tensor, /) -> Any:
+    return x.wide().op("linear", weight.to(working_dtype(c.dtype))) * scales.wide()
