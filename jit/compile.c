@@ -95,9 +95,9 @@ static const rxj_library *load(rxj_context *c, loaded *self, rxj_objects objects
 /* Before any compiling, so that a machine without a GPU is told at once. */
 static void find_gpu(rxj_context *c, rxj_config *config) {
     rxj_cudart cuda;
-    int device = 0, capability = 0;
+    int device = config->device, capability = 0;
     rxj_status status = rxj_load_cudart(&cuda);
-    status = status ? status : rxj_current_device(&cuda, &device, &capability);
+    status = status ? status : rxj_find_device(&cuda, &device, &capability);
     if (status)
         rxj_throw(c, status);
     if (!*config->arch)
@@ -144,6 +144,7 @@ static void compile(rxj_context *c, void *data) {
                          (rxj_code_owner){unload, self}, self->out);
     if (status)
         rxj_throw(c, status);
+    (*self->out)->device = config->device;
 }
 
 rxj_status rxj_compile(const rxj_module *module, const rxj_config *config, rxj_executable **out) {

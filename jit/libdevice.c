@@ -1,21 +1,21 @@
 /* NVIDIA's math library, which the CUDA toolkit has as bitcode. */
 #include "jit/target.h"
+#include "runtime/cuda/search.h"
 
+#include <limits.h>
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <stdio.h>
+
+static bool take_path(void *found, const char *path) {
+    return snprintf(found, PATH_MAX, "%s", path) > 0;
+}
 
 const char *rxj_find_libdevice(rxj_context *c) {
-    const char *toolkits[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda",
-                              "/usr/lib/cuda"};
-    for (size_t i = 0; i < RXJ_COUNT(toolkits); i++) {
-        const char *path =
-            toolkits[i] ? rxj_format(c, "%s/nvvm/libdevice/libdevice.10.bc", toolkits[i]) : NULL;
-        if (path && access(path, R_OK) == 0)
-            return path;
-    }
-    return NULL;
+    char path[PATH_MAX];
+    return rxj_find_cuda_file("nvvm/libdevice/libdevice.10.bc", take_path, path)
+               ? rxj_format(c, "%s", path)
+               : NULL;
 }
 
 static bool is_from_libdevice(LLVMValueRef function) {
@@ -44,10 +44,12 @@ void rxj_link_libdevice(rxj_context *c, LLVMModuleRef module) {
         return;
     const char *path = rxj_find_libdevice(c);
     if (!path)
-        rxj_throw(c,
-                  rxj_error(RXJ_ERROR_UNAVAILABLE,
-                            "the module's math needs nvvm/libdevice/libdevice.10.bc from the CUDA "
-                            "toolkit; set CUDA_HOME to the folder that has it"));
+        rxj_throw(
+            c,
+            rxj_error(
+                RXJ_ERROR_UNAVAILABLE,
+                "the module's math needs nvvm/libdevice/libdevice.10.bc from the CUDA "
+                "toolkit; install 'relaxjit[cuda]', or set CUDA_HOME to the folder that has it"));
     LLVMModuleRef library = load_lazily(c, LLVMGetModuleContext(module), path);
     LLVMSetTarget(library, LLVMGetTarget(module));
     LLVMSetDataLayout(library, LLVMGetDataLayoutStr(module));

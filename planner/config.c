@@ -27,6 +27,7 @@ rxj_config rxj_config_or_default(const rxj_config *config) {
                                  .in_place = true,
                                  .winograd = true,
                                  .memory_limit = -1,
+                                 .device = -1,
                                  .cache_limit = -1};
 }
 
@@ -167,6 +168,17 @@ rxj_status rxj_read_bytes(const char *name, const char *value, int64_t *bytes) {
                      name, value);
 }
 
+static rxj_status set_target(rxj_config *config, const option *row, const char *key,
+                             const char *value) {
+    int64_t device = -1;
+    const char *rest =
+        rxj_starts_with(value, "cuda:") ? read_number(value + strlen("cuda:"), &device) : NULL;
+    bool is_numbered = rest && !*rest && device <= INT16_MAX;
+    RXJ_TRY(set_choice(config, row, key, is_numbered ? "cuda" : value));
+    config->device = (int)device;
+    return NULL;
+}
+
 static rxj_status set_bytes(rxj_config *config, const option *row, const char *key,
                             const char *value) {
     return rxj_read_bytes(key, value, (int64_t *)((char *)config + row->member));
@@ -227,7 +239,7 @@ static rxj_status set_bound(rxj_config *config, const option *row, const char *k
 #define NO_OR_YES "false False 0", "true True 1"
 
 static const option options[] = {
-    {"relaxjit.target", CHOICE(for_cuda, "cpu", "cuda")},
+    {"relaxjit.target", set_target, offsetof(rxj_config, for_cuda), {"cpu", "cuda"}},
     {"relaxjit.arch", set_arch},
     {"relaxjit.triple", set_name, offsetof(rxj_config, triple)},
     {"relaxjit.cpu", set_name, offsetof(rxj_config, cpu)},
@@ -273,7 +285,7 @@ const char *rxj_config_text(rxj_context *c, const rxj_config *config) {
     rxj_appendf(c, &text, "%s %s %s %" PRId64, config->arch, config->triple, config->cpu,
                 config->memory_limit);
     for (const option *row = options; row < options + RXJ_COUNT(options); row++)
-        if (row->set == set_choice)
+        if (row->choices[0])
             rxj_appendf(c, &text, " %d", *(const int *)((const char *)config + row->member));
     RXJ_EACH (given, config->bounds)
         rxj_appendf(c, &text, " bound %zu %s %" PRId64, strlen(given.name), given.name,

@@ -46,6 +46,7 @@ struct rxj_config {
     void *observer_data;
 
     /* These have no bearing on the code. */
+    int device;              /* the N of "cuda:N", or -1 */
     char *cache;             /* as it was set, or NULL */
     int64_t cache_limit;     /* -1 unless it was set */
     int64_t compile_threads; /* 0 for one a core */

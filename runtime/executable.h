@@ -35,6 +35,7 @@ struct rxj_executable {
     const char *const *timed_kernels;
     size_t timed_kernel_count;
     const rxj_cuda_code *cuda; /* NULL for the CPU */
+    int device;                /* of instances that name none; or RXJ_CURRENT_DEVICE */
 };
 
 /* Zeroed memory that lasts as long as `executable`, or NULL. */

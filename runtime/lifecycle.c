@@ -53,13 +53,24 @@ static void release_arena(const rxj_instance *instance) {
         free(instance->own_arena);
 }
 
-static rxj_status open_gpu(rxj_instance *instance, const rxj_cuda_code *code) {
-    RXJ_TRY(rxj_gpu_open(code, &instance->env, instance->options.stream,
-                         instance->executable->fault_bytes, &instance->gpu));
+static rxj_status open_gpu(rxj_instance *instance) {
+    const rxj_executable *executable = instance->executable;
+    DLDevice device = instance->options.device;
+    if (device.device_type && (device.device_type != kDLCUDA || device.device_id < 0))
+        return rxj_error(RXJ_ERROR_ARGUMENT, "the code is for CUDA, but another device is given");
+    RXJ_TRY(rxj_gpu_open(executable->cuda, &instance->env,
+                         device.device_type ? device.device_id : executable->device,
+                         instance->options.stream, executable->fault_bytes, &instance->gpu));
     instance->fault = instance->gpu->fault;
+    return NULL;
+}
+
+static rxj_status load_onto_gpu(rxj_instance *instance) {
     RXJ_TRY(rxj_begin_use(instance));
-    rxj_status status = blame_largest_tensor(instance->executable,
-                                             rxj_outcome(instance, code->open(&instance->env)));
+    rxj_status status = acquire_arena(instance);
+    status =
+        status ? status : rxj_outcome(instance, instance->executable->cuda->open(&instance->env));
+    status = blame_largest_tensor(instance->executable, status);
     return rxj_end_use(instance, status ? status : rxj_wait(instance));
 }
 
@@ -78,22 +89,27 @@ static rxj_status acquire_resources(rxj_instance *instance) {
     const rxj_cuda_code *cuda = executable->cuda;
     if (instance->options.stream && !cuda)
         return rxj_error(RXJ_ERROR_ARGUMENT, "a stream is given, but the code is for the CPU");
+    if (instance->options.device.device_type > kDLCPU && !cuda)
+        return rxj_error(RXJ_ERROR_ARGUMENT,
+                         "the code is for the CPU, but another device is given");
     if (instance->options.allocator)
         instance->allocator = *instance->options.allocator;
     instance->fault = cuda ? NULL : calloc(1, executable->fault_bytes);
     instance->env =
         (rxj_env){.constants = executable->constants, .fault = instance->fault, .device = RXJ_CPU};
-    instance->pool = rxj_pool_create(NULL, (rxj_allocator){0});
-    instance->data_pool = rxj_pool_create(cuda ? &cuda->cuda : NULL, instance->allocator);
+    RXJ_TRY(cuda ? open_gpu(instance) : NULL);
+    instance->pool = rxj_pool_create(NULL, NULL, (rxj_allocator){0});
+    instance->data_pool = rxj_pool_create(
+        cuda ? &cuda->cuda : NULL, cuda ? instance->gpu->context : NULL, instance->allocator);
     instance->bindings = calloc(executable->entry_count + 1, sizeof *instance->bindings);
     instance->times = calloc(executable->timed_kernel_count + 1, sizeof *instance->times);
     if (!instance->pool || !instance->data_pool || !instance->bindings || !instance->times ||
         (!cuda && !instance->fault))
         return rxj_out_of_memory();
     rxj_reset_times(instance);
-    RXJ_TRY(blame_largest_tensor(executable, acquire_arena(instance)));
     if (cuda)
-        return open_gpu(instance, cuda);
+        return load_onto_gpu(instance);
+    RXJ_TRY(blame_largest_tensor(executable, acquire_arena(instance)));
     choose_threads(instance);
     return NULL;
 }

@@ -97,7 +97,8 @@ rxj_status rxj_load_library(const rxj_library *library, const void *const *const
     if (!executable)
         return rxj_out_of_memory();
     *executable =
-        (rxj_executable){1, library, .constants = constants ? constants : library->constants};
+        (rxj_executable){1, library, .constants = constants ? constants : library->constants,
+                         .device = RXJ_CURRENT_DEVICE};
     rxj_status status = link_library(executable, functions, count);
     if (status) {
         rxj_executable_release(executable);

@@ -24,6 +24,7 @@ struct rxj_pool {
     bool has_headers_apart; /* from their payloads */
     rxj_allocator allocator;
     rxj_cudart cuda;
+    rxj_cuda_context context;
 
     rxj_object *idle[CLASS_COUNT];
 };
@@ -77,13 +78,21 @@ static rxj_status allocate_block(const rxj_pool *pool, size_t bytes, rxj_object 
     return status;
 }
 
+/* Any thread may be the last to let go of a result. */
+static rxj_status free_on_device(const rxj_pool *pool, void *payload) {
+    rxj_cuda_context callers = NULL;
+    rxj_status status = rxj_enter_context(&pool->cuda, pool->context, &callers);
+    status = rxj_first_error(status, RXJ_CUDA(&pool->cuda, cudaFree, payload));
+    return rxj_first_error(status, rxj_leave_context(&pool->cuda, pool->context, callers));
+}
+
 static rxj_status free_block(const rxj_pool *pool, rxj_object *block) {
     rxj_status status = NULL;
     if (pool->allocator.allocate)
         pool->allocator.release(pool->allocator.data, block->payload,
                                 class_bytes(block->size_class));
     else if (pool->has_headers_apart)
-        status = RXJ_CUDA(&pool->cuda, cudaFree, block->payload);
+        status = free_on_device(pool, block->payload);
     free(block);
     return status;
 }
@@ -111,14 +120,16 @@ static rxj_status trim(rxj_pool *pool, bool all) {
     return status;
 }
 
-rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_allocator allocator) {
+rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_cuda_context context,
+                          rxj_allocator allocator) {
     rxj_pool *pool = malloc(sizeof *pool);
     if (pool)
         *pool = (rxj_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
                            .references = 1,
                            .has_headers_apart = cuda || allocator.allocate,
                            .allocator = allocator,
-                           .cuda = cuda ? *cuda : (rxj_cudart){0}};
+                           .cuda = cuda ? *cuda : (rxj_cudart){0},
+                           .context = context};
     return pool;
 }
 

@@ -27,9 +27,10 @@ typedef struct rxj_object {
     bool published;  /* a storage that a result or a binding has taken as its own */
 } rxj_object;
 
-/* The payloads come from `allocator` if it is filled in, else from cudaMalloc if `cuda` is not
- * NULL, else from the C library. */
-rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_allocator allocator);
+/* The payloads come from `allocator` if it is filled in, else from cudaMalloc in `context`
+ * if `cuda` is not NULL, else from the C library. */
+rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_cuda_context context,
+                          rxj_allocator allocator);
 void rxj_pool_release(rxj_pool *pool);
 
 void rxj_pool_begin_call(rxj_pool *pool);

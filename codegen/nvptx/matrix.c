@@ -120,22 +120,32 @@ static const char *wmma_name(rxj_context *c, rxj_expr *call) {
                       call->intrinsic->c_name, RXJ_LAST(call->args)->text);
 }
 
-/* Whether the tile's rows are aligned. Unless that is proved, it is a fault if they are not. */
-static LLVMValueRef check_rows(rxj_emitter *e, rxj_expr *tile, rxj_expr *stride,
-                               LLVMValueRef address) {
+static bool is_multiple(rxj_context *c, rxj_expr *elements, const rxj_expr *tile, int bytes) {
+    rxj_expr *unit = rxj_int(c, bytes * 8 / tile->dtype.bits);
+    return rxj_prove_equal(c, rxj_binary(c, RXJ_FLOOR_MOD, elements, unit), rxj_int(c, 0));
+}
+
+static LLVMValueRef low_bits(rxj_emitter *e, LLVMValueRef value, int bytes) {
+    return LLVMBuildAnd(e->b, value, rxj_i64(e, bytes - 1), "");
+}
+
+/* Whether the tile starts at a multiple of `bytes`, and its rows are aligned for any vector. Unless
+ * that is proved, it is a fault if not. */
+static LLVMValueRef check_alignment(rxj_emitter *e, rxj_expr *tile, rxj_expr *stride,
+                                    LLVMValueRef address, int bytes) {
     rxj_context *c = e->c;
-    rxj_expr *bytes = rxj_mul(c, stride, rxj_int(c, tile->dtype.bits / 8));
-    rxj_expr *unit = rxj_int(c, RXJ_WIDEST_ACCESS * 8 / tile->dtype.bits), *zero = rxj_int(c, 0);
     if (rxj_get(&e->aligned, tile->buffer->data) &&
-        rxj_prove_equal(c, rxj_binary(c, RXJ_FLOOR_MOD, stride, unit), zero) &&
-        rxj_prove_equal(c, rxj_binary(c, RXJ_FLOOR_MOD, rxj_flat_index(c, tile), unit), zero))
+        (bytes == RXJ_WIDEST_ACCESS || rxj_is_shared(tile->buffer)) &&
+        is_multiple(c, stride, tile, RXJ_WIDEST_ACCESS) &&
+        is_multiple(c, rxj_flat_index(c, tile), tile, bytes))
         return rxj_splat_int(e->i1, 1);
-    LLVMValueRef bits = LLVMBuildOr(e->b, LLVMBuildPtrToInt(e->b, address, e->i64, ""),
-                                    rxj_emit_int64(e, bytes), "");
-    bits = LLVMBuildAnd(e->b, bits, rxj_i64(e, RXJ_WIDEST_ACCESS - 1), "");
+    LLVMValueRef row = rxj_emit_int64(e, rxj_mul(c, stride, rxj_int(c, tile->dtype.bits / 8)));
+    LLVMValueRef bits =
+        LLVMBuildOr(e->b, low_bits(e, LLVMBuildPtrToInt(e->b, address, e->i64, ""), bytes),
+                    low_bits(e, row, RXJ_WIDEST_ACCESS), "");
     rxj_fault_if(e, LLVMBuildIsNotNull(e->b, bits, ""), tile->loc,
-                 rxj_format(c, "the rows of a tile of %s are not aligned to %d bytes",
-                            tile->buffer->name, RXJ_WIDEST_ACCESS));
+                 rxj_format(c, "a tile of %s is not aligned to %d bytes, or its rows to %d",
+                            tile->buffer->name, bytes, RXJ_WIDEST_ACCESS));
     return LLVMBuildIsNull(e->b, bits, "");
 }
 
@@ -145,7 +155,11 @@ static void transfer_tile(rxj_emitter *e, rxj_expr *call) {
     rxj_expr *tile = rxj_operand(call, !stores);
     rxj_expr *stride = rxj_row_stride(tile->buffer);
     rxj_element_access access = rxj_begin_access(e, tile);
-    LLVMBasicBlockRef after = rxj_begin_if(e, check_rows(e, tile, stride, access.address), "tile");
+    /* The PTX ISA aligns a tile to the size of a lane's fragment. */
+    int bytes =
+        (int)rxj_max((int64_t)(words_of(call, stores) * sizeof(uint32_t)), RXJ_WIDEST_ACCESS);
+    LLVMBasicBlockRef after =
+        rxj_begin_if(e, check_alignment(e, tile, stride, access.address, bytes), "tile");
     LLVMValueRef address = in_its_space(e, tile, access.address);
     instruction transfer = named(
         e, rxj_format(e->c, "%s.stride.%s", wmma_name(e->c, call), ptx_type(e->c, tile->dtype)),

@@ -167,10 +167,13 @@ typedef struct rxj_instance_options {
     /* The host's thread pool. `threads` is then its size, and the instance starts none. */
     rxj_parallel_for *parallel_for;
     void *parallel_data;
+    /* Such as {kDLCUDA, 1}. By default a GPU is the one that relaxjit.target named, or else the
+     * calling thread's current one. */
+    DLDevice device;
 } rxj_instance_options;
 
-/* `options` may be NULL, for the defaults. For CUDA, the instance belongs to the calling thread's
- * current device; any thread may use it later. The caller owns `*out`. */
+/* `options` may be NULL, for the defaults. Any thread may use the instance later, and keeps its own
+ * current CUDA device. The caller owns `*out`. */
 RXJ_API rxj_status rxj_instance_create(rxj_executable *executable,
                                        const rxj_instance_options *options, rxj_instance **out);
 

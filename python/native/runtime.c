@@ -33,10 +33,12 @@ METHOD(executable_functions) {
 METHOD(instance_create) {
     rxj_executable *executable = NULL;
     Py_ssize_t threads = 0;
+    int type = 0, id = 0;
     rxj_instance *instance = NULL;
-    if (!PyArg_ParseTuple(args, "O&n", as_executable, &executable, &threads))
+    if (!PyArg_ParseTuple(args, "O&n(ii)", as_executable, &executable, &threads, &type, &id))
         return NULL;
-    rxj_instance_options options = {.size = sizeof options, .threads = (size_t)threads};
+    rxj_instance_options options = {
+        .size = sizeof options, .threads = (size_t)threads, .device = {(DLDeviceType)type, id}};
     PyThreadState *thread = PyEval_SaveThread();
     rxj_status status = rxj_instance_create(executable, &options, &instance);
     return resumed(thread, status) ? own_instance(instance) : NULL;

@@ -10,11 +10,12 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
 from ._compiled import Code, CompiledModule, make_config
 from ._drafts import replacing
+from ._gpus import gpu_of
 
 if TYPE_CHECKING:
     import onnx
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from ._weights import StrPath
 
-Target: TypeAlias = Literal["cpu", "cuda"]
+Target: TypeAlias = "str | torch.device"
 
 
 def compile(
@@ -41,7 +42,7 @@ def compile(
         source: TVMScript, the path of a file of it, or an IRModule, which is legalised if need be.
             A string is TVMScript if it has a line break.
         module: The class to read, if the TVMScript has several modules.
-        target: Where the kernels run.
+        target: Where the kernels run: "cpu", "cuda" for the current GPU, or one such as "cuda:1".
         threads: How many a call may use on the CPU; by default one for each core.
         bounds: The largest size of symbolic dimensions, by name, so that they can be planned.
         config: Compiler options, such as {"relaxjit.packing": "thorough"}.
@@ -113,6 +114,8 @@ def from_torch(
 
     program, signature = exported(model, example_inputs, dynamic_shapes)
     imported = import_program(program)
+    if str(target) == "cuda":
+        target = gpu_of((imported.weights, program.example_inputs))
     compiled = TorchModule(
         compile_module(
             imported.module, target=target, threads=threads, bounds=bounds, config=config
@@ -121,7 +124,7 @@ def from_torch(
         imported,
     )
     if all(map(has_data, imported.weights)):
-        compiled.bind([each.cpu() if target == "cpu" else each for each in imported.weights])
+        compiled.bind([each.cpu() if str(target) == "cpu" else each for each in imported.weights])
     return compiled
 
 

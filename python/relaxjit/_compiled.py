@@ -52,19 +52,20 @@ def _compile_again(text: str, options: Mapping[str, object], threads: int) -> Co
 class _Instance:
     """An rxj_instance, whose callers take turns."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, device: tuple[int, int] = (0, 0)) -> None:
         self.code = code
         self.executable = code.executable
         self.entries = {entry[1]: entry for entry in _native.executable_functions(code.executable)}
-        self.handle = _native.instance_create(code.executable, code.threads)
-        self.stage = None if _native.instance_device(self.handle)[0] == CPU else self.handle
+        self.handle = _native.instance_create(code.executable, code.threads, device)
+        self.device = _native.instance_device(self.handle)
+        self.stage = None if self.device[0] == CPU else self.handle
         self.turn = threading.Lock()
         _instances.add(self)
         # For each function that was bound. None if that was interrupted, and may or may not hold.
         self.sources: dict[str, Source | None] = {}
 
     def __deepcopy__(self, _memo: object) -> _Instance:
-        twin = _Instance(self.code)
+        twin = _Instance(self.code, self.device)
         with self.turn:
             for function, *_ in self.entries.values():
                 _native.copy_weights(twin.handle, function, self.handle)

@@ -101,6 +101,13 @@ def lend(tensor: Any) -> tuple[object, int | None]:
         # DLPack has no place for a gradient, nor for a negation that is still to be applied.
         extra = COPIED if tensor.is_neg() else 0
         tensor = tensor.detach().resolve_neg()
+        if tensor.is_cuda:
+            with sys.modules["torch"].cuda.device(tensor.device):  # it lends from no other
+                return _lend(tensor, extra)
+    return _lend(tensor, extra)
+
+
+def _lend(tensor: Any, extra: int) -> tuple[object, int | None]:
     try:
         capsule = tensor.__dlpack__(stream=None, max_version=(1, 0))
     except BufferError:

@@ -1,9 +1,9 @@
 /* Finds and loads the CUDA runtime, and turns its codes into statuses. */
 #include "runtime/cuda/cudart.h"
 
+#include "runtime/cuda/search.h"
+
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,28 +13,6 @@ enum { OLDEST_VERSION = 12080 };
 #define UNAVAILABLE(format, ...)                                                                   \
     rxj_error(RXJ_ERROR_UNAVAILABLE, format "\nnote: --target cpu works without CUDA", __VA_ARGS__)
 #define MAJOR_AND_MINOR(version) (version) / 1000, (version) % 1000 / 10
-
-static void *open_file(const char *path) {
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-}
-
-/* By the loader's own search, and then where a toolkit is installed. */
-static void *open_installed(void) {
-    static const char *const names[] = {"libcudart.so.13", "libcudart.so.12", "libcudart.so"};
-    const char *toolkits[] = {secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
-                              "/usr/local/cuda"};
-    void *library = NULL;
-    for (size_t i = 0; !library && i < RXJ_COUNT(names); i++) {
-        library = open_file(names[i]);
-        for (size_t j = 0; !library && j < 2 * RXJ_COUNT(toolkits); j++) {
-            char path[PATH_MAX];
-            if (toolkits[j / 2] && snprintf(path, sizeof path, "%s/%s/%s", toolkits[j / 2],
-                                            j % 2 ? "lib" : "lib64", names[i]) < PATH_MAX)
-                library = open_file(path);
-        }
-    }
-    return library;
-}
 
 /* In CUDA 12 the plain name of this one is an older function, which takes no edge data. */
 static void *find_function(void *library, const char *name) {
@@ -77,13 +55,19 @@ static rxj_status require_device(const rxj_cudart *cuda, int runtime) {
     return rxj_cuda_status(cuda, code, "cudaGetDeviceCount", NULL);
 }
 
-rxj_status rxj_load_cudart(rxj_cudart *out) {
-    const char *named = secure_getenv("RELAXJIT_CUDART");
-    bool is_named = named && *named;
-    void *library = is_named ? open_file(named) : open_installed();
-    if (!library)
-        return UNAVAILABLE("there is no CUDA runtime library: %s (RELAXJIT_CUDART %s)", dlerror(),
-                           is_named ? "names it" : "can name one");
+static rxj_status find_driver_functions(rxj_cudart *cuda) {
+    enum { VERSION = 12000 }; /* of their signatures */
+#define FIND(name, ...)                                                                            \
+    RXJ_TRY(RXJ_CUDA(cuda, cudaGetDriverEntryPointByVersion, #name, (void **)&cuda->name, VERSION, \
+                     0, NULL));                                                                    \
+    if (!cuda->name)                                                                               \
+        return UNAVAILABLE("the NVIDIA driver lacks %s", #name);
+    RXJ_DRIVER_FUNCTIONS(FIND)
+#undef FIND
+    return NULL;
+}
+
+static rxj_status take_library(void *library, rxj_cudart *out) {
     const char *missing = resolve(library, out);
     dlclose(library);
     int version = 0;
@@ -94,8 +78,44 @@ rxj_status rxj_load_cudart(rxj_cudart *out) {
     if (missing)
         return UNAVAILABLE("the CUDA runtime library lacks %s; %d.%d or later is needed", missing,
                            MAJOR_AND_MINOR(OLDEST_VERSION));
-    rxj_status status = require_device(out, version);
-    return status ? status : rxj_cuda_status(out, code, "cudaRuntimeGetVersion", NULL);
+    RXJ_TRY(require_device(out, version));
+    RXJ_TRY(rxj_cuda_status(out, code, "cudaRuntimeGetVersion", NULL));
+    return find_driver_functions(out);
+}
+
+typedef struct search {
+    rxj_cudart *found;
+    rxj_status refusal; /* of the first library that opened */
+} search;
+
+static bool try_library(void *data, const char *path) {
+    search *s = data;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        return false;
+    rxj_status status = take_library(library, s->found);
+    s->refusal = rxj_first_error(s->refusal, status);
+    return !status;
+}
+
+/* A driver refuses a runtime of a later major version, so an older one may work where it fails. */
+rxj_status rxj_load_cudart(rxj_cudart *out) {
+    static const char *const names[] = {"libcudart.so.13", "libcudart.so.12", "libcudart.so"};
+    const char *named = secure_getenv("RELAXJIT_CUDART");
+    search s = {out};
+    bool is_named = named && *named, is_found = is_named && try_library(&s, named);
+    for (size_t i = 0; !is_named && !is_found && i < RXJ_COUNT(names); i++)
+        is_found = rxj_find_cuda_library(names[i], try_library, &s);
+    if (is_found) {
+        rxj_status_release(s.refusal);
+        return NULL;
+    }
+    if (s.refusal)
+        return s.refusal;
+    return is_named ? UNAVAILABLE("there is no CUDA runtime library: %s (RELAXJIT_CUDART names it)",
+                                  dlerror())
+                    : UNAVAILABLE("%s", "there is no CUDA runtime library: install the toolkit or "
+                                        "'relaxjit[cuda]', or name one in RELAXJIT_CUDART");
 }
 
 rxj_status rxj_cuda_status(const rxj_cudart *cuda, unsigned code, const char *call,
@@ -108,11 +128,28 @@ rxj_status rxj_cuda_status(const rxj_cudart *cuda, unsigned code, const char *ca
                      cuda->cudaGetErrorString(code), cuda->cudaGetErrorName(code));
 }
 
-rxj_status rxj_current_device(const rxj_cudart *cuda, int *device, int *capability) {
-    int major = 0, minor = 0;
-    RXJ_TRY(RXJ_CUDA(cuda, cudaGetDevice, device));
+rxj_status rxj_find_device(const rxj_cudart *cuda, int *device, int *capability) {
+    int count = 0, major = 0, minor = 0;
+    RXJ_TRY(RXJ_CUDA(cuda, cudaGetDeviceCount, &count));
+    if (*device == RXJ_CURRENT_DEVICE)
+        RXJ_TRY(RXJ_CUDA(cuda, cudaGetDevice, device));
+    if (*device >= count)
+        return rxj_error(RXJ_ERROR_UNAVAILABLE, "there is no CUDA device %d; the last is %d",
+                         *device, count - 1);
     RXJ_TRY(RXJ_CUDA(cuda, cudaDeviceGetAttribute, &major, RXJ_CUDA_MAJOR, *device));
     RXJ_TRY(RXJ_CUDA(cuda, cudaDeviceGetAttribute, &minor, RXJ_CUDA_MINOR, *device));
     *capability = major * 10 + minor;
     return NULL;
+}
+
+rxj_status rxj_enter_context(const rxj_cudart *cuda, rxj_cuda_context ours,
+                             rxj_cuda_context *callers) {
+    *callers = ours;
+    RXJ_TRY(RXJ_CUDA(cuda, cuCtxGetCurrent, callers));
+    return *callers == ours ? NULL : RXJ_CUDA(cuda, cuCtxSetCurrent, ours);
+}
+
+rxj_status rxj_leave_context(const rxj_cudart *cuda, rxj_cuda_context ours,
+                             rxj_cuda_context callers) {
+    return callers == ours ? NULL : RXJ_CUDA(cuda, cuCtxSetCurrent, callers);
 }

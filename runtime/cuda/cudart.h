@@ -4,6 +4,7 @@
 
 #include "runtime/status.h"
 
+typedef struct CUctx_st *rxj_cuda_context;
 typedef struct CUstream_st *rxj_cuda_stream;
 typedef struct CUlib_st *rxj_cuda_library;
 typedef struct CUkern_st *rxj_cuda_kernel;
@@ -54,6 +55,8 @@ enum {
 #define RXJ_CUDA_FUNCTIONS(X)                                                                      \
     X(cudaRuntimeGetVersion, int *)                                                                \
     X(cudaDriverGetVersion, int *)                                                                 \
+    X(cudaGetDriverEntryPointByVersion, const char *, void **, unsigned, unsigned long long,       \
+      unsigned *)                                                                                  \
     X(cudaGetLastError, void)                                                                      \
     X(cudaGetDeviceCount, int *)                                                                   \
     X(cudaGetDevice, int *)                                                                        \
@@ -87,10 +90,16 @@ enum {
     X(cudaGraphExecDestroy, rxj_cuda_exec)                                                         \
     X(cudaGraphDestroy, rxj_cuda_graph)
 
+/* The same for the driver, whose functions the runtime hands out. Their codes are the runtime's. */
+#define RXJ_DRIVER_FUNCTIONS(X)                                                                    \
+    X(cuCtxGetCurrent, rxj_cuda_context *)                                                         \
+    X(cuCtxSetCurrent, rxj_cuda_context)
+
 /* The library is never unloaded, so a copy of this stays usable. */
 typedef struct rxj_cudart {
 #define RXJ_MEMBER(name, ...) unsigned (*name)(__VA_ARGS__); /* NOLINT(*-macro-parentheses) */
     RXJ_CUDA_FUNCTIONS(RXJ_MEMBER)
+    RXJ_DRIVER_FUNCTIONS(RXJ_MEMBER)
 #undef RXJ_MEMBER
     const char *(*cudaGetErrorName)(unsigned);
     const char *(*cudaGetErrorString)(unsigned);
@@ -108,5 +117,15 @@ rxj_status rxj_cuda_status(const rxj_cudart *cuda, unsigned code, const char *ca
     rxj_cuda_status(cuda, (cuda)->name(__VA_ARGS__), #name, subject)
 #define RXJ_CUDA(...) RXJ_CUDA_FOR(NULL, __VA_ARGS__)
 
-/* The calling thread's current device, and its compute capability, such as 90. */
-rxj_status rxj_current_device(const rxj_cudart *cuda, int *device, int *capability);
+enum { RXJ_CURRENT_DEVICE = -1 };
+
+/* Makes `*device` a device's number, or refuses it, and gives its compute capability, such as 90.
+ */
+rxj_status rxj_find_device(const rxj_cudart *cuda, int *device, int *capability);
+
+/* Makes a context current, and later gives the thread its own back, which may be none.
+ * cudaSetDevice cannot do that: for a thread without a context it would make one on device 0. */
+rxj_status rxj_enter_context(const rxj_cudart *cuda, rxj_cuda_context ours,
+                             rxj_cuda_context *callers);
+rxj_status rxj_leave_context(const rxj_cudart *cuda, rxj_cuda_context ours,
+                             rxj_cuda_context callers);

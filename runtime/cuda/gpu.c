@@ -27,30 +27,41 @@ static rxj_status acquire(rxj_gpu *gpu, void *stream, size_t fault_bytes) {
     return RXJ_CUDA(cuda, cudaHostGetDevicePointer, (void **)&env->fault, gpu->fault, 0);
 }
 
-rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, void *stream, size_t fault_bytes,
-                        rxj_gpu **out) {
+/* The caller's context if it is on the device, and else the primary one, which becomes current. */
+static rxj_status choose_context(rxj_gpu *gpu) {
+    int current = 0;
+    RXJ_TRY(RXJ_CUDA(gpu->cuda, cudaGetDevice, &current));
+    if (!gpu->callers_context || current != gpu->id)
+        RXJ_TRY(RXJ_CUDA(gpu->cuda, cudaSetDevice, gpu->id));
+    return RXJ_CUDA(gpu->cuda, cuCtxGetCurrent, &gpu->context);
+}
+
+rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, int device, void *stream,
+                        size_t fault_bytes, rxj_gpu **out) {
     rxj_gpu *gpu = *out = malloc(sizeof *gpu);
     if (!gpu)
         return rxj_out_of_memory();
-    *gpu = (rxj_gpu){env, code, &code->cuda,
+    *gpu = (rxj_gpu){env, code, &code->cuda, device,
                      .shared_bytes = calloc(code->kernel_count, sizeof(int64_t))};
     env->kernels = (void **)calloc(code->kernel_count, sizeof *env->kernels);
     if (!gpu->shared_bytes || !env->kernels)
         return rxj_out_of_memory();
     int capability = 0;
-    RXJ_TRY(rxj_current_device(gpu->cuda, &gpu->id, &capability));
+    RXJ_TRY(rxj_find_device(gpu->cuda, &gpu->id, &capability));
     RXJ_TRY(require_arch(code->arch, gpu->id, capability));
     env->device = (DLDevice){kDLCUDA, gpu->id};
     env->graphs = (int32_t)code->graphs;
-    return acquire(gpu, stream, fault_bytes);
+    RXJ_TRY(RXJ_CUDA(gpu->cuda, cuCtxGetCurrent, &gpu->callers_context));
+    rxj_status status = choose_context(gpu);
+    status = status ? status : acquire(gpu, stream, fault_bytes);
+    return rxj_first_error(status, RXJ_CUDA(gpu->cuda, cuCtxSetCurrent, gpu->callers_context));
 }
 
 /* Nobody is left to tell of an error, so each resource is tried in any case. */
-void rxj_gpu_close(rxj_gpu *gpu) {
-    if (!gpu)
-        return;
+static void release(rxj_gpu *gpu) {
     const rxj_cudart *cuda = gpu->cuda;
     rxj_env *env = gpu->env;
+    rxj_status_release(rxj_enter_context(cuda, gpu->context, &gpu->callers_context));
     rxj_drop_graphs(gpu);
     if (env->block)
         rxj_status_release(RXJ_CUDA(cuda, cudaFree, env->block));
@@ -60,13 +71,21 @@ void rxj_gpu_close(rxj_gpu *gpu) {
         rxj_status_release(RXJ_CUDA(cuda, cudaFreeHost, gpu->fault));
     if (gpu->owns_stream)
         rxj_status_release(RXJ_CUDA(cuda, cudaStreamDestroy, env->stream));
-    free((void *)env->kernels);
+    rxj_status_release(rxj_leave_context(cuda, gpu->context, gpu->callers_context));
+}
+
+void rxj_gpu_close(rxj_gpu *gpu) {
+    if (!gpu)
+        return;
+    if (gpu->context)
+        release(gpu);
+    free((void *)gpu->env->kernels);
     free(gpu->shared_bytes);
     free(gpu->queue.bytes);
     free(gpu);
 }
 
-rxj_status rxj_gpu_enter(rxj_gpu *gpu) {
+static rxj_status refuse_capture(const rxj_gpu *gpu) {
     const rxj_cudart *cuda = gpu->cuda;
     unsigned is_capturing = false;
     if (!gpu->owns_stream)
@@ -74,8 +93,15 @@ rxj_status rxj_gpu_enter(rxj_gpu *gpu) {
     if (is_capturing)
         return rxj_error(RXJ_ERROR_ARGUMENT,
                          "the instance's stream is being captured, but a call has to wait for it");
-    RXJ_TRY(RXJ_CUDA(cuda, cudaGetDevice, &gpu->callers_id));
-    return gpu->callers_id == gpu->id ? NULL : RXJ_CUDA(cuda, cudaSetDevice, gpu->id);
+    return NULL;
+}
+
+rxj_status rxj_gpu_enter(rxj_gpu *gpu) {
+    RXJ_TRY(rxj_enter_context(gpu->cuda, gpu->context, &gpu->callers_context));
+    rxj_status status = refuse_capture(gpu);
+    return status ? rxj_first_error(
+                        status, rxj_leave_context(gpu->cuda, gpu->context, gpu->callers_context))
+                  : NULL;
 }
 
 rxj_status rxj_gpu_leave(rxj_gpu *gpu, rxj_status status) {
@@ -84,9 +110,7 @@ rxj_status rxj_gpu_leave(rxj_gpu *gpu, rxj_status status) {
     gpu->env->is_recording = false;
     if (status)
         status = rxj_first_error(status, RXJ_CUDA(cuda, cudaStreamSynchronize, gpu->env->stream));
-    if (gpu->callers_id != gpu->id)
-        status = rxj_first_error(status, RXJ_CUDA(cuda, cudaSetDevice, gpu->callers_id));
-    return status;
+    return rxj_first_error(status, rxj_leave_context(cuda, gpu->context, gpu->callers_context));
 }
 
 const rxj_launch *rxj_copy_launch(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,

@@ -20,7 +20,8 @@ typedef struct rxj_gpu {
     rxj_env *env;
     const rxj_cuda_code *code;
     const rxj_cudart *cuda;
-    int id, callers_id;
+    int id;
+    rxj_cuda_context context, callers_context;
     bool owns_stream;
     rxj_fault *fault;      /* host memory that kernels can write */
     int64_t *shared_bytes; /* for each kernel, the dynamic shared memory that it is allowed */
@@ -32,10 +33,10 @@ typedef struct rxj_gpu {
     struct rxj_cached_graph *graphs; /* the last one used comes first */
 } rxj_gpu;
 
-/* On the calling thread's current device. `stream` may be NULL. The caller closes `*out` in any
+/* `device` may be RXJ_CURRENT_DEVICE, and `stream` NULL. The caller closes `*out` in any
  * case. The arena and the kernels come later, from the code's `open`. */
-rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, void *stream, size_t fault_bytes,
-                        rxj_gpu **out);
+rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, int device, void *stream,
+                        size_t fault_bytes, rxj_gpu **out);
 void rxj_gpu_close(rxj_gpu *gpu);
 
 /* Makes the device current for a call, and gives the caller its own back. If the call has an

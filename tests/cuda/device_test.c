@@ -1,6 +1,8 @@
 /* Finding a device; streams and memory; and every CUDA call failing in turn. */
 #include "tests/cuda/gpu.h"
 
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,12 +46,33 @@ static const struct {
     {{false, 1, 13000, 90, 1 << 30}, "there is no NVIDIA driver"},
     {{true, 0, 13000, 90, 1 << 30}, "there is no CUDA device"},
     {{true, 1, 12060, 90, 1 << 30}, "is 12.6, but 12.8 or later is needed"},
+    {{true, 1, 13000, 90, 1 << 30, 12080}, "is for CUDA 12.8, too old for the library's 13.0"},
     {{true, 1, 12080, 70, 1 << 30}, "is an sm_70, but the oldest that is supported is sm_75"},
 };
 
 START_TEST(what_the_machine_lacks_is_named) {
     standin_set_machine(lacking[_i].machine);
     expect_unavailable(lacking[_i].words);
+}
+END_TEST
+
+/* The loader finds the stand-in that is linked in. A copy of it has a machine of its own. */
+START_TEST(a_library_that_the_driver_refuses_gives_way_to_an_older_one) {
+    char root[] = "/tmp/relaxjit-XXXXXX", command[200];
+    ck_assert_ptr_nonnull(mkdtemp(root));
+    setenv(_i ? "CONDA_PREFIX" : "CUDA_HOME", root, true);
+    snprintf(command, sizeof command,
+             "cd %s && mkdir lib && cp \"$RELAXJIT_CUDART\" lib/libcudart.so.12", root);
+    ck_assert_int_eq(system(command), 0); /* NOLINT(*-command-processor) */
+    unsetenv("RELAXJIT_CUDART");
+    setenv("STANDIN_VERSION", "12080", true);
+    standin_set_machine((standin_machine){true, 1, 13000, 90, 1 << 30, 12080});
+    runner r = start_on_gpu(CALLS, NULL, NULL);
+    EXPECT_FLOATS(call(&r, "doubled", ARGS(VECTOR(1, 2))), 2, 4);
+    EXPECT_CALLS(cudaMalloc, 0);
+    stop(&r);
+    snprintf(command, sizeof command, "rm -r %s", root);
+    ck_assert_int_eq(system(command), 0); /* NOLINT(*-command-processor) */
 }
 END_TEST
 
@@ -170,6 +193,34 @@ START_TEST(an_instance_stays_on_its_device_and_leaves_the_callers_current) {
 }
 END_TEST
 
+static void *call_and_stop(void *r) {
+    EXPECT_FLOATS(call(r, "doubled", ARGS(VECTOR(1, 2))), 2, 4);
+    stop(r);
+    return NULL;
+}
+
+/* A new thread's current device is 0, which another process has. */
+START_TEST(no_context_is_made_on_another_device) {
+    standin_machine machine = standin_get_machine();
+    machine.device_count = 2;
+    machine.taken_devices = 1;
+    standin_set_machine(machine);
+    runner r = start(read_module(CALLS), config_with("relaxjit.target", "cuda:1"));
+    ck_assert_int_eq(rxj_instance_device(r.instance).device_id, 1);
+    rxj_instance_options options = {sizeof options, .device = {kDLCUDA, 2}};
+    rxj_instance *other = NULL;
+    EXPECT_ERROR(rxj_instance_create(r.executable, &options, &other), "there is no CUDA device 2");
+    options.device.device_type = kDLCPU;
+    EXPECT_ERROR(rxj_instance_create(r.executable, &options, &other), "the code is for CUDA");
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, call_and_stop, &r), 0);
+    ck_assert_int_eq(pthread_join(thread, NULL), 0);
+    expect_nothing_live();
+    ck_assert_uint_eq(standin_get_live().contexts, 1 << 1);
+    ck_assert_str_eq(standin_report(), "");
+}
+END_TEST
+
 START_TEST(weights_are_shared_in_place_and_on_one_device) {
     standin_machine machine = standin_get_machine();
     machine.device_count = 2;
@@ -233,7 +284,7 @@ START_TEST(each_cuda_call_can_fail) {
         has_failed = !standin_failure_is_pending();
         standin_fail(NULL, 0, 0);
         reported += status != NULL;
-        releases = standin_calls("cudaFree");
+        releases = 2 * standin_calls("cudaFree"); /* each asks for the context first */
         if (status)
             EXPECT_ERROR(status, "invalid argument (cudaErrorInvalidValue)");
         EXPECT_OK(use(&r));
@@ -272,9 +323,11 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_call_follows_the_work_on_the_callers_stream);
     if (!standin_is_present())
         return;
-    tcase_add_loop_test(tests, what_the_machine_lacks_is_named, 0, 4);
+    tcase_add_loop_test(tests, what_the_machine_lacks_is_named, 0, 5);
     tcase_add_loop_test(tests, the_architecture_follows_the_device, 0, 5);
     tcase_add_test(tests, an_instance_stays_on_its_device_and_leaves_the_callers_current);
+    tcase_add_loop_test(tests, a_library_that_the_driver_refuses_gives_way_to_an_older_one, 0, 2);
+    tcase_add_test(tests, no_context_is_made_on_another_device);
     tcase_add_test(tests, weights_are_shared_in_place_and_on_one_device);
     tcase_add_test(tests, idle_blocks_go_before_memory_runs_out);
     tcase_add_loop_test(tests, each_cuda_call_can_fail, 0, 2);

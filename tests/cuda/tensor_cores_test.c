@@ -154,6 +154,26 @@ START_TEST(a_copy_may_be_from_a_tensor_that_is_not_aligned) {
 }
 END_TEST
 
+/* The stand-in would end a misaligned wmma with a sticky error. */
+START_TEST(a_tile_that_is_aligned_to_only_16_bytes_is_a_fault) {
+    static uint16_t zeros[COUNT + 16];
+    variant numbered = {"wmma", "numbered", "float16", "sm_75", "float32", "16", "16"};
+    runner r = start(module_of(&numbered), config_for("sm_75"));
+    rxj_value on_device = {0};
+    EXPECT_OK(rxj_copy_in(r.instance, &TENSOR(((DLDataType){kDLFloat, 16, 1}), zeros, COUNT + 16),
+                          &on_device));
+    rxj_value shifted = TENSOR(on_device.tensor.dtype, on_device.tensor.data, SIDE, SIDE);
+    shifted.tensor.device = on_device.tensor.device;
+    shifted.tensor.byte_offset = 16;
+    EXPECT_ERROR(rxj_call(r.instance, function_named(&r, "direct"), ARGS(shifted), &r.result),
+                 "a tile of x is not aligned to 32 bytes");
+    shifted.tensor.byte_offset = 32;
+    EXPECT_OK(rxj_call(r.instance, function_named(&r, "direct"), ARGS(shifted), &r.result));
+    rxj_value_release(&on_device);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     int count = sizeof variants / sizeof *variants;
     tcase_add_loop_test(tests, a_kernel_squares_a_matrix, 0, count);
@@ -162,4 +182,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, what_an_architecture_lacks_is_refused, 0,
                         sizeof too_new / sizeof *too_new);
     tcase_add_test(tests, a_copy_may_be_from_a_tensor_that_is_not_aligned);
+    tcase_add_test(tests, a_tile_that_is_aligned_to_only_16_bytes_is_a_fault);
 }

@@ -3,6 +3,7 @@
 #include "tests/support/test.h"
 
 #if __has_include(<cuda_runtime_api.h>)
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #endif
 
@@ -76,7 +77,7 @@ START_TEST(the_functions_have_the_toolkits_types) {
     static const struct {
         const char *name;
         bool agrees;
-    } functions[] = {RXJ_CUDA_FUNCTIONS(ROW)};
+    } functions[] = {RXJ_CUDA_FUNCTIONS(ROW) RXJ_DRIVER_FUNCTIONS(ROW)};
     for (size_t i = 0; i < RXJ_COUNT(functions); i++)
         ck_assert_msg(functions[i].agrees, "%s has another type", functions[i].name);
     ck_assert(HAS_TYPE(cudaGetErrorName, const char *(unsigned)));

@@ -30,7 +30,7 @@ static int count_marks(rxj_pool *pool) {
 }
 
 START_TEST(the_latest_calls_blocks_stay_and_older_ones_go_down_to_the_cap) {
-    rxj_pool *pool = rxj_pool_create(NULL, (rxj_allocator){0});
+    rxj_pool *pool = rxj_pool_create(NULL, NULL, (rxj_allocator){0});
     mark_two(pool);
     EXPECT_OK(rxj_pool_trim(pool, false));
     rxj_pool_begin_call(pool);

@@ -58,7 +58,8 @@ START_TEST(calls_and_live_objects_are_counted) {
     device_bytes(10);
     OK(cudaFree(device_bytes(200)));
     OK(append(new_stream(cudaStreamDefault), device_bytes(3000), 1));
-    standin_live expected = {.allocations = 2, .bytes = 3010, .streams = 1, .libraries = 1};
+    standin_live expected = {
+        .allocations = 2, .bytes = 3010, .streams = 1, .libraries = 1, .contexts = 1};
     standin_live live = standin_get_live();
     ck_assert_mem_eq(&live, &expected, sizeof live);
     ck_assert_int_eq(standin_calls("cudaMalloc"), 3);

@@ -12,14 +12,17 @@
 typedef struct standin_machine {
     bool has_driver;
     int device_count;       /* 0 to 8 */
-    int runtime_version;    /* the driver's too; 12080 is 12.8 */
+    int runtime_version;    /* 12080 is 12.8 */
     int compute_capability; /* 90 is 9.0 */
     size_t memory_bytes;    /* of each device */
+    int driver_version;     /* 0 for the runtime's */
+    unsigned taken_devices; /* a bit for each that another process has, in exclusive mode */
 } standin_machine;
 
 /* What has been made and not released. Allocations and bytes are cudaMalloc's. */
 typedef struct standin_live {
     long allocations, bytes, host_allocations, streams, events, graphs, graph_execs, libraries;
+    long contexts; /* a bit for each device that has one */
 } standin_live;
 
 /* A request is one instruction of one warp. Memory serves it in whole sectors. */

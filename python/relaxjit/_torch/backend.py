@@ -164,7 +164,7 @@ class _Stretch:
         tensors = [traced(x) for x in [*used, *self.outputs] if isinstance(traced(x), torch.Tensor)]
         self._main = compile_module(
             function.finish(self.outputs, {}),
-            target="cuda" if any(tensor.is_cuda for tensor in tensors) else "cpu",
+            target=next((each.device for each in tensors if each.is_cuda), "cpu"),
             threads=options.threads or torch.get_num_threads(),
             bounds=None,
             config=options.config,

@@ -38,11 +38,12 @@ static cudaError_t failure_of(const char *name, call_kind kind) {
         if (!--failure.nth)
             return (cudaError_t)failure.error;
     }
-    if (kind >= NEEDS_DEVICE && !machine.has_driver)
+    if (kind >= NEEDS_DEVICE && driver_version() / 1000 < machine.runtime_version / 1000)
         return cudaErrorInsufficientDriver;
     if (kind >= NEEDS_DEVICE && !machine.device_count)
         return cudaErrorNoDevice;
-    return kind >= NEEDS_CONTEXT ? sticky_error : cudaSuccess;
+    TRY(kind >= NEEDS_CONTEXT ? use_context(current_device) : cudaSuccess);
+    return kind >= SEES_STICKY_ERROR ? sticky_error : cudaSuccess;
 }
 
 bool begin_call(const char *name, call_kind kind) {
@@ -77,7 +78,7 @@ cudaError_t refuse(cudaError_t error, const char *format, ...) {
 }
 
 cudaError_t cudaGetLastError(void) {
-    cudaError_t error = CALL(last_error);
+    cudaError_t error = CALL_THAT(SEES_STICKY_ERROR, last_error);
     last_error = cudaSuccess;
     return error;
 }
@@ -98,7 +99,7 @@ static void reset(void) {
     counts.count = 0;
     clear_counters();
     sticky_error = last_error = cudaSuccess;
-    current_device = 0;
+    reset_contexts();
     report[0] = '\0';
     failure = failure_from_environment();
     machine = machine_from_environment();
@@ -153,7 +154,8 @@ static standin_live count_live(void) {
                          .events = count_handles(EVENT),
                          .graphs = count_handles(GRAPH),
                          .graph_execs = count_handles(GRAPH_EXEC),
-                         .libraries = count_handles(LIBRARY)};
+                         .libraries = count_handles(LIBRARY),
+                         .contexts = made_contexts()};
     count_memory(&live);
     return live;
 }

@@ -1,8 +1,6 @@
 /* Versions, devices and their attributes. */
 #include "tests/standin/runtime/runtime.h"
 
-_Thread_local int current_device;
-
 typedef struct device_model {
     int compute_capability, multiprocessors, threads_each, shared_kib_each, shared_opt_in_kib;
 } device_model;
@@ -25,6 +23,12 @@ size_t shared_opt_in_bytes(void) {
     return (size_t)current_model()->shared_opt_in_kib << 10;
 }
 
+int driver_version(void) {
+    if (!machine.has_driver)
+        return 0;
+    return machine.driver_version ? machine.driver_version : machine.runtime_version;
+}
+
 cudaError_t check_device(int device) {
     REQUIRE(device >= 0 && device < machine.device_count, cudaErrorInvalidDevice,
             "there is no device %d", device);
@@ -39,8 +43,7 @@ static cudaError_t give(int *out, int value) {
 
 static cudaError_t set_device(int device) {
     TRY(check_device(device));
-    current_device = device;
-    return cudaSuccess;
+    return use_context(device);
 }
 
 static cudaError_t get_attribute(int *value, enum cudaDeviceAttr attribute, int device) {
@@ -73,8 +76,7 @@ cudaError_t cudaRuntimeGetVersion(int *runtimeVersion) {
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
-    return CALL_THAT(NEEDS_NOTHING,
-                     give(driverVersion, machine.has_driver ? machine.runtime_version : 0));
+    return CALL_THAT(NEEDS_NOTHING, give(driverVersion, driver_version()));
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {

@@ -30,6 +30,7 @@ standin_machine machine_from_environment(void) {
         .runtime_version = (int)number_or("STANDIN_VERSION", INT_MAX, CUDART_VERSION),
         .compute_capability = (int)number_or("STANDIN_CAPABILITY", 999, 90),
         .memory_bytes = (size_t)number_or("STANDIN_MEMORY", LONG_MAX, 80L << 30),
+        .taken_devices = (unsigned)number_or("STANDIN_TAKEN", UCHAR_MAX, 0),
     };
 }
 

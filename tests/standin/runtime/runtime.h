@@ -19,7 +19,8 @@ extern standin_machine machine;
 typedef enum call_kind {
     NEEDS_NOTHING,
     NEEDS_DEVICE,
-    NEEDS_CONTEXT, /* so it returns the sticky error */
+    SEES_STICKY_ERROR,
+    NEEDS_CONTEXT, /* so it makes one, if the thread has none */
 } call_kind;
 
 /* The body of every exported function. `action` is skipped if the call must fail anyway. */
@@ -65,10 +66,18 @@ standin_counters sum_counters(const char *kernel);
 void clear_counters(void);
 void write_counters(FILE *file);
 
-/* ---- device.c ---- */
+/* ---- context.c ---- */
 
 extern _Thread_local int current_device;
 
+/* Makes the device's context, if it has none yet, and makes that current. */
+cudaError_t use_context(int device);
+unsigned made_contexts(void);
+void reset_contexts(void);
+
+/* ---- device.c ---- */
+
+int driver_version(void);
 cudaError_t check_device(int device);
 size_t shared_opt_in_bytes(void);
 

@@ -72,6 +72,11 @@ class Module:
             T.tvm_store_matrix_sync(c.data, ROWS, COLUMNS, 16, 0, T.address_of(y[i * ROWS, j * COLUMNS]), 32, "row_major")
 
     @R.function
+    def direct(x: R.Tensor((32, 32), "DTYPE")):
+        square = R.call_tir(Module.KERNEL, x, R.Tensor((32, 32), "SUM"))
+        return R.call_tir(Module.widen, square, R.Tensor((32, 32), "float32"))
+
+    @R.function
     def main(x: R.Tensor((32, 32), "float32")):
         factor = R.call_tir(Module.convert, x, R.Tensor((32, 32), "DTYPE"))
         square = R.call_tir(Module.KERNEL, factor, R.Tensor((32, 32), "SUM"))
