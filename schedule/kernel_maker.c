@@ -4,7 +4,9 @@
 #include "schedule/cpu/loops.h"
 #include "schedule/cpu/optimise.h"
 #include "schedule/cpu/print.h"
-#include "schedule/gpu/gpu.h"
+#include "schedule/gpu/launch.h"
+#include "schedule/gpu/optimise.h"
+#include "schedule/gpu/print.h"
 #include "schedule/lower/lower.h"
 #include "schedule/lower/written.h"
 #include "schedule/stage/verify.h"
@@ -33,8 +35,12 @@ static rxj_stmts schedule_for_cpu(rxj_kernel_maker *m, const rxj_stage *stage, c
 
 static rxj_stmts schedule_for_gpu(rxj_kernel_maker *m, const rxj_stage *stage,
                                   rxj_stage_printer *p) {
-    (void)p;
-    return rxj_schedule_for_cuda(&m->s, stage);
+    rxj_gpu_plan *plan = rxj_plan_for_gpu(&m->s, stage);
+    if (m->verifies)
+        rxj_verify_gpu_plan(plan);
+    if (p)
+        rxj_print_gpu_plan(p, plan);
+    return rxj_build_for_gpu(plan);
 }
 
 static const char *take_lines(rxj_stage_printer *p) {

@@ -1,112 +1,214 @@
 /* Chooses a matrix product's dtypes, its tile, and into how many parts its sum is split, by a rough
  * model of the cycles that the busiest multiprocessor takes. Large tiles move fewer bytes, and
  * small ones and splits give more multiprocessors work. */
-#include "schedule/gpu/gemm_parts.h"
+#include "ir/arith.h"
+#include "schedule/gpu/gemm.h"
+#include "schedule/gpu/indices.h"
+#include "schedule/lower/serial.h"
 
 #include <math.h>
 
 enum {
-    LINE_BYTES = 64, /* of a tile along the depth */
+    STEP_BYTES = 64, /* of a tile along the depth */
     LARGEST_TILE = 128,
     MOST_ASPECT = 4,
     MOST_SPLITS = 32,
-    MOST_SLOT_BYTES = 16 << 10, /* so that three slots need no dynamic shared memory */
+    MOST_SLOTS = 3,
+    LEAST_COPY_BYTES = 4, /* that cp.async takes */
 };
 
-/* For one multiprocessor. */
-static const double bytes_a_cycle = 32, fmas_a_cycle = 128, tensor_fmas_a_cycle = 1024;
-static const double least_step_cycles = 400, launch_cycles = 4000;
+/* ---- The instruction ---- */
 
-/* Those of a T4, an A100 and an H100. */
-static double multiprocessors(const rxj_machine *machine) {
-    return machine->capability < 80 ? 40 : machine->capability < 90 ? 108 : 132;
+/* `factor` without the cast that widens it for the sum, if it has one. */
+static rxj_expr *unwidened(rxj_expr *factor) {
+    return factor->kind == RXJ_CAST ? factor->args.at[0] : factor;
 }
 
-static bool tensor_cores_take(const rxj_machine *machine, DLDataType operand) {
-    if (operand.code == kDLFloat && operand.bits == 16)
-        return true;
-    return machine->capability >= 80 &&
-           (operand.code == kDLBfloat ||
-            (machine->allows_tf32 && rxj_dtype_equal(operand, RXJ_FLOAT32)));
+/* The fastest that the machine has for these dtypes, or NULL. */
+static rxj_mma *choose_mma(rxj_scheduler *s, DLDataType operand, DLDataType sum, const char **why) {
+    rxj_mma *best = NULL, *row;
+    for (size_t i = 0; (row = rxj_mma_at(i)); i++) {
+        if (!rxj_dtype_equal(row->operand, operand) || !rxj_dtype_equal(row->sum, sum))
+            continue;
+        if (row->capability > s->machine->capability)
+            *why =
+                rxj_format(s->c, "%s needs sm_%d", rxj_dtype_text(s->c, operand), row->capability);
+        else if (row->rounding && !s->machine->allows_tf32)
+            *why = "they would round float32 to TF32, which relaxjit.tf32=true allows";
+        else if (!best || row->fmas_per_cycle > best->fmas_per_cycle)
+            best = row;
+    }
+    return best;
 }
 
 /* Narrow integers wrap alike if they are summed in 32 bits. */
-static void choose_dtypes(const rxj_machine *machine, const rxj_gemm *gemm, rxj_gemm_plan *plan) {
-    DLDataType narrow = rxj_unwidened(gemm->sides[RXJ_ROWS].factor)->dtype;
-    bool stays_narrow =
-        rxj_dtype_equal(narrow, rxj_unwidened(gemm->sides[RXJ_COLUMNS].factor)->dtype) &&
-        rxj_dtype_equal(gemm->total->dtype, RXJ_FLOAT32) && tensor_cores_take(machine, narrow);
-    plan->sum = gemm->total->dtype.bits < 32 ? RXJ_INT32 : gemm->total->dtype;
-    plan->operand = stays_narrow ? narrow : plan->sum;
-    plan->has_tensor_cores = tensor_cores_take(machine, plan->operand);
+static void choose_dtypes(rxj_scheduler *s, rxj_gemm *gemm) {
+    DLDataType narrow = unwidened(gemm->sides[RXJ_ROWS].factor)->dtype;
+    const char *why = NULL, *why_not_wide = "no instruction takes these dtypes";
+    gemm->sum = gemm->total->dtype.bits < 32 ? RXJ_INT32 : gemm->total->dtype;
+    if (rxj_dtype_equal(narrow, unwidened(gemm->sides[RXJ_COLUMNS].factor)->dtype))
+        gemm->mma = choose_mma(s, narrow, gemm->sum, &why);
+    if (!gemm->mma)
+        gemm->mma = choose_mma(s, gemm->sum, gemm->sum, &why_not_wide);
+    gemm->operand = gemm->mma ? gemm->mma->operand : gemm->sum;
+    if (!gemm->mma)
+        rxj_decline(s->c, &s->declined, "tensor cores", why ? why : why_not_wide);
 }
 
+/* ---- Sizes ---- */
+
 /* A factor that lies along the depth is read in whole sectors, even if its elements are narrow. */
-static int64_t depth_of_step(rxj_context *c, const rxj_gemm *gemm, DLDataType operand) {
-    int64_t depth = LINE_BYTES / (operand.bits / 8);
+static int64_t depth_of_step(rxj_context *c, const rxj_gemm *gemm) {
+    int64_t depth = STEP_BYTES / (gemm->operand.bits / 8);
     for (size_t side = 0; side < RXJ_SIDES; side++) {
         rxj_exprs loads = rxj_loads_in(c, gemm->sides[side].factor);
         RXJ_EACH (load, loads)
             if (gemm->sides[side].lies_along_depth && rxj_mentions(load, gemm->depth))
-                depth = rxj_max(depth, RXJ_GEMM_SECTOR_BYTES / (load->dtype.bits / 8));
+                depth = rxj_max(depth, RXJ_SECTOR_BYTES / (load->dtype.bits / 8));
     }
     return depth;
 }
 
-static int64_t slot_bytes(const rxj_gemm_plan *plan) {
-    return (plan->tile[RXJ_ROWS] + plan->tile[RXJ_COLUMNS]) * plan->depth *
-           (plan->operand.bits / 8);
-}
-
 /* The sums of 64-bit elements take twice the registers. */
-static bool fits(const rxj_gemm_plan *plan) {
-    int64_t longer = rxj_max(plan->tile[RXJ_ROWS], plan->tile[RXJ_COLUMNS]),
-            shorter = rxj_min(plan->tile[RXJ_ROWS], plan->tile[RXJ_COLUMNS]);
-    return longer <= shorter * MOST_ASPECT && longer * plan->sum.bits / 32 <= LARGEST_TILE &&
-           slot_bytes(plan) <= MOST_SLOT_BYTES;
+static bool fits(const rxj_gemm *gemm) {
+    int64_t rows = gemm->sides[RXJ_ROWS].tile, columns = gemm->sides[RXJ_COLUMNS].tile,
+            longer = rxj_max(rows, columns);
+    return longer <= rxj_min(rows, columns) * MOST_ASPECT &&
+           longer * gemm->sum.bits / 32 <= LARGEST_TILE &&
+           MOST_SLOTS * rxj_slot_bytes(gemm) <= RXJ_STATIC_SHARED_BYTES;
 }
 
-/* The sizes for which a plan is made. */
-typedef struct sizes {
-    double batch, along[RXJ_SIDES], depth;
-} sizes;
-
-static double cycles_of(const rxj_machine *machine, sizes likely, const rxj_gemm_plan *plan) {
-    double blocks = likely.batch * (double)plan->splits, area = 1;
-    for (size_t side = 0; side < RXJ_SIDES; side++) {
-        blocks *= ceil(likely.along[side] / (double)plan->tile[side]);
-        area *= (double)plan->tile[side];
+static double cycles_of(const rxj_machine *machine, const rxj_gemm *gemm, int64_t splits) {
+    const rxj_gpu_costs *cost = &rxj_gpu_cost;
+    double blocks = rxj_estimate_count(gemm->batch) * (double)splits, area = 1;
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        const rxj_gemm_side *side = &gemm->sides[i];
+        blocks *= (double)rxj_divide_up(rxj_estimate(side->index->extent), side->tile);
+        area *= (double)side->tile;
     }
-    double turns = ceil(blocks / multiprocessors(machine));
-    double steps = ceil(likely.depth / (double)(plan->depth * plan->splits));
+    double turns = ceil(blocks / (double)rxj_multiprocessors(machine));
+    double steps = (double)rxj_divide_up(rxj_estimate(gemm->depth->extent), gemm->step * splits);
     double step =
-        area * (double)plan->depth / (plan->has_tensor_cores ? tensor_fmas_a_cycle : fmas_a_cycle) +
-        (double)slot_bytes(plan) / bytes_a_cycle;
-    double joining = launch_cycles + 2 * turns * area * plan->sum.bits / 8 / bytes_a_cycle;
-    return steps * (turns * step + least_step_cycles) + (plan->splits > 1 ? joining : 0);
+        area * (double)gemm->step / (gemm->mma ? gemm->mma->fmas_per_cycle : cost->fmas_per_cycle) +
+        (double)rxj_slot_bytes(gemm) / cost->bytes_per_cycle;
+    double joining =
+        cost->launch_cycles + 2 * turns * area * gemm->sum.bits / 8 / cost->bytes_per_cycle;
+    return steps * (turns * step + cost->step_cycles) + (splits > 1 ? joining : 0);
 }
 
-/* An output of symbolic size may be large, and its partial sums would be larger still. */
-static int64_t most_splits(rxj_context *c, const rxj_gemm *gemm) {
-    bool is_known = rxj_product(c, gemm->target->buffer->shape)->kind == RXJ_INT;
-    return is_known && gemm->depth->extent->kind == RXJ_INT ? MOST_SPLITS : 1;
-}
-
-rxj_gemm_plan rxj_plan_gemm(rxj_context *c, const rxj_machine *machine, const rxj_gemm *gemm) {
-    rxj_gemm_plan plan = {0}, best = {0};
-    choose_dtypes(machine, gemm, &plan);
-    plan.depth = depth_of_step(c, gemm, plan.operand);
-    sizes likely = {rxj_estimate_count(gemm->batch),
-                    .depth = (double)rxj_estimate(gemm->depth->extent)};
-    for (size_t side = 0; side < RXJ_SIDES; side++)
-        likely.along[side] = (double)rxj_estimate(gemm->sides[side].index->extent);
-    int64_t *rows = &plan.tile[RXJ_ROWS], *columns = &plan.tile[RXJ_COLUMNS],
-            splits = most_splits(c, gemm);
-    for (plan.splits = 1; plan.splits <= splits; plan.splits *= 2)
-        for (*rows = 16; *rows <= LARGEST_TILE; *rows *= 2)
-            for (*columns = 32; *columns <= LARGEST_TILE; *columns *= 2)
-                if (fits(&plan) && (!best.splits || cycles_of(machine, likely, &plan) <
-                                                        cycles_of(machine, likely, &best)))
-                    best = plan;
+/* Returns the number of splits. */
+static int64_t choose_tile(const rxj_machine *machine, rxj_gemm *gemm, int64_t most_splits) {
+    rxj_gemm tried = *gemm;
+    int64_t *rows = &tried.sides[RXJ_ROWS].tile, *columns = &tried.sides[RXJ_COLUMNS].tile,
+            best = 1;
+    double least = INFINITY;
+    for (int64_t splits = 1; splits <= most_splits; splits *= 2) {
+        for (*rows = 16; *rows <= LARGEST_TILE; *rows *= 2) {
+            for (*columns = 32; *columns <= LARGEST_TILE; *columns *= 2) {
+                double cycles = cycles_of(machine, &tried, splits);
+                if (fits(&tried) && cycles < least) {
+                    least = cycles;
+                    best = splits;
+                    *gemm = tried;
+                }
+            }
+        }
+    }
     return best;
+}
+
+/* A warp sums up to 64 by 32 elements, and a thread without tensor cores up to 8 by 8. */
+static int64_t share_of(const rxj_gemm *gemm, size_t side) {
+    enum { LEAST_HELD = 4, MOST_THREADS = 16 };
+    int64_t tile = gemm->sides[side].tile;
+    if (!gemm->mma)
+        return rxj_max(tile / MOST_THREADS, LEAST_HELD);
+    return rxj_max(rxj_min(tile / 2, side == RXJ_ROWS ? 64 : 32), RXJ_MMA_SQUARE);
+}
+
+void rxj_size_gemm(rxj_scheduler *s, rxj_gemm *gemm) {
+    rxj_context *c = s->c;
+    choose_dtypes(s, gemm);
+    gemm->step = depth_of_step(c, gemm);
+    int64_t splits = choose_tile(s->machine, gemm, MOST_SPLITS);
+    if (splits > 1 && (rxj_product(c, gemm->target->buffer->shape)->kind != RXJ_INT ||
+                       gemm->depth->extent->kind != RXJ_INT)) {
+        rxj_decline(c, &s->declined, "splitting the sum between blocks",
+                    "a size is symbolic, so the partial sums could be large");
+        splits = choose_tile(s->machine, gemm, 1);
+    }
+    gemm->split = rxj_fixed_axis(c, "split", splits);
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        rxj_gemm_side *side = &gemm->sides[i];
+        side->share = share_of(gemm, i);
+        side->tiles = rxj_blocks_of(c, "tile", side->index->extent, side->tile);
+    }
+}
+
+/* ---- Vectors ---- */
+
+/* `e` in the longest aligned runs along `axis`, of at most `width`. */
+static rxj_gemm_copy widest_runs(rxj_context *c, rxj_expr *e, rxj_var *axis, int64_t width) {
+    for (;; width /= 2) {
+        rxj_var *run = rxj_blocks_of(c, "run", axis->extent, width);
+        rxj_expr *first = rxj_fuse_index(c, rxj_use(c, run), width, rxj_int(c, 0));
+        rxj_expr *value = rxj_vector_of(c, e, axis, first, width);
+        if (width == 1 ||
+            (rxj_is_multiple(c, axis->extent, width) && rxj_has_aligned_loads(c, value)))
+            return (rxj_gemm_copy){width, run, value, rxj_number(c, RXJ_BOOL, 1)};
+    }
+}
+
+static bool is_zero(rxj_expr *e) {
+    if (e->kind == RXJ_BROADCAST)
+        return is_zero(e->args.at[0]);
+    return rxj_is_int(e, 0) || (e->kind == RXJ_FLOAT && e->real == 0);
+}
+
+/* A copy works out its address even where the run does not exist, so that must read nothing. */
+static bool may_be_async(rxj_scheduler *s, const rxj_gemm_copy *copy) {
+    const char *why = NULL;
+    if (s->machine->capability < RXJ_ASYNC_COPY_CAPABILITY)
+        why = "cp.async needs sm_80";
+    else if (copy->value->kind != RXJ_LOAD || rxj_loads_in(s->c, copy->value).count != 1)
+        why = "a factor is worked out, and not just loaded";
+    else if (copy->width * rxj_dtype_bytes(rxj_with_lanes(copy->value->dtype, 1)) <
+             LEAST_COPY_BYTES)
+        why = "a factor is not proved to lie in aligned runs of 4 bytes";
+    return !why || rxj_decline(s->c, &s->declined, "copying in the background", why);
+}
+
+static rxj_gemm_copy plan_copy(rxj_scheduler *s, const rxj_gemm *gemm, const rxj_gemm_side *side) {
+    rxj_context *c = s->c;
+    rxj_expr *factor = gemm->operand.bits < gemm->sum.bits
+                           ? unwidened(side->factor)
+                           : rxj_cast(c, gemm->operand, side->factor);
+    rxj_gemm_copy copy = widest_runs(c, factor, side->lies_along_depth ? gemm->depth : side->index,
+                                     rxj_chunk_of(gemm));
+    while (copy.value->kind == RXJ_IF_THEN_ELSE && is_zero(copy.value->args.at[2]) &&
+           !rxj_contains(copy.value->args.at[0], RXJ_LOAD)) {
+        copy.exists = rxj_binary(c, RXJ_AND, copy.exists, copy.value->args.at[0]);
+        copy.value = copy.value->args.at[1];
+    }
+    copy.is_async = may_be_async(s, &copy);
+    return copy;
+}
+
+static int64_t store_width(rxj_context *c, const rxj_gemm *gemm) {
+    rxj_var *column = gemm->sides[RXJ_COLUMNS].index;
+    rxj_expr *sum =
+        rxj_vector_at(c, rxj_new_local(c, "sums", gemm->total->dtype, 1), rxj_use(c, column), 1);
+    int64_t width = gemm->mma ? RXJ_MMA_RUN : rxj_fma_run(gemm, RXJ_COLUMNS);
+    width = widest_runs(c, gemm->target, column, width).width;
+    return widest_runs(c, rxj_replace(c, gemm->value, gemm->total, sum), column, width).width;
+}
+
+/* Registers have room for only one step's tiles, but copies in the background need none. */
+void rxj_choose_gemm_vectors(rxj_scheduler *s, rxj_gemm *gemm) {
+    gemm->slots = MOST_SLOTS;
+    for (size_t side = 0; side < RXJ_SIDES; side++) {
+        gemm->sides[side].copy = plan_copy(s, gemm, &gemm->sides[side]);
+        gemm->slots = gemm->sides[side].copy.is_async ? gemm->slots : 2;
+    }
+    gemm->store_width = store_width(s->c, gemm);
 }

@@ -1,7 +1,8 @@
 /* Fuses each kind of a contraction's axes into one, and finds how its factors lie in memory. */
-#include "schedule/gpu/gemm_parts.h"
+#include "ir/arith.h"
+#include "schedule/gpu/gemm.h"
+#include "schedule/gpu/indices.h"
 #include "schedule/stage/contraction.h"
-#include "schedule/stage/flat.h"
 
 /* With fewer rows or columns most of a tile is empty, and with less depth it is nearly a map. */
 static const double fewest_lines = 8, least_depth = 4;
@@ -32,7 +33,7 @@ static int64_t sectors_along(rxj_context *c, rxj_expr *e, rxj_var *axis, rxj_var
         rxj_expr *moved = rxj_sub(c, index, rxj_replace(c, index, axis, rxj_int(c, 0)));
         for (int64_t i = 1; i < STEPS; i++) {
             rxj_expr *sector = rxj_outer_index(c, rxj_replace(c, moved, axis, rxj_int(c, i)),
-                                               RXJ_GEMM_SECTOR_BYTES / (load->dtype.bits / 8));
+                                               RXJ_SECTOR_BYTES / (load->dtype.bits / 8));
             sectors += rxj_compare(sector, last) != 0;
             last = sector;
         }
@@ -50,34 +51,41 @@ static rxj_vars depth_axes(rxj_context *c, const rxj_stage *stage) {
     return stage->reduce_axes;
 }
 
-static bool read_product(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
-    rxj_context *c = s->c;
-    rxj_contraction product = rxj_analyse_contraction(c, stage);
-    *out = (rxj_gemm){product.batch, .total = stage->totals.at[0]};
+/* Why tiles would not pay, or NULL. */
+static const char *objection_to(const rxj_stage *stage, const rxj_contraction *product) {
+    if (rxj_is_bool(stage->term->dtype))
+        return "its terms are bools";
+    if (rxj_estimate_count(product->depth) < least_depth)
+        return "the sum has fewer than 4 terms";
     for (size_t i = 0; i < RXJ_SIDES; i++)
-        if (rxj_estimate_count(product.operands[i].axes) < fewest_lines)
-            return false;
-    rxj_flat_stage flat = rxj_flatten_stage(s, stage);
-    rxj_map digits = {0};
-    out->depth = fuse(c, "depth", depth_axes(c, stage), &digits);
-    for (size_t i = 0; i < RXJ_SIDES; i++) {
-        rxj_gemm_side *side = &out->sides[i == product.columns ? RXJ_COLUMNS : RXJ_ROWS];
-        side->index =
-            fuse(c, i == product.columns ? "column" : "row", product.operands[i].axes, &digits);
-        side->factor = over_fused(c, flat.stage.term->args.at[i], &digits);
-        side->lies_along_depth = sectors_along(c, side->factor, out->depth, side->index) <
-                                 sectors_along(c, side->factor, side->index, out->depth);
-    }
-    out->target = over_fused(c, flat.target, &digits);
-    out->value = over_fused(c, flat.stage.value, &digits);
-    return true;
+        if (rxj_estimate_count(product->operands[i].axes) < fewest_lines)
+            return "there are fewer than 8 rows or columns";
+    return NULL;
 }
 
-bool rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_gemm *out) {
-    if (!rxj_is_contraction(stage) || rxj_is_bool(stage->term->dtype) ||
-        rxj_estimate_count(stage->reduce_axes) < least_depth)
-        return false;
+rxj_gemm *rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_flat_stage *f) {
+    rxj_context *c = s->c;
     rxj_stage by_group = *stage;
-    rxj_split_outputs(s->c, &by_group, RXJ_FLOOR_DIV);
-    return read_product(s, &by_group, out);
+    rxj_split_outputs(c, &by_group, RXJ_FLOOR_DIV);
+    rxj_contraction product = rxj_analyse_contraction(c, &by_group);
+    const char *why = objection_to(stage, &product);
+    if (why) {
+        rxj_decline(c, &s->declined, "a tiled product", why);
+        return NULL;
+    }
+    *f = rxj_flatten_stage(s, &by_group);
+    rxj_gemm *gemm = RXJ_NEW(c, rxj_gemm, product.batch, .total = stage->totals.at[0]);
+    rxj_map digits = {0};
+    gemm->depth = fuse(c, "depth", depth_axes(c, &by_group), &digits);
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        rxj_gemm_side *side = &gemm->sides[i == product.columns ? RXJ_COLUMNS : RXJ_ROWS];
+        side->axes = product.operands[i].axes;
+        side->index = fuse(c, i == product.columns ? "column" : "row", side->axes, &digits);
+        side->factor = over_fused(c, f->stage.term->args.at[i], &digits);
+        side->lies_along_depth = sectors_along(c, side->factor, gemm->depth, side->index) <
+                                 sectors_along(c, side->factor, side->index, gemm->depth);
+    }
+    gemm->target = over_fused(c, f->target, &digits);
+    gemm->value = over_fused(c, f->stage.value, &digits);
+    return gemm;
 }

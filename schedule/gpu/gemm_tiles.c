@@ -3,29 +3,25 @@
  * A tile lies as its factor does, in lines along the depth or across it, so a copy transposes
  * nothing. If threads read down the lines, each line has its chunks in another order, so that those
  * which are read together are in different banks. */
-#include "schedule/gpu/gemm_parts.h"
-#include "schedule/lower/matrices.h"
-#include "schedule/stage/flat.h"
-
-enum { ALL_BANKS_BYTES = 128, LEAST_COPY_BYTES = 4 };
+#include "schedule/gpu/gemm_block.h"
 
 static int64_t line_length(const rxj_gemm_block *b, size_t side) {
-    return b->gemm.sides[side].lies_along_depth ? b->plan.depth : b->plan.tile[side];
+    return b->gemm->sides[side].lies_along_depth ? b->gemm->step : b->gemm->sides[side].tile;
 }
 
 static int64_t line_count(const rxj_gemm_block *b, size_t side) {
-    return b->plan.tile[side] * b->plan.depth / line_length(b, side);
+    return b->gemm->sides[side].tile * b->gemm->step / line_length(b, side);
 }
 
 static rxj_expr *swizzled(const rxj_gemm_block *b, size_t side, rxj_expr *line, rxj_expr *place) {
     rxj_context *c = b->c;
-    bool along_depth = b->gemm.sides[side].lies_along_depth;
-    if (!along_depth && !b->plan.has_tensor_cores)
+    bool along_depth = b->gemm->sides[side].lies_along_depth;
+    if (!along_depth && !b->gemm->mma)
         return place;
     /* Eight lines give a chunk each; or, for TF32 across the depth, four lines give two. */
-    int64_t piece = rxj_chunk_of(&b->plan) * (!along_depth && b->plan.operand.bits == 32 ? 2 : 1);
+    int64_t piece = rxj_chunk_of(b->gemm) * (!along_depth && b->gemm->operand.bits == 32 ? 2 : 1);
     int64_t in_line = line_length(b, side) / piece;
-    int64_t in_banks = ALL_BANKS_BYTES / (piece * b->plan.operand.bits / 8);
+    int64_t in_banks = RXJ_LINE_BYTES / (piece * b->gemm->operand.bits / 8);
     rxj_expr *key = rxj_inner_index(c, rxj_outer_index(c, line, rxj_max(in_banks / in_line, 1)),
                                     rxj_min(in_line, in_banks));
     rxj_expr *moved = rxj_apply(c, rxj_find_intrinsic("T.bitwise_xor"),
@@ -43,7 +39,7 @@ static rxj_expr *elements_in_line(const rxj_gemm_block *b, size_t side, rxj_expr
 
 rxj_expr *rxj_tile_elements(const rxj_gemm_block *b, size_t side, rxj_expr *slot, rxj_expr *index,
                             rxj_expr *depth, int64_t width) {
-    return b->gemm.sides[side].lies_along_depth
+    return b->gemm->sides[side].lies_along_depth
                ? elements_in_line(b, side, slot, index, depth, width)
                : elements_in_line(b, side, slot, depth, index, width);
 }
@@ -56,65 +52,36 @@ typedef struct share {
     rxj_stmts lets;           /* which those two need */
 } share;
 
-/* Neighbouring threads take neighbouring runs. `value` is NULL if they cannot be this wide. */
-static share share_out(const rxj_gemm_block *b, size_t side, rxj_expr *first, int64_t width) {
+/* Neighbouring threads take neighbouring runs. */
+static share share_out(const rxj_gemm_block *b, size_t side, rxj_expr *first) {
     rxj_context *c = b->c;
-    const rxj_gemm_side *from = &b->gemm.sides[side];
-    int64_t runs = line_length(b, side) / width, across = rxj_min(runs, RXJ_WARP_THREADS),
-            down = b->thread->extent->integer / across;
+    const rxj_gemm_side *from = &b->gemm->sides[side];
+    int64_t width = from->copy.width, runs = line_length(b, side) / width,
+            across = rxj_min(runs, RXJ_WARP_THREADS), down = b->thread->extent->integer / across;
     rxj_expr *thread = rxj_use(c, b->thread);
-    share s = {rxj_gemm_axis(c, "pass", rxj_max(line_count(b, side) / down, 1)),
-               rxj_gemm_axis(c, "turn", runs / across)};
+    share s = {rxj_fixed_axis(c, "pass", rxj_max(line_count(b, side) / down, 1)),
+               rxj_fixed_axis(c, "turn", runs / across)};
     rxj_expr *run =
         rxj_fuse_index(c, rxj_use(c, s.turn), across, rxj_inner_index(c, thread, across));
     s.line = rxj_fuse_index(c, rxj_use(c, s.pass), down, rxj_outer_index(c, thread, across));
     s.place = rxj_fuse_index(c, run, width, rxj_int(c, 0));
 
     size_t fast = from->lies_along_depth, slow = !fast;
-    rxj_var *axes[] = {from->index, b->gemm.depth};
+    rxj_var *axes[] = {from->index, b->gemm->depth};
     rxj_expr *at[] = {b->origin[side], first};
     at[fast] = rxj_add(c, at[fast], s.place);
     at[slow] = rxj_add(c, at[slow], s.line);
     s.exists = rxj_binary(c, RXJ_AND, rxj_is_below(c, at[0], axes[0]->extent),
                           rxj_is_below(c, at[1], axes[1]->extent));
-    rxj_expr *factor = b->plan.operand.bits < b->plan.sum.bits
-                           ? rxj_unwidened(from->factor)
-                           : rxj_cast(c, b->plan.operand, from->factor);
-    if (rxj_is_multiple(c, axes[fast]->extent, width))
-        s.value = rxj_vectorize_aligned(c, rxj_replace(c, factor, axes[slow], at[slow]), axes[fast],
-                                        at[fast], width);
+    rxj_map places = {0};
+    rxj_put(c, &places, axes[slow], at[slow]);
+    rxj_put(c, &places, from->copy.run, rxj_outer_index(c, at[fast], width));
+    s.exists = rxj_binary(c, RXJ_AND, s.exists,
+                          rxj_simplify(c, rxj_substitute(c, from->copy.exists, &places)));
+    s.exists = rxj_hoist_divisions(c, s.exists, &s.lets);
+    s.value = rxj_hoist_divisions(c, rxj_simplify(c, rxj_substitute(c, from->copy.value, &places)),
+                                  &s.lets);
     return s;
-}
-
-static bool is_zero(rxj_expr *e) {
-    if (e->kind == RXJ_BROADCAST)
-        return is_zero(e->args.at[0]);
-    return rxj_is_int(e, 0) || (e->kind == RXJ_FLOAT && e->real == 0);
-}
-
-/* With runs as wide as they can be. Padding with zeros counts as not existing. */
-static share widest_share(const rxj_gemm_block *b, size_t side, rxj_expr *first) {
-    share s = {0};
-    for (int64_t width = rxj_chunk_of(&b->plan); !s.value; width /= 2)
-        s = share_out(b, side, first, width);
-    while (s.value->kind == RXJ_IF_THEN_ELSE && is_zero(s.value->args.at[2]) &&
-           !rxj_contains(s.value->args.at[0], RXJ_LOAD)) {
-        s.exists = rxj_binary(b->c, RXJ_AND, s.exists, s.value->args.at[0]);
-        s.value = s.value->args.at[1];
-    }
-    s.exists = rxj_hoist_divisions(b->c, s.exists, &s.lets);
-    s.value = rxj_hoist_divisions(b->c, s.value, &s.lets);
-    return s;
-}
-
-static int64_t bytes_of(rxj_expr *run) {
-    return (int64_t)run->dtype.lanes * run->dtype.bits / 8;
-}
-
-/* A copy works out its address even where the run does not exist, so that must read nothing. */
-static bool is_plain_copy(const rxj_gemm_block *b, const share *s) {
-    return b->machine->capability >= 80 && s->value->kind == RXJ_LOAD &&
-           bytes_of(s->value) >= LEAST_COPY_BYTES && rxj_loads_in(b->c, s->value).count == 1;
 }
 
 static rxj_stmts for_each_run(const rxj_gemm_block *b, size_t side, const share *s, rxj_stmts lets,
@@ -131,12 +98,12 @@ static rxj_gemm_fetch through_registers(const rxj_gemm_block *b, size_t side, co
     rxj_gemm_fetch fetch = {0};
     int64_t width = target->dtype.lanes, turns = s->turn->extent->integer;
     rxj_buffer *fetched =
-        rxj_local_array(c, "fetched", b->plan.operand, s->pass->extent->integer * turns * width,
+        rxj_local_array(c, "fetched", b->gemm->operand, s->pass->extent->integer * turns * width,
                         &fetch.declarations);
     rxj_expr *run = rxj_fuse_index(c, rxj_use(c, s->pass), turns, rxj_use(c, s->turn));
     rxj_expr *held = rxj_vector_at(c, fetched, rxj_fuse_index(c, run, width, rxj_int(c, 0)), width);
     rxj_expr *value =
-        rxj_choose(c, RXJ_IF_THEN_ELSE, s->exists, s->value, rxj_number(c, b->plan.operand, 0));
+        rxj_choose(c, RXJ_IF_THEN_ELSE, s->exists, s->value, rxj_number(c, b->gemm->operand, 0));
     fetch.start = for_each_run(b, side, s, s->lets, rxj_store(c, held, value));
     fetch.finish = for_each_run(b, side, s, (rxj_stmts){0}, rxj_store(c, target, held));
     return fetch;
@@ -150,17 +117,12 @@ static rxj_expr *first_of(rxj_context *c, rxj_expr *run) {
 rxj_gemm_fetch rxj_fetch_tile(const rxj_gemm_block *b, size_t side, rxj_expr *slot,
                               rxj_expr *first) {
     rxj_context *c = b->c;
-    share s = widest_share(b, side, first);
+    share s = share_out(b, side, first);
     rxj_expr *target = elements_in_line(b, side, slot, s.line, s.place, s.value->dtype.lanes);
-    if (!is_plain_copy(b, &s))
+    if (!b->gemm->sides[side].copy.is_async)
         return through_registers(b, side, &s, target);
     rxj_stmt *copy =
         rxj_matrix_call(c, 0, "T.cp_async", RXJ_EXPRS(first_of(c, target), first_of(c, s.value)),
-                        RXJ_EXPRS(rxj_int(c, bytes_of(s.value)), s.exists));
+                        RXJ_EXPRS(rxj_int(c, rxj_dtype_bytes(s.value->dtype)), s.exists));
     return (rxj_gemm_fetch){.start = for_each_run(b, side, &s, s.lets, copy)};
-}
-
-bool rxj_fetches_in_background(const rxj_gemm_block *b, size_t side, rxj_expr *first) {
-    share s = widest_share(b, side, first);
-    return is_plain_copy(b, &s);
 }

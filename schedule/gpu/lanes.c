@@ -96,12 +96,12 @@ rxj_stmts rxj_unrolled_nest(rxj_context *c, rxj_vars axes, rxj_stmts body) {
     return body;
 }
 
+rxj_expr *rxj_in_lanes(rxj_context *c, rxj_lane_split split, rxj_expr *e) {
+    e = rxj_in_lane(c, split, e);
+    return rxj_lane_count(split) > 1 ? rxj_vectorize(c, e, (rxj_lanes){split.lane}) : e;
+}
+
 rxj_stmts rxj_store_lanes(rxj_context *c, rxj_lane_split split, rxj_expr *target, rxj_expr *value) {
-    target = rxj_in_lane(c, split, target);
-    value = rxj_in_lane(c, split, value);
-    if (rxj_lane_count(split) > 1) {
-        target = rxj_vectorize(c, target, (rxj_lanes){split.lane});
-        value = rxj_vectorize(c, value, (rxj_lanes){split.lane});
-    }
-    return rxj_one_stmt(c, rxj_store(c, target, value));
+    return rxj_one_stmt(
+        c, rxj_store(c, rxj_in_lanes(c, split, target), rxj_in_lanes(c, split, value)));
 }

@@ -1,9 +1,8 @@
 /* How a stage's loads move through memory, and threads that take several neighbours at once. */
 #pragma once
 
+#include "schedule/gpu/costs.h"
 #include "schedule/stage/stage.h"
-
-enum { RXJ_VECTOR_BYTES = 16 };
 
 /* Whether threads that are neighbours along `axis` would each need a sector of their own for
  * `load`, which is flat. */
@@ -32,6 +31,9 @@ rxj_vars rxj_vector_axes(rxj_context *c, rxj_vars axes, rxj_lane_split split);
 
 /* `e` in terms of the vector and the lane. */
 rxj_expr *rxj_in_lane(rxj_context *c, rxj_lane_split split, rxj_expr *e);
+
+/* `e` for all lanes at once. What is the same in all stays a scalar. */
+rxj_expr *rxj_in_lanes(rxj_context *c, rxj_lane_split split, rxj_expr *e);
 
 /* target = value, for all lanes in one store. */
 rxj_stmts rxj_store_lanes(rxj_context *c, rxj_lane_split split, rxj_expr *target, rxj_expr *value);

@@ -4,29 +4,19 @@
 
 #include "ir/nest.h"
 #include "ir/walk.h"
+#include "schedule/gpu/indices.h"
 
 enum {
-    FULL_DEVICE_THREADS = 1 << 16, /* with a vector in flight each, they cover memory's latency */
-    BLOCK_THREADS = 128,
     MAX_MEMBERS = 512,
     INTERLEAVED_THREADS = 256,
-    LINE_BYTES = 128,
     MAX_REUSED = 8,
-    MAX_SUMS = 32,       /* of one thread; they all pass through shared memory */
-    STEPS_OF_A_PART = 8, /* fewer would not pay for writing its result */
-    STEPS_TO_SPLIT = 64, /* fewer take less time than another launch */
+    MAX_SUMS = 32, /* of one thread; they all pass through shared memory */
+    MAX_UNROLLED_TERMS = 8,
 };
 
 static int64_t count_of(rxj_vars axes) {
     double count = rxj_estimate_count(axes);
     return count < INT32_MAX ? (int64_t)count : INT32_MAX;
-}
-
-static int64_t next_power_of_two(int64_t count, int64_t most) {
-    int64_t power = 1;
-    while (power < count && power < most)
-        power *= 2;
-    return power;
 }
 
 rxj_vars rxj_columns_of(rxj_context *c, const rxj_stage *stage) {
@@ -44,7 +34,7 @@ static double bytes_read(rxj_context *c, const rxj_stage *stage, rxj_expr *load)
 /* The term itself, if it reads nothing. */
 static rxj_expr *largest_operand(rxj_context *c, const rxj_stage *stage) {
     rxj_exprs loads = rxj_loads_in(c, stage->term);
-    rxj_expr *largest = loads.count ? loads.at[0] : stage->term;
+    rxj_expr *largest = loads.count ? loads.at[0] : rxj_members_of(c, stage->term).at[0];
     RXJ_EACH (load, loads)
         if (bytes_read(c, stage, load) > bytes_read(c, stage, largest))
             largest = load;
@@ -112,28 +102,22 @@ static int64_t row_length(const rxj_flat_stage *f, const rxj_teams *t) {
  * member keeps two vectors. */
 static void size_adjacent_teams(rxj_teams *t, int64_t length) {
     int64_t rows = count_of(t->rows);
-    t->members = next_power_of_two(length, RXJ_WARP_THREADS);
+    t->members = rxj_next_power_of_two(length, RXJ_WARP_THREADS);
     while (t->members < MAX_MEMBERS && 4 * t->members <= length &&
-           (rows * t->members < FULL_DEVICE_THREADS || length > t->members * STEPS_TO_SPLIT))
+           (rows * t->members < rxj_gpu_cost.full_device_threads ||
+            length > t->members * rxj_gpu_cost.steps_to_split))
         t->members *= 2;
-    t->per_block = next_power_of_two(rows, BLOCK_THREADS / t->members);
+    t->per_block = rxj_next_power_of_two(rows, RXJ_BLOCK_THREADS / t->members);
 }
 
 /* A block is as wide as a cache line, which leaves the most blocks that still read whole lines. */
 static void size_interleaved_teams(rxj_teams *t, int64_t length, DLDataType dtype) {
     int64_t bytes = rxj_lane_count(t->lanes) * rxj_dtype_bytes(dtype);
     t->per_block =
-        next_power_of_two(count_of(t->rows), rxj_min(LINE_BYTES / bytes, RXJ_WARP_THREADS));
-    t->members = next_power_of_two(length / 4, INTERLEAVED_THREADS / t->per_block);
-    t->per_block =
-        next_power_of_two(count_of(t->rows), rxj_max(t->per_block, BLOCK_THREADS / t->members));
-}
-
-static int64_t count_parts(const rxj_teams *t, int64_t length) {
-    int64_t steps = length / t->members, threads = count_of(t->rows) * t->members;
-    if (steps < STEPS_TO_SPLIT)
-        return 1;
-    return rxj_max(rxj_min(FULL_DEVICE_THREADS / threads, steps / STEPS_OF_A_PART), 1);
+        rxj_next_power_of_two(count_of(t->rows), rxj_min(RXJ_LINE_BYTES / bytes, RXJ_WARP_THREADS));
+    t->members = rxj_next_power_of_two(length / 4, INTERLEAVED_THREADS / t->per_block);
+    t->per_block = rxj_next_power_of_two(count_of(t->rows),
+                                         rxj_max(t->per_block, RXJ_BLOCK_THREADS / t->members));
 }
 
 static void arrange_reduction(const rxj_flat_stage *f, rxj_expr *operand, rxj_teams *t) {
@@ -145,7 +129,8 @@ static void arrange_reduction(const rxj_flat_stage *f, rxj_expr *operand, rxj_te
     t->are_interleaved = rxj_index_of(t->rows, axis) < t->rows.count;
     if (!t->are_interleaved)
         return;
-    int64_t room = MAX_SUMS / next_power_of_two(count_of(t->reused), MAX_REUSED);
+    int64_t sums = count_of(t->reused) * (int64_t)stage->totals.count,
+            room = MAX_SUMS / rxj_next_power_of_two(sums, MAX_SUMS);
     t->lanes =
         rxj_split_lanes(c, stage->term, axis, rxj_min(rxj_lanes_in_vector(c, operand, axis), room));
     t->rows = rxj_vector_axes(c, t->rows, t->lanes);
@@ -167,6 +152,7 @@ rxj_teams rxj_choose_teams(const rxj_flat_stage *f) {
         size_interleaved_teams(&t, length, operand->dtype);
     else
         size_adjacent_teams(&t, length);
-    t.parts = stage->term ? count_parts(&t, length) : 1;
+    t.parts = stage->term ? rxj_parts_for(count_of(t.rows) * t.members, length / t.members) : 1;
+    t.unrolled_steps = MAX_UNROLLED_TERMS / count_of(t.reused);
     return t;
 }

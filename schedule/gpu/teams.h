@@ -13,7 +13,8 @@ typedef struct rxj_teams {
     rxj_vars reused;      /* short axes that a team takes whole, to read its largest operand once */
     rxj_vars rows;        /* the axes that tell teams apart */
     int64_t members, per_block;
-    int64_t parts; /* how many teams share a row, each in a block of its own */
+    int64_t parts;          /* how many teams share a row, each in a block of its own */
+    int64_t unrolled_steps; /* a member's loop over its columns is unrolled if it has no more */
 } rxj_teams;
 
 rxj_teams rxj_choose_teams(const rxj_flat_stage *f);

@@ -5,6 +5,7 @@
  * until they are few, and every thread combines the rest. Parts meet in the order of the threads,
  * and all threads get the very same result. */
 #include "schedule/lower/lowering.h"
+#include "schedule/lower/serial.h"
 
 enum { FEW_PARTS = 32 };
 
@@ -84,13 +85,6 @@ static rxj_exprs declare_tuple(const expander *x, const char *name, const char *
     return elements;
 }
 
-static rxj_stmts assign(rxj_context *c, rxj_exprs targets, rxj_exprs values) {
-    rxj_stmts stores = {0};
-    for (size_t i = 0; i < targets.count; i++)
-        RXJ_PUSH(c, stores, rxj_store(c, targets.at[i], values.at[i]));
-    return stores;
-}
-
 /* ---- Within a team ---- */
 
 /* The lanes that this thread's warp has: a block's last warp may be short. */
@@ -158,7 +152,7 @@ static void combine_teams(const expander *x, rxj_exprs totals, bool is_repeated)
     rxj_exprs own = slots_at(x, slots, part);
     if (is_repeated)
         RXJ_PUSH(c, *x->out, rxj_barrier(c, 0));
-    run_then_wait(x, is_multiple(x, x->member.index, x->team), assign(c, own, x->sums));
+    run_then_wait(x, is_multiple(x, x->member.index, x->team), rxj_store_all(c, own, x->sums));
     int64_t stride = 1;
     for (; at_most_a_block(parts) > FEW_PARTS * stride; stride *= 2) {
         rxj_expr *other = by(x, RXJ_ADD, part, stride);
@@ -170,7 +164,7 @@ static void combine_teams(const expander *x, rxj_exprs totals, bool is_repeated)
     rxj_var *next = rxj_new_axis(c, "part", by(x, RXJ_FLOOR_DIV, by(x, RXJ_SUB, parts, 1), stride));
     rxj_exprs rest =
         slots_at(x, slots, by(x, RXJ_MUL, by(x, RXJ_ADD, rxj_use(c, next), 1), stride));
-    rxj_push_all(c, x->out, assign(c, totals, slots_at(x, slots, zero)));
+    rxj_push_all(c, x->out, rxj_store_all(c, totals, slots_at(x, slots, zero)));
     RXJ_PUSH(c, *x->out, rxj_loop_over(c, next, rxj_fold_into(c, x->reducer, totals, rest)));
 }
 
@@ -186,8 +180,8 @@ static void expand_one(const walker *w, rxj_stmt *stmt, rxj_stmts *out) {
     rank_threads(&x, w->l, allreduce);
     x.sums = declare_tuple(&x, "sum", "local", RXJ_NO_EXPRS, RXJ_NO_EXPRS);
     rxj_push_all(c, out,
-                 rxj_branch(c, stmt->value, assign(c, x.sums, stmt->target->args),
-                            assign(c, x.sums, x.reducer->identities)));
+                 rxj_branch(c, stmt->value, rxj_store_all(c, x.sums, stmt->target->args),
+                            rxj_store_all(c, x.sums, x.reducer->identities)));
     combine_lanes(&x);
     rxj_exprs totals = x.sums;
     if (!rxj_is_int(x.member.count, x.team)) {

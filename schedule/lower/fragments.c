@@ -9,6 +9,7 @@
  *
  * No offset or stride is left that would depend on how a buffer is compacted. */
 #include "schedule/lower/lowering.h"
+#include "ir/footprint.h"
 #include "schedule/lower/matrices.h"
 #include "schedule/lower/written.h"
 

@@ -69,7 +69,8 @@ rxj_stmts rxj_bind_parallel_loops(rxj_context *c, rxj_stmts body, bool is_disjoi
     if (rxj_only_checks(body))
         return body;
     rxj_vars axes = is_disjoint ? rxj_peel_parallel_loops(c, &body) : (rxj_vars){0};
-    return rxj_thread_nest(c, axes, rxj_hoist_inits(c, body));
+    return rxj_thread_nest(c, axes, rxj_block_threads_for(rxj_count_of(c, axes)),
+                           rxj_hoist_inits(c, body));
 }
 
 static rxj_stmts launch(const divider *d, const scope *s, rxj_stmts stmts) {

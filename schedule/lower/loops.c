@@ -40,16 +40,16 @@ rxj_stmts rxj_loop_over_strip(rxj_context *c, const rxj_strips *range, rxj_stmts
         c, rxj_loop_within(c, range->member, rxj_sub(c, range->count, range->first), body));
 }
 
-rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, rxj_stmts body) {
-    rxj_expr *count = rxj_count_of(c, axes);
-    int64_t most = rxj_max(rxj_min(rxj_bounds(count, NULL).high, BLOCK_THREADS), 1);
-    rxj_expr *threads =
-        rxj_int(c, most < RXJ_WARP_THREADS ? most : rxj_round_up(most, RXJ_WARP_THREADS));
-    rxj_var *block =
-        rxj_new_axis(c, "block", rxj_simplify_index(c, rxj_ceil_div(c, count, threads)));
-    rxj_var *thread = rxj_new_axis(c, "thread", threads),
-            *element = rxj_new_axis(c, "element", count);
-    rxj_expr *index = rxj_add(c, rxj_mul(c, rxj_use(c, block), threads), rxj_use(c, thread));
+int64_t rxj_block_threads_for(rxj_expr *iterations) {
+    int64_t most = rxj_max(rxj_min(rxj_bounds(iterations, NULL).high, BLOCK_THREADS), 1);
+    return most < RXJ_WARP_THREADS ? most : rxj_round_up(most, RXJ_WARP_THREADS);
+}
+
+rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, int64_t threads, rxj_stmts body) {
+    rxj_expr *count = rxj_count_of(c, axes), *size = rxj_int(c, threads);
+    rxj_var *block = rxj_new_axis(c, "block", rxj_simplify_index(c, rxj_ceil_div(c, count, size)));
+    rxj_var *thread = rxj_new_axis(c, "thread", size), *element = rxj_new_axis(c, "element", count);
+    rxj_expr *index = rxj_add(c, rxj_mul(c, rxj_use(c, block), size), rxj_use(c, thread));
     rxj_stmts inside = rxj_one_stmt(c, rxj_let(c, element, index));
     rxj_push_all(c, &inside, rxj_let_delinearized(c, axes, rxj_use(c, element), body));
     body =

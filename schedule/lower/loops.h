@@ -25,5 +25,6 @@ rxj_strips rxj_strip_mine(rxj_context *c, const char *block, const char *member,
 /* A loop over one block, of which the last may be short. */
 rxj_stmts rxj_loop_over_strip(rxj_context *c, const rxj_strips *range, rxj_stmts body);
 
-/* One GPU thread for each iteration. */
-rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, rxj_stmts body);
+/* One GPU thread for each iteration, in blocks of `threads`; and a good number of those. */
+rxj_stmts rxj_thread_nest(rxj_context *c, rxj_vars axes, int64_t threads, rxj_stmts body);
+int64_t rxj_block_threads_for(rxj_expr *iterations);

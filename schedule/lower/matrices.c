@@ -1,7 +1,49 @@
 /* Which calls of the matrix intrinsics the hardware can make. */
 #include "schedule/lower/matrices.h"
 
+#include "ir/footprint.h"
 #include "schedule/lower/lowering.h"
+
+#define FLOAT(bits) {kDLFloat, (bits), 1}
+#define BFLOAT {kDLBfloat, 16, 1}
+
+static rxj_mma mmas[] = {
+    {.intrinsic = "T.mma_m16n8k8",
+     .depth = 8,
+     .operand = FLOAT(16),
+     .sum = FLOAT(32),
+     .capability = 75,
+     .fmas_per_cycle = 512},
+    {.intrinsic = "T.mma_m16n8k8",
+     .depth = 8,
+     .operand = BFLOAT,
+     .sum = FLOAT(32),
+     .capability = 80,
+     .fmas_per_cycle = 512},
+    {.intrinsic = "T.mma_m16n8k8",
+     .depth = 8,
+     .operand = FLOAT(32),
+     .sum = FLOAT(32),
+     .rounding = "T.to_tf32",
+     .capability = 80,
+     .fmas_per_cycle = 512},
+    {.intrinsic = "T.mma_m16n8k16",
+     .depth = 16,
+     .operand = FLOAT(16),
+     .sum = FLOAT(32),
+     .capability = 80,
+     .fmas_per_cycle = 1024},
+    {.intrinsic = "T.mma_m16n8k16",
+     .depth = 16,
+     .operand = BFLOAT,
+     .sum = FLOAT(32),
+     .capability = 80,
+     .fmas_per_cycle = 1024},
+};
+
+rxj_mma *rxj_mma_at(size_t index) {
+    return index < RXJ_COUNT(mmas) ? &mmas[index] : NULL;
+}
 
 rxj_stmt *rxj_matrix_call(rxj_context *c, rxj_loc loc, const char *name, rxj_exprs elements,
                           rxj_exprs options) {
@@ -34,15 +76,12 @@ static const struct {
     [RXJ_COPY_ASYNC] = {{SHARED, "global"}, {"4 8 16"}},
 };
 
-/* The dtypes of the first operand, and of the second if that may differ. Any third is like the
- * second, and any fourth like the first. */
+/* For the other calls: the dtypes of the first operand, and of the second if that may differ. Any
+ * third is like the second, and any fourth like the first. */
 static const struct {
     const char *names, *first, *second;
     int capability;
 } forms[] = {
-    {"T.mma_m16n8k8", "float32", "float16", 75},
-    {"T.mma_m16n8k8", "float32", "bfloat16 float32", 80},
-    {"T.mma_m16n8k16", "float32", "float16 bfloat16", 80},
     {"T.ldmatrix T.ldmatrix_trans", ANY, NULL, 75},
     {"T.wmma_load_a T.wmma_load_b", "float16 int8 uint8", NULL, 75},
     {"T.wmma_load_a T.wmma_load_b", "bfloat16", NULL, 80},
@@ -94,6 +133,14 @@ static void check_dtypes(const rxj_lowering *l, rxj_expr *call, size_t operands)
     for (size_t i = 2; i < operands; i++)
         if (!rxj_is(rxj_dtype_text(l->c, rxj_operand(call, i)->dtype), i == 2 ? second : first))
             refuse_argument(l->c, call, i, "point to ", i == 2 ? second : first);
+    for (rxj_mma *row = mmas; row < mmas + RXJ_COUNT(mmas); row++) {
+        if (rxj_is(call->intrinsic->name, row->intrinsic) &&
+            rxj_dtype_equal(rxj_operand(call, 0)->dtype, row->sum) &&
+            rxj_dtype_equal(rxj_operand(call, 1)->dtype, row->operand)) {
+            require_capability(l, call, row->capability);
+            return;
+        }
+    }
     for (size_t i = 0; i < RXJ_COUNT(forms); i++) {
         if (rxj_is_one_of(call->intrinsic->name, forms[i].names) &&
             rxj_is_one_of(first, forms[i].first) &&

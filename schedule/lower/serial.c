@@ -28,7 +28,13 @@ rxj_exprs rxj_start_partial(const rxj_flat_stage *f, int64_t lanes, rxj_stmts *o
     return partial;
 }
 
-/* A formula that is more than one operator would repeat its operands. */
+rxj_stmts rxj_store_all(rxj_context *c, rxj_exprs targets, rxj_exprs values) {
+    rxj_stmts stores = {0};
+    for (size_t i = 0; i < targets.count; i++)
+        RXJ_PUSH(c, stores, rxj_store(c, targets.at[i], values.at[i]));
+    return stores;
+}
+
 static rxj_exprs named(rxj_context *c, const char *name, rxj_exprs values, rxj_stmts *out) {
     rxj_exprs names = {0};
     RXJ_EACH (value, values) {
@@ -39,16 +45,20 @@ static rxj_exprs named(rxj_context *c, const char *name, rxj_exprs values, rxj_s
     return names;
 }
 
+void rxj_name_operands(rxj_context *c, rxj_reducer *reducer, rxj_exprs *so_far, rxj_exprs *terms,
+                       rxj_stmts *out) {
+    if (rxj_reducer_identity(c, reducer, terms->at[0]->dtype))
+        return;
+    *so_far = named(c, "so_far", *so_far, out);
+    *terms = named(c, "term", *terms, out);
+}
+
 void rxj_accumulate(const rxj_flat_stage *f, rxj_exprs partial, rxj_exprs terms, rxj_stmts *out) {
     rxj_context *c = f->c;
     rxj_exprs so_far = partial;
-    if (!rxj_reducer_identity(c, f->stage.reducer, terms.at[0]->dtype)) {
-        so_far = named(c, "so_far", partial, out);
-        terms = named(c, "term", terms, out);
-    }
-    rxj_exprs combined = rxj_combine(c, f->stage.reducer, so_far, terms);
-    for (size_t i = 0; i < partial.count; i++)
-        RXJ_PUSH(c, *out, rxj_store(c, partial.at[i], combined.at[i]));
+    rxj_name_operands(c, f->stage.reducer, &so_far, &terms, out);
+    rxj_push_all(c, out,
+                 rxj_store_all(c, partial, rxj_combine(c, f->stage.reducer, so_far, terms)));
 }
 
 rxj_stmt *rxj_store_result(const rxj_flat_stage *f, rxj_lanes lanes, rxj_exprs partial) {

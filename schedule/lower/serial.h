@@ -13,6 +13,12 @@ rxj_expr *rxj_element(rxj_context *c, rxj_buffer *array, int64_t index);
 /* Declares a partial result with `lanes` in each member, and sets it to the stage's start. */
 rxj_exprs rxj_start_partial(const rxj_flat_stage *f, int64_t lanes, rxj_stmts *out);
 
+rxj_stmts rxj_store_all(rxj_context *c, rxj_exprs targets, rxj_exprs values);
+
+/* Puts variables for the operands, if the reducer's formula would repeat them. */
+void rxj_name_operands(rxj_context *c, rxj_reducer *reducer, rxj_exprs *so_far, rxj_exprs *terms,
+                       rxj_stmts *out);
+
 /* `partial` = `partial` combined with `terms`. */
 void rxj_accumulate(const rxj_flat_stage *f, rxj_exprs partial, rxj_exprs terms, rxj_stmts *out);
 

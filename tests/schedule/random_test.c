@@ -18,11 +18,22 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { QUICK_CASES = 100, MOST_FAILURES = 10, CPU_SECONDS_FOR_A_CASE = 200 };
+enum { QUICK_CASES = 100, MOST_FAILURES = 10, CPU_SECONDS_FOR_A_CASE = 200, LEAST_MODULES_WITH_A_FEATURE = 2 };
+
+/* What the modules must reach, and the words by which `explain` shows it. */
+static const struct {
+    const char *name, *on_cpu, *on_gpu;
+} features[] = {
+    {"tuple reducers", "argm", "argm"},
+    {"scans", "= running ", "scan: "},
+    {"variants", "else:\n", "else:\n"},
+    {"attention", "= softmax_sum of ", NULL},
+};
 
 /* What was put to the test, so that a generator whose results say nothing is noticed. */
 typedef struct tally {
     int64_t cases, failures, calls, faults, elements, telling_elements;
+    int64_t modules_with[RXJ_COUNT(features)];
 } tally;
 
 typedef struct trial {
@@ -134,6 +145,18 @@ static bool is_past_a_limit(rxj_status status) {
     return is_on_gpu() && strstr(rxj_status_message(status), "may need more than the 512 KiB");
 }
 
+static const char *words_of(size_t feature) {
+    return is_on_gpu() ? features[feature].on_gpu : features[feature].on_cpu;
+}
+
+static void count_features(rxj_context *c, const trial *t, const rxj_module *module, const rxj_config *config) {
+    rxj_text text = {0};
+    require_ok(c, rxj_module_explain(module, "text", config, &text));
+    for (size_t i = 0; i < RXJ_COUNT(features); i++)
+        t->tally->modules_with[i] += words_of(i) && strstr(text.data, words_of(i));
+    rxj_text_release(&text);
+}
+
 static void run_trial(rxj_context *c, void *data) {
     const trial *t = data;
     const char *path = getenv("RELAXJIT_FUZZ_MODULE");
@@ -152,6 +175,7 @@ static void run_trial(rxj_context *c, void *data) {
     } else {
         require_ok(c, status);
         check_calls(c, t, module, &r);
+ count_features(c, t, module, config);
     }
     stop(&r);
     rxj_config_release(config);
@@ -212,10 +236,16 @@ START_TEST(scheduling_keeps_results) {
     printf("%" PRId64 " modules from seed %" PRIu64 ": %" PRId64 " calls, of which %" PRId64
            " fault; %" PRId64 " elements, of which %" PRId64 " are known to 5%%\n",
            t->cases, first, t->calls, t->faults, t->elements, t->telling_elements);
+    for (size_t i = 0; i < RXJ_COUNT(features); i++)
+        printf("%" PRId64 " modules with %s\n", t->modules_with[i], features[i].name);
     fflush(stdout);
     ck_assert_msg(!t->failures, "%" PRId64 " modules failed", t->failures);
-    if (t->cases >= QUICK_CASES)
-        ck_assert(t->calls > t->cases && t->telling_elements > t->elements / 2);
+    if (t->cases < QUICK_CASES)
+        return;
+    ck_assert(t->calls > t->cases && t->telling_elements > t->elements / 2);
+    for (size_t i = 0; i < RXJ_COUNT(features); i++)
+        ck_assert_msg(!words_of(i) || t->modules_with[i] >= LEAST_MODULES_WITH_A_FEATURE,
+                      "only %" PRId64 " modules have %s", t->modules_with[i], features[i].name);
 }
 END_TEST
 

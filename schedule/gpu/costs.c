@@ -1,0 +1,26 @@
+#include "schedule/gpu/costs.h"
+
+#include "ir/expr.h"
+
+const rxj_gpu_costs rxj_gpu_cost = {
+    .bytes_per_cycle = 32,
+    .fmas_per_cycle = 128,
+    .step_cycles = 400,
+    .launch_cycles = 4000,
+    .full_device_threads = 1 << 16,
+    .steps_to_split = 64,
+    .steps_of_a_part = 8,
+};
+
+/* Those of a T4, an A100 and an H100. */
+int64_t rxj_multiprocessors(const rxj_machine *machine) {
+    return machine->capability < 80 ? 40 : machine->capability < 90 ? 108 : 132;
+}
+
+int64_t rxj_parts_for(int64_t threads, int64_t steps) {
+    if (steps < rxj_gpu_cost.steps_to_split)
+        return 1;
+    return rxj_max(
+        rxj_min(rxj_gpu_cost.full_device_threads / threads, steps / rxj_gpu_cost.steps_of_a_part),
+        1);
+}

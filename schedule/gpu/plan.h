@@ -1,0 +1,66 @@
+/* How a GPU computes a stage. Making a plan builds no loops, and building them decides nothing. */
+#pragma once
+
+#include "schedule/gpu/gemm.h"
+#include "schedule/gpu/teams.h"
+
+typedef enum rxj_gpu_scheme {
+    RXJ_GPU_THREADS,   /* a thread for each vector of elements, with any reduction in its order */
+    RXJ_GPU_TRANSPOSE, /* a block for each square, which passes through shared memory */
+    RXJ_GPU_TEAMS,     /* a team of threads reduces each row */
+    RXJ_GPU_SCAN,      /* a team scans each part of a row */
+    RXJ_GPU_GEMM,      /* a block for each tile of a matrix product */
+} rxj_gpu_scheme;
+
+/* The squares of a map that reads along one axis and writes along another. */
+enum { RXJ_SQUARE_SIDE = RXJ_WARP_THREADS };
+
+typedef struct rxj_transpose {
+    rxj_var *read, *written;
+    rxj_exprs loads; /* those that go through shared memory */
+} rxj_transpose;
+
+/* A reduction, or the map after some, as the members of a team run through it. */
+typedef struct rxj_sweep {
+    rxj_flat_stage f;
+    rxj_lane_split lanes; /* of its columns */
+} rxj_sweep;
+
+typedef const struct rxj_gpu_plan rxj_gpu_plan;
+
+/* One launch. */
+struct rxj_gpu_plan {
+    rxj_gpu_scheme scheme;
+    const char *purpose; /* for people, if the stage has several launches */
+    rxj_flat_stage f;    /* with its axes joined */
+    rxj_vars grid;       /* the axes that tell blocks apart */
+    int64_t threads;     /* of a block */
+
+    rxj_lane_split lanes; /* the elements, or the columns, that a thread takes at once */
+    rxj_transpose transpose;
+    const rxj_gemm *gemm;
+
+    rxj_teams teams;
+    RXJ_VEC(rxj_sweep) statistics;
+    rxj_exprs partials; /* the totals of a part: teams write them instead, and a scan reads them */
+    const rxj_flat_stage *in_order; /* what to reduce again if the total is a NaN, or NULL */
+    rxj_var *part;                  /* of a row, for a scan */
+    rxj_expr *part_length;
+
+    rxj_gpu_plan *then; /* the next launch, or NULL */
+
+    /* A variant serves only the sizes for which `when` holds, and `otherwise` all the rest. The
+     * host picks one for each call. */
+    rxj_expr *when;
+    rxj_gpu_plan *otherwise;
+};
+
+rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage);
+
+/* ---- Its parts ---- */
+
+/* A reduction, or a map with statistics. */
+struct rxj_gpu_plan *rxj_plan_teams(rxj_scheduler *s, rxj_flat_stage f);
+
+/* NULL if a thread for each row is as good, or if only that keeps the result. */
+struct rxj_gpu_plan *rxj_plan_scan(rxj_scheduler *s, rxj_flat_stage f);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "schedule/gpu/plan.h"
+#include "schedule/stage/print.h"
+
+void rxj_print_gpu_plan(rxj_stage_printer *p, rxj_gpu_plan *plan);
+
+/* Fails with an internal error if the plan breaks a rule of the hardware or of its scheme. */
+void rxj_verify_gpu_plan(rxj_gpu_plan *plan);
