@@ -72,6 +72,13 @@ static bool reads_others(rxj_context *c, const rxj_nest *nest, size_t index, rxj
     return false;
 }
 
+static bool are_joint(rxj_context *c, const rxj_nest *nest) {
+    for (size_t i = 0; i < nest->stores.count; i++)
+        if (reads_others(c, nest, i, nest->stores.at[i]->value))
+            return true;
+    return false;
+}
+
 static bool read_stage(rxj_stage_reader *r, const rxj_nest *nest, size_t index, rxj_stage *stage) {
     rxj_context *c = r->c;
     rxj_stmt *store = nest->stores.at[index],
@@ -87,7 +94,7 @@ static bool read_stage(rxj_stage_reader *r, const rxj_nest *nest, size_t index, 
     for (size_t i = 0; i < index; i++)
         if (nest->stores.at[i]->target->buffer->data == stage->out->data)
             return rxj_is_no_stage(r, "it stores to one buffer twice");
-    if (init && !read_reduction(r, nest, index, reads_others(c, nest, index, store->value), stage))
+    if (init && !read_reduction(r, nest, index, are_joint(c, nest), stage))
         return false;
     if (reads_others(c, nest, index, stage->value) ||
         rxj_reads(c, stage->value, stage->out, init ? NULL : store->target))

@@ -5,7 +5,8 @@
  *       for k in range(n):                        for k in range(n - 1):
  *           total = total + x[i, k]                   out[i, k + 1] = out[i, k] + x[i, k + 1]
  *           out[i, k] = f(total)
- */
+ *
+ * If the first stores before it adds, the scan is exclusive. */
 #include "schedule/stage/read_scan.h"
 #include "ir/arith.h"
 #include "ir/nest.h"
@@ -24,12 +25,26 @@ static rxj_expr *resolve(const scan *s, rxj_expr *e) {
     return rxj_simplify(s->r->c, rxj_substitute(s->r->c, e, s->r->values));
 }
 
+static rxj_expr *replace_all(rxj_context *c, rxj_expr *e, rxj_exprs from, rxj_exprs to) {
+    for (size_t i = 0; i < from.count; i++)
+        e = rxj_replace_subexpr(c, e, from.at[i], to.at[i]);
+    return e;
+}
+
+static bool mentions_any(rxj_expr *e, rxj_exprs variables) {
+    RXJ_EACH (variable, variables)
+        if (rxj_mentions(e, variable->var))
+            return true;
+    return false;
+}
+
 static void add_target(scan *s, rxj_expr *target, rxj_expr *start) {
     rxj_context *c = s->r->c;
     RXJ_PUSH(c, s->written.targets, target);
     RXJ_PUSH(c, s->written.starts, start);
     RXJ_PUSH(c, s->written.updates, NULL);
-    RXJ_PUSH(c, s->results, rxj_use(c, rxj_new_var(c, "result", target->dtype)));
+    
+ RXJ_PUSH(c, s->results, rxj_use(c, rxj_new_var(c, "result", target->dtype)));
 }
 
 /* ---- With accumulators ---- */
@@ -53,17 +68,24 @@ static bool read_accumulators(scan *s, rxj_stmts stmts) {
     return s->results.count > 0;
 }
 
+/* Puts its result for each target that has been updated. This comes before any variable is resolved,
+ * since a target in the value of that is the one from before its update. */
+static rxj_expr *with_results(rxj_context *c, rxj_expr *e, void *data) {
+    const scan *s = data;
+    for (size_t i = 0; e->kind == RXJ_LOAD && i < s->results.count; i++)
+        if (s->written.updates.at[i] && rxj_compare(resolve(s, e), s->written.targets.at[i]) == 0)
+            return s->results.at[i];
+    return rxj_rewrite_args(c, e, with_results, data);
+}
+
 static bool read_step(scan *s, rxj_stmt *stmt) {
     rxj_context *c = s->r->c;
     if ((stmt->kind != RXJ_LET && stmt->kind != RXJ_STORE) ||
         !rxj_is_scalar_arithmetic(stmt->value) || rxj_calls_with(stmt->value, RXJ_IMPURE))
         return false;
     rxj_recurrence *w = &s->written;
-    rxj_expr *value = resolve(s, stmt->value);
-    for (size_t i = 0; i < w->targets.count; i++)
-        if (w->updates.at[i])
-            value = rxj_replace_subexpr(c, value, w->targets.at[i], s->results.at[i]);
-    if (stmt->kind == RXJ_LET) {
+    rxj_expr *value = resolve(s, with_results(c, stmt->value, s));
+if (stmt->kind == RXJ_LET) {
         rxj_put(c, s->r->values, stmt->var, value);
         return rxj_node_count(value) <= RXJ_MAX_LET_NODES;
     }
@@ -83,12 +105,10 @@ static bool read_steps(scan *s, rxj_stmts body) {
     RXJ_EACH (stmt, body)
         if (!read_step(s, stmt))
             return false;
-    RXJ_EACH (update, s->written.updates) {
-        RXJ_EACH (result, s->results)
-            if (!update || rxj_mentions(update, result->var))
-                return false;
-    }
-    return s->stores.count > 0;
+    RXJ_EACH (update, s->written.updates)
+        if (!update || mentions_any(update, s->results))
+            return false;
+return s->stores.count > 0;
 }
 
 /* ---- From the element before ---- */
@@ -162,6 +182,17 @@ static bool reads_what_it_writes(const scan *s, const rxj_stage *stage, rxj_stmt
     return false;
 }
 
+/* An exclusive scan is the inclusive one of its terms, each a step later. */
+static void delay_terms(rxj_context *c, rxj_stage *stage) {
+    rxj_var *step = stage->reduce_axes.at[0];
+    rxj_expr *before = rxj_sub(c, rxj_use(c, step), rxj_int(c, 1)),
+             *has_term = rxj_binary(c, RXJ_GE, before, rxj_int(c, 0));
+    rxj_exprs terms = rxj_members_of(c, rxj_replace(c, stage->term, step, before));
+    for (size_t i = 0; i < terms.count; i++)
+        terms.at[i] = rxj_choose(c, RXJ_IF_THEN_ELSE, has_term, terms.at[i], stage->starts.at[i]);
+    stage->term = rxj_from_members(c, terms);
+}
+
 static bool add_stages(const scan *s, rxj_loc loc) {
     rxj_context *c = s->r->c;
     rxj_stages stages = s->r->stages;
@@ -170,11 +201,11 @@ static bool add_stages(const scan *s, rxj_loc loc) {
         rxj_exprs held = rxj_read_recurrence(s->r, s->written, &stage);
         if (!held.count)
             return false;
-        rxj_map values = {0};
-        for (size_t i = 0; i < held.count; i++)
-            rxj_put(c, &values, s->results.at[i]->var, held.at[i]);
-        stage.value = rxj_check_indices(c, rxj_substitute(c, store->value, &values));
-        if (reads_what_it_writes(s, &stage, store) || !read_axes(s, store->target, &stage))
+        bool is_exclusive = !mentions_any(store->value, s->results) && !rxj_order_matters(&stage);
+        if (is_exclusive)
+            delay_terms(c, &stage);
+        stage.value = rxj_check_indices(c, replace_all(c, store->value, is_exclusive ? s->written.targets : s->results, held));
+if (reads_what_it_writes(s, &stage, store) || !read_axes(s, store->target, &stage))
             return false;
         RXJ_PUSH(c, stages, stage);
     }

@@ -47,7 +47,8 @@ static const example on_gpu[] = {
     {X("512, 512"), "return R.cumsum(x, axis=1)", "scan: 32 adjacent threads for each row"},
     {X("32, 4096"), "return R.cumsum(x, axis=0)", "threads: one for each row, in order"},
     {X("4096, 32"), "return R.cumsum(x, axis=0)", "reduce each part:|scan: 1 interleaved thread"},
-    {X("32768,"), "return R.cumsum(x)", "reduce each part:|scan: 32 adjacent threads for each of a row's 128 parts"},
+    {X("512, 512"), "return R.cumsum(x, axis=1, exclusive=True)", "scan: 32 adjacent threads"},
+{X("32768,"), "return R.cumsum(x)", "reduce each part:|scan: 32 adjacent threads for each of a row's 128 parts"},
 
     {XW("4096, 4096", "4096, 4096", "float32"), MATMUL,
      "tile: 128 x 128, 16 deep; 3 slots|multiply-adds on float32, 8 x 8|4 at a time along the depth, by cp.async|"
@@ -130,7 +131,7 @@ START_TEST(a_key_has_all_of_a_stage_but_its_names) {
 END_TEST
 
 START_TEST(equal_layers_share_a_kernel) {
-    rxj_module *module = module_of(X("64, 64"), "a = R.matmul(x, x)\n    b = R.matmul(a, a)\n    return R.matmul(b, b)");
+    rxj_module *module = module_of(X("64, 64"), "a = R.cumsum(x, axis=1)\n    b = R.cumsum(a, axis=1)\n    return R.cumsum(b, axis=1)");
     json_t *kernels = explained(module, config_for(_i ? "cuda" : "cpu", NULL, NULL));
     ck_assert_uint_eq(json_array_size(kernels), 1);
     ck_assert_int_eq(json_integer_value(json_object_get(json_array_get(kernels, 0), "calls")), 3);
@@ -139,7 +140,25 @@ START_TEST(equal_layers_share_a_kernel) {
 }
 END_TEST
 
+/* ---- Exclusive scans ---- */
+
+START_TEST(a_total_that_was_named_before_the_update_is_the_earlier_one) {
+    rxj_module *module = vector_module("float32", "float32",
+        "for once in range(1):\n"
+        "            total = T.alloc_buffer((1,), 'float32', scope='local')\n"
+        "            total[0] = 10\n"
+        "            for i in range(n):\n"
+        "                earlier = total[0]\n"
+        "                total[0] = total[0] + a[i]\n"
+        "                out[i] = earlier");
+    runner r = start(module, NULL);
+    EXPECT_FLOATS(call(&r, "main", ARGS(VECTOR(1, 2, 3), VECTOR(0, 0, 0))), 10, 11, 13);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+tcase_add_test(tests, a_total_that_was_named_before_the_update_is_the_earlier_one);
     tcase_add_loop_test(tests, a_cpu_plans_so, 0, RXJ_COUNT(on_cpu));
     tcase_add_loop_test(tests, a_gpu_plans_so, 0, RXJ_COUNT(on_gpu));
     tcase_add_test(tests, a_key_has_all_of_a_stage_but_its_names);
