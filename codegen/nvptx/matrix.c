@@ -3,8 +3,8 @@
  * A fragment is a run of a local buffer. It is loaded and stored as the words that LLVM's intrinsic
  * takes and gives, so that it ends up in registers once its indices are constants. */
 #include "codegen/nvptx/nvptx.h"
-#include "ir/footprint.h"
 #include "ir/arith.h"
+#include "ir/footprint.h"
 #include "ir/walk.h"
 #include "schedule/lower/matrices.h"
 

@@ -53,9 +53,10 @@ typedef struct share {
 } share;
 
 static rxj_expr *simplify_runs(rxj_context *c, rxj_expr *e, void *unused) {
-    
-    if (e->kind == RXJ_RAMP) return rxj_ramp(c, rxj_simplify_index(c, e->args.at[0]), e->args.at[1], e->dtype.lanes);
-return e->dtype.lanes > 1 ? rxj_rewrite_args(c, e, simplify_runs, unused) : rxj_simplify(c, e);
+
+    if (e->kind == RXJ_RAMP)
+        return rxj_ramp(c, rxj_simplify_index(c, e->args.at[0]), e->args.at[1], e->dtype.lanes);
+    return e->dtype.lanes > 1 ? rxj_rewrite_args(c, e, simplify_runs, unused) : rxj_simplify(c, e);
 }
 
 /* Neighbouring threads take neighbouring runs. */
@@ -85,8 +86,8 @@ static share share_out(const rxj_gemm_block *b, size_t side, rxj_expr *first) {
     s.exists = rxj_binary(c, RXJ_AND, s.exists,
                           rxj_simplify(c, rxj_substitute(c, from->copy.exists, &places)));
     s.exists = rxj_hoist_divisions(c, s.exists, &s.lets);
-    s.value = rxj_hoist_divisions(c, simplify_runs(c, rxj_substitute(c, from->copy.value, &places), NULL),
-                                  &s.lets);
+    s.value = rxj_hoist_divisions(
+        c, simplify_runs(c, rxj_substitute(c, from->copy.value, &places), NULL), &s.lets);
     return s;
 }
 

@@ -8,8 +8,8 @@
  *   T.wmma_load_a(T.address_of(a[i, 1, 0]), T.address_of(S[0, 0]), 16, "row")
  *
  * No offset or stride is left that would depend on how a buffer is compacted. */
-#include "schedule/lower/lowering.h"
 #include "ir/footprint.h"
+#include "schedule/lower/lowering.h"
 #include "schedule/lower/matrices.h"
 #include "schedule/lower/written.h"
 

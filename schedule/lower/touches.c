@@ -1,6 +1,6 @@
 /* The loads, stores and atomics of a launch, each with the statements around it. */
-#include "schedule/lower/lowering.h"
 #include "ir/footprint.h"
+#include "schedule/lower/lowering.h"
 #include "schedule/lower/matrices.h"
 #include "schedule/lower/written.h"
 

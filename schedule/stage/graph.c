@@ -9,9 +9,17 @@ rxj_graph_node *rxj_add_node(rxj_graph *graph, rxj_stage stage, size_t position,
     return node;
 }
 
+/* A reduction's node stands where its epilogue did, but its parts are for the reduction. */
+static rxj_loc origin_of_term(const rxj_graph_node *node) {
+    RXJ_EACH (absorbed, node->absorbed)
+        if (absorbed->stage.term)
+            return origin_of_term(absorbed);
+    return node->origin;
+}
+
 rxj_graph_node *rxj_add_part(rxj_graph *graph, rxj_stage stage, const rxj_graph_node *whole) {
     stage.loc = whole->stage.loc;
-    return rxj_add_node(graph, stage, whole->position, whole->origin);
+    return rxj_add_node(graph, stage, whole->position, origin_of_term(whole));
 }
 
 void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *producer) {

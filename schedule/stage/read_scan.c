@@ -43,8 +43,8 @@ static void add_target(scan *s, rxj_expr *target, rxj_expr *start) {
     RXJ_PUSH(c, s->written.targets, target);
     RXJ_PUSH(c, s->written.starts, start);
     RXJ_PUSH(c, s->written.updates, NULL);
-    
- RXJ_PUSH(c, s->results, rxj_use(c, rxj_new_var(c, "result", target->dtype)));
+
+    RXJ_PUSH(c, s->results, rxj_use(c, rxj_new_var(c, "result", target->dtype)));
 }
 
 /* ---- With accumulators ---- */
@@ -68,8 +68,8 @@ static bool read_accumulators(scan *s, rxj_stmts stmts) {
     return s->results.count > 0;
 }
 
-/* Puts its result for each target that has been updated. This comes before any variable is resolved,
- * since a target in the value of that is the one from before its update. */
+/* Puts its result for each target that has been updated. This comes before any variable is
+ * resolved, since a target in the value of that is the one from before its update. */
 static rxj_expr *with_results(rxj_context *c, rxj_expr *e, void *data) {
     const scan *s = data;
     for (size_t i = 0; e->kind == RXJ_LOAD && i < s->results.count; i++)
@@ -85,7 +85,7 @@ static bool read_step(scan *s, rxj_stmt *stmt) {
         return false;
     rxj_recurrence *w = &s->written;
     rxj_expr *value = resolve(s, with_results(c, stmt->value, s));
-if (stmt->kind == RXJ_LET) {
+    if (stmt->kind == RXJ_LET) {
         rxj_put(c, s->r->values, stmt->var, value);
         return rxj_node_count(value) <= RXJ_MAX_LET_NODES;
     }
@@ -108,7 +108,7 @@ static bool read_steps(scan *s, rxj_stmts body) {
     RXJ_EACH (update, s->written.updates)
         if (!update || mentions_any(update, s->results))
             return false;
-return s->stores.count > 0;
+    return s->stores.count > 0;
 }
 
 /* ---- From the element before ---- */
@@ -204,8 +204,9 @@ static bool add_stages(const scan *s, rxj_loc loc) {
         bool is_exclusive = !mentions_any(store->value, s->results) && !rxj_order_matters(&stage);
         if (is_exclusive)
             delay_terms(c, &stage);
-        stage.value = rxj_check_indices(c, replace_all(c, store->value, is_exclusive ? s->written.targets : s->results, held));
-if (reads_what_it_writes(s, &stage, store) || !read_axes(s, store->target, &stage))
+        stage.value = rxj_check_indices(
+            c, replace_all(c, store->value, is_exclusive ? s->written.targets : s->results, held));
+        if (reads_what_it_writes(s, &stage, store) || !read_axes(s, store->target, &stage))
             return false;
         RXJ_PUSH(c, stages, stage);
     }

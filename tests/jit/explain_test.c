@@ -82,6 +82,7 @@ START_TEST(the_text_tells_what_runs_at_bind_time) {
     rxj_text text = {0};
     EXPECT_OK(rxj_module_explain(module, "text", NULL, &text));
     EXPECT_IN(text.data, ": 2 calls at bind time\n  source ");
+    EXPECT_IN(text.data, ":8: c = R.matmul(b, w)\n  stage");
     EXPECT_IN(text.data, ":7: b = R.nn.relu(a)\n");
     EXPECT_IN(text.data, "tile: ");
     rxj_text_release(&text);

@@ -18,7 +18,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { QUICK_CASES = 100, MOST_FAILURES = 10, CPU_SECONDS_FOR_A_CASE = 200, LEAST_MODULES_WITH_A_FEATURE = 2 };
+enum {
+    QUICK_CASES = 100,
+    MOST_FAILURES = 10,
+    CPU_SECONDS_FOR_A_CASE = 200,
+    LEAST_MODULES_WITH_A_FEATURE = 2
+};
 
 /* What the modules must reach, and the words by which `explain` shows it. */
 static const struct {
@@ -149,7 +154,8 @@ static const char *words_of(size_t feature) {
     return is_on_gpu() ? features[feature].on_gpu : features[feature].on_cpu;
 }
 
-static void count_features(rxj_context *c, const trial *t, const rxj_module *module, const rxj_config *config) {
+static void count_features(rxj_context *c, const trial *t, const rxj_module *module,
+                           const rxj_config *config) {
     rxj_text text = {0};
     require_ok(c, rxj_module_explain(module, "text", config, &text));
     for (size_t i = 0; i < RXJ_COUNT(features); i++)
@@ -175,7 +181,7 @@ static void run_trial(rxj_context *c, void *data) {
     } else {
         require_ok(c, status);
         check_calls(c, t, module, &r);
- count_features(c, t, module, config);
+        count_features(c, t, module, config);
     }
     stop(&r);
     rxj_config_release(config);

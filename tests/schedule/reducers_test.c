@@ -1,5 +1,5 @@
-/* Each row of the table of reducers keeps the laws that plans rely on, and gives in any plan what it
- * gives in the written order. A new reducer needs one row of `examples`. */
+/* Each row of the table of reducers keeps the laws that plans rely on, and gives in any plan what
+ * it gives in the written order. A new reducer needs one row of `examples`. */
 #include "schedule/stage/print.h"
 #include "tests/support/explain.h"
 
@@ -9,9 +9,9 @@ enum { MAX_MEMBERS = 3 };
 
 typedef struct member {
     const char *dtype, *start;
-    const char *term; /* of `x`, which is a whole number from -30 to 30 or a NaN, and of its index `k` */
+    const char
+        *term; /* of `x`, which is a whole number from -30 to 30 or a NaN, and of its index `k` */
 } member;
-
 
 #define NUMBER "T.Select(x == x, x, T.float32(0))"
 #define LOWEST {"float32", "T.float32(\"-inf\")", "x"}
@@ -65,16 +65,16 @@ typedef struct writer {
 } writer;
 
 #define LINE(w, format, ...)                                                                       \
-    rxj_appendf((w)->c, &(w)->text, "%*s" format "\n", 4 * (w)->indent, "" __VA_OPT__(, ) __VA_ARGS__)
-
-
+    rxj_appendf((w)->c, &(w)->text, "%*s" format "\n", 4 * (w)->indent,                            \
+                "" __VA_OPT__(, ) __VA_ARGS__)
 
 static rxj_exprs variables(const writer *w, char name) {
     rxj_exprs all = {0};
     for (size_t i = 0; i < w->reducer->members; i++) {
         DLDataType dtype = RXJ_VOID;
         rxj_dtype_parse(w->example->members[i].dtype, &dtype);
-        RXJ_PUSH(w->c, all, rxj_use(w->c, rxj_new_var(w->c, rxj_format(w->c, "%c%zu", name, i), dtype)));
+        RXJ_PUSH(w->c, all,
+                 rxj_use(w->c, rxj_new_var(w->c, rxj_format(w->c, "%c%zu", name, i), dtype)));
     }
     return all;
 }
@@ -91,11 +91,13 @@ static void define_term(writer *w, char name, const char *x, const char *k) {
     LINE(w, "x = %s", x);
     LINE(w, "k = T.Cast(\"int64\", %s)", k);
     for (size_t i = 0; i < w->reducer->members; i++)
-        LINE(w, "%c%zu = T.Cast(\"%s\", %s)", name, i, w->example->members[i].dtype, w->example->members[i].term);
+        LINE(w, "%c%zu = T.Cast(\"%s\", %s)", name, i, w->example->members[i].dtype,
+             w->example->members[i].term);
 }
 
 static const char *start_of(const writer *w, size_t i) {
-    return rxj_format(w->c, "T.Cast(\"%s\", %s)", w->example->members[i].dtype, w->example->members[i].start);
+    return rxj_format(w->c, "T.Cast(\"%s\", %s)", w->example->members[i].dtype,
+                      w->example->members[i].start);
 }
 
 static runner start_text(const writer *w, const char *target) {
@@ -121,22 +123,26 @@ enum { SAMPLES = 200 };
 
 static void write_laws(writer *w) {
     LINE(w, "@I.ir_module\nclass Module:\n    @T.prim_func(s_tir=True)");
-    LINE(w, "    def laws(xs: T.Buffer((%d, 3)), out: T.Buffer((%d, 3, %zu, 2))):", SAMPLES, SAMPLES, w->reducer->members);
+    LINE(w, "    def laws(xs: T.Buffer((%d, 3)), out: T.Buffer((%d, 3, %zu, 2))):", SAMPLES,
+         SAMPLES, w->reducer->members);
     LINE(w, "        for n in range(%d):", SAMPLES);
     w->indent = 3;
     for (int i = 0; i < 3; i++)
-        define_term(w, (char)('a' + i), rxj_format(w->c, "xs[n, %d]", i), rxj_format(w->c, "(n + %d * (n // 3 %% 2 + 1)) %% 3", i));
+        define_term(w, (char)('a' + i), rxj_format(w->c, "xs[n, %d]", i),
+                    rxj_format(w->c, "(n + %d * (n // 3 %% 2 + 1)) %% 3", i));
     for (size_t i = 0; i < w->reducer->members; i++)
         LINE(w, "s%zu = %s", i, start_of(w, i));
     for (size_t law = 0; law < RXJ_COUNT(laws); law++) {
         for (const char *step = laws[law].steps; *step; step += step[3] ? 4 : 3)
             combine(w, step[0], step[1], step[2]);
         for (size_t i = 0; i < 2 * w->reducer->members; i++)
-            LINE(w, "out[n, %zu, %zu, %zu] = T.Cast(\"float32\", %c%zu)", law, i / 2, i % 2, laws[law].equal[i % 2], i / 2);
+            LINE(w, "out[n, %zu, %zu, %zu] = T.Cast(\"float32\", %c%zu)", law, i / 2, i % 2,
+                 laws[law].equal[i % 2], i / 2);
     }
     w->indent = 1;
     LINE(w, "@R.function\n    def main(xs: R.Tensor((%d, 3), \"float32\")):", SAMPLES);
-    LINE(w, "    return R.call_tir(Module.laws, xs, R.Tensor((%d, 3, %zu, 2), \"float32\"))", SAMPLES, w->reducer->members);
+    LINE(w, "    return R.call_tir(Module.laws, xs, R.Tensor((%d, 3, %zu, 2), \"float32\"))",
+         SAMPLES, w->reducer->members);
 }
 
 static void check_laws(writer *w) {
@@ -151,8 +157,9 @@ static void check_laws(writer *w) {
     const DLTensor *out = &call(&r, "main", ARGS(TENSOR(F32, xs, SAMPLES, 3)))->tensor;
     const float *pairs = out->data;
     for (size_t i = 0; i < element_count(out) / 2; i++)
-        ck_assert_msg(are_equal(w, pairs[2 * i], pairs[2 * i + 1]), "for %s, not %s: %g and %g", w->reducer->name,
-                      laws[i / w->reducer->members % 3].name, pairs[2 * i], pairs[2 * i + 1]);
+        ck_assert_msg(are_equal(w, pairs[2 * i], pairs[2 * i + 1]), "for %s, not %s: %g and %g",
+                      w->reducer->name, laws[i / w->reducer->members % 3].name, pairs[2 * i],
+                      pairs[2 * i + 1]);
     stop(&r);
 }
 
@@ -181,7 +188,8 @@ static const char *summary(const writer *w, const char *name, const char *index)
     const char *first = rxj_format(w->c, "T.Cast(\"float32\", %s0%s)", name, index);
     if (w->reducer->members == 1)
         return first;
-    return rxj_format(w->c, "%s * 64 + T.Select(T.isnan(%s1%s), T.float32(0.5), %s1%s)", first, name, index, name, index);
+    return rxj_format(w->c, "%s * 64 + T.Select(T.isnan(%s1%s), T.float32(0.5), %s1%s)", first,
+                      name, index, name, index);
 }
 
 static void write_step(writer *w, matrix m, const char *row, const char *step, const char *index) {
@@ -195,7 +203,8 @@ static void write_step(writer *w, matrix m, const char *row, const char *step, c
 
 static void write_reduction(writer *w, matrix m) {
     for (size_t i = 0; i < w->reducer->members; i++)
-        LINE(w, "t%zu = T.sblock_alloc_buffer((%s,), \"%s\")", i, rows_of(w, m), w->example->members[i].dtype);
+        LINE(w, "t%zu = T.sblock_alloc_buffer((%s,), \"%s\")", i, rows_of(w, m),
+             w->example->members[i].dtype);
     LINE(w, "for i, j in T.grid(%s, %s):", rows_of(w, m), length_of(w, m));
     LINE(w, "    with T.sblock():");
     w->indent += 2;
@@ -214,7 +223,8 @@ static void write_scan(writer *w, matrix m, bool is_in_order, bool stores_all) {
     LINE(w, "for i in range(%s):", rows_of(w, m));
     w->indent++;
     for (size_t i = 0; i < w->reducer->members; i++) {
-        LINE(w, "t%zu = T.alloc_buffer((1,), \"%s\", scope=\"local\")", i, w->example->members[i].dtype);
+        LINE(w, "t%zu = T.alloc_buffer((1,), \"%s\", scope=\"local\")", i,
+             w->example->members[i].dtype);
         LINE(w, "t%zu[0] = %s", i, start_of(w, i));
     }
     if (is_in_order) {
@@ -222,7 +232,8 @@ static void write_scan(writer *w, matrix m, bool is_in_order, bool stores_all) {
         LINE(w, "j[0] = 0");
     }
     const char *step = is_in_order ? "j[0]" : "j";
-    LINE(w, "%s %s:", is_in_order ? "while j[0] <" : "for j in", is_in_order ? length_of(w, m) : rxj_format(w->c, "range(%s)", length_of(w, m)));
+    LINE(w, "%s %s:", is_in_order ? "while j[0] <" : "for j in",
+         is_in_order ? length_of(w, m) : rxj_format(w->c, "range(%s)", length_of(w, m)));
     w->indent++;
     write_step(w, m, "i", step, "[0]");
     if (stores_all)
@@ -244,19 +255,20 @@ static void write_module(writer *w, matrix m, bool is_in_order) {
     for (int is_scan = 0; is_scan < 2; is_scan++) {
         w->indent = 1;
         LINE(w, "@T.prim_func(s_tir=True)");
-        LINE(w, "def kernel%d(xs: T.Buffer((%s)), out: T.Buffer((%s,))):", is_scan, shape, is_scan ? shape : rows);
+        LINE(w, "def kernel%d(xs: T.Buffer((%s)), out: T.Buffer((%s,))):", is_scan, shape,
+             is_scan ? shape : rows);
         w->indent = 2;
-        
+
         if (is_scan || is_in_order)
             write_scan(w, m, is_in_order, is_scan);
         else
             write_reduction(w, m);
-        
     }
     w->indent = 1;
     LINE(w, "@R.function\n    def main(xs: R.Tensor((%s), \"float32\")):", shape);
     LINE(w, "    totals = R.call_tir(Module.kernel0, xs, R.Tensor((%s,), \"float32\"))", rows);
-    LINE(w, "    return (totals, R.call_tir(Module.kernel1, xs, R.Tensor((%s), \"float32\")))", shape);
+    LINE(w, "    return (totals, R.call_tir(Module.kernel1, xs, R.Tensor((%s), \"float32\")))",
+         shape);
 }
 
 /* The first row has NaNs, unless it is the only one. */
@@ -270,13 +282,17 @@ static void compare_calls(const writer *w, runner *both, matrix m) {
         xs[m.is_turned ? i * m.rows : i] = NAN;
     const rxj_value *results[2];
     for (size_t i = 0; i < 2; i++)
-        results[i] = call(&both[i], "main", ARGS(TENSOR(F32, xs, shape[m.is_turned], shape[!m.is_turned])))->tuple.fields;
+        results[i] =
+            call(&both[i], "main", ARGS(TENSOR(F32, xs, shape[m.is_turned], shape[!m.is_turned])))
+                ->tuple.fields;
     for (size_t is_scan = 0; is_scan < 2; is_scan++) {
-        const float *found = results[0][is_scan].tensor.data, *expected = results[1][is_scan].tensor.data;
+        const float *found = results[0][is_scan].tensor.data,
+                    *expected = results[1][is_scan].tensor.data;
         for (int64_t i = 0; i < (is_scan ? count : m.rows); i++)
             if (!are_equal(w, found[i], expected[i]))
-                ck_abort_msg("%s%s of %d by %d: element %d is %g, not %g", is_scan ? "running " : "",
-                             w->reducer->name, (int)m.rows, (int)m.length, (int)i, found[i], expected[i]);
+                ck_abort_msg("%s%s of %d by %d: element %d is %g, not %g",
+                             is_scan ? "running " : "", w->reducer->name, (int)m.rows,
+                             (int)m.length, (int)i, found[i], expected[i]);
     }
 }
 
@@ -308,7 +324,8 @@ static void check_matrix(writer *w, matrix m) {
     stop(&both[1]);
 }
 
-/* On a GPU the first two are split into parts. Each reducer takes one, and neighbours the others. */
+/* On a GPU the first two are split into parts. Each reducer takes one, and neighbours the others.
+ */
 static void check_plans(writer *w) {
     static const matrix matrices[] = {{9, 2101, true}, {2, 2101}, {5, 24}, {5, 37, false, true}};
     size_t position = (size_t)(w->example - examples);
