@@ -21,10 +21,11 @@ static rxj_exprs new_partials(rxj_scheduler *s, const rxj_flat_stage *f, rxj_var
     rxj_expr *index = rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes));
     rxj_exprs partials = rxj_copy_exprs(c, f->stage.starts);
     for (size_t i = 0; i < partials.count; i++) {
-        rxj_buffer *parts = rxj_new_scratch(s, "parts", partials.at[i]->dtype, rxj_count_of(c, axes));
+        rxj_buffer *parts =
+            rxj_new_scratch(s, "parts", partials.at[i]->dtype, rxj_count_of(c, axes));
         partials.at[i] = rxj_load(c, parts, RXJ_EXPRS(index));
     }
-return partials;
+    return partials;
 }
 
 /* ---- Reductions ---- */

@@ -168,10 +168,11 @@ static rxj_exprs start_sums(const member *m, const rxj_stage *stage, rxj_lane_sp
     rxj_expr *slot = rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes));
     rxj_exprs sums = rxj_copy_exprs(c, stage->starts);
     for (size_t i = 0; i < sums.count; i++) {
-        rxj_buffer *array = rxj_local_array(c, "sums", sums.at[i]->dtype, rxj_count_of(c, axes)->integer, out);
+        rxj_buffer *array =
+            rxj_local_array(c, "sums", sums.at[i]->dtype, rxj_count_of(c, axes)->integer, out);
         sums.at[i] = rxj_in_lane(c, lanes, rxj_load(c, array, RXJ_EXPRS(slot)));
     }
-rxj_push_all(c, out, store_all(m, lanes, sums, stage->starts));
+    rxj_push_all(c, out, store_all(m, lanes, sums, stage->starts));
     return sums;
 }
 
