@@ -21,9 +21,7 @@ static convolution read_convolution(rxj_definition *d, const char *weight_axes) 
     v.window = rxj_window_arg(d, rxj_exprs_from(v.weight.shape, RXJ_FIRST_SPATIAL_AXIS));
     v.groups = rxj_integer_arg(d, "groups");
     v.dtype = rxj_product_dtype(d, v.data.tensor, v.weight.tensor);
-    rxj_ensure_at_least(d, "groups", RXJ_EXPRS(v.groups), 1);
-    rxj_ensure(d, RXJ_FORMULA(d, "n % groups == 0", v.weight.shape.at[0], v.groups),
-               "{} channels do not make {} groups", RXJ_EXPRS(v.weight.shape.at[0], v.groups));
+    rxj_group_size(d, v.weight.shape.at[0], v.groups);
     return v;
 }
 
@@ -76,16 +74,11 @@ static rxj_buffer *convolve(rxj_definition *d) {
     convolution v = read_convolution(d, "OI");
     const rxj_window *w = &v.window;
     conform_channels(d, &v.data, RXJ_INDEX(d, "depth * groups", v.weight.shape.at[1], v.groups));
-    rxj_exprs padded_size = {0}, size = {0};
-    for (size_t i = 0; i < w->size.count; i++) {
-        rxj_expr *n = RXJ_INDEX(d, "before + n + after", w->before.at[i],
-                                v.data.shape.at[RXJ_FIRST_SPATIAL_AXIS + i], w->after.at[i]);
-        rxj_ensure(d, RXJ_FORMULA(d, "span <= n", w->span.at[i], n),
-                   "a window of {} does not fit a padded size of {}", RXJ_EXPRS(w->span.at[i], n));
-        RXJ_PUSH(c, padded_size, n);
-        RXJ_PUSH(c, size,
-                 RXJ_INDEX(d, "(n - span) // step + 1", n, w->span.at[i], w->strides.at[i]));
-    }
+    rxj_exprs given = rxj_exprs_from(v.data.shape, RXJ_FIRST_SPATIAL_AXIS), padded_size = {0};
+    rxj_exprs size = rxj_window_counts(d, w, given);
+    for (size_t i = 0; i < given.count; i++)
+        RXJ_PUSH(c, padded_size,
+                 RXJ_INDEX(d, "before + n + after", w->before.at[i], given.at[i], w->after.at[i]));
     rxj_image padded = rxj_padded_image(d, &v.data, w->before, padded_size, rxj_int(c, 0));
     taps t = new_taps(d, &v, v.weight.shape.at[0], size);
     return sum_taps(d, &v, &t, &padded, w->strides,

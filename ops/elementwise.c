@@ -98,6 +98,13 @@ static rxj_buffer *elementwise(rxj_definition *d) {
     return apply_formula(d, &o);
 }
 
+static rxj_buffer *next_after(rxj_definition *d) {
+    operands o = read_operands(d, 0, 0);
+    if (!rxj_dtype_equal(o.dtype, rxj_working_dtype(o.dtype)))
+        rxj_reject(d, "%s is not supported", rxj_dtype_name(o.dtype));
+    return apply_formula(d, &o);
+}
+
 static rxj_buffer *where(rxj_definition *d) {
     operands o = read_operands(d, 1, 0);
     return rxj_compute_as(d, o.dtype, o.at,
@@ -255,6 +262,7 @@ rxj_operator_row rxj_elementwise_rows[] = {
            "maximum(x1, x2) + log1p(exp(select(x1 == x2, 0, -fabs(x1 - x2))))"),
     OUR_FLOATS("hypot", "x1 x2", "hypot(x1, x2)"),
     OUR_FLOATS("copysign", "x1 x2", "copysign(x1, x2)"),
+    {"nextafter", "x1 x2", next_after, ON_NUMBERS, "nextafter(x1, x2)", .traits = RXJ_EXTENSION},
     NUMBERS("ewise_fma", "x1 x2 x3", "x1 * x2 + x3", "x1 * x2 + x3"),
 
     TEST("equal", "x1 x2", "x1 == x2"),

@@ -1,7 +1,7 @@
 /* Each family's rows. */
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/row.h"
 
 extern rxj_operator_row rxj_elementwise_rows[];
 extern rxj_operator_row rxj_creation_rows[];
@@ -13,3 +13,16 @@ extern rxj_operator_row rxj_product_rows[];
 extern rxj_operator_row rxj_convolution_rows[];
 extern rxj_operator_row rxj_pooling_rows[];
 extern rxj_operator_row rxj_norm_rows[];
+extern rxj_operator_row rxj_special_rows[];
+extern rxj_operator_row rxj_sorting_rows[];
+extern rxj_operator_row rxj_mask_rows[];
+extern rxj_operator_row rxj_resize_rows[];
+extern rxj_operator_row rxj_sampling_rows[];
+extern rxj_operator_row rxj_region_rows[];
+extern rxj_operator_row rxj_suppression_rows[];
+extern rxj_operator_row rxj_detection_rows[];
+extern rxj_operator_row rxj_patch_rows[];
+extern rxj_operator_row rxj_fourier_rows[];
+extern rxj_operator_row rxj_linear_algebra_rows[];
+extern rxj_operator_row rxj_recurrent_rows[];
+extern rxj_operator_row rxj_random_rows[];

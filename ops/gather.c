@@ -150,7 +150,7 @@ static rxj_buffer *gather(rxj_definition *d) {
 
 /* ---- Scattering. Updates are made in order, so of two for one place the later stays. ---- */
 
-static rxj_reducer reducer_named(const char *name) {
+static rxj_combiner combiner_named(const char *name) {
     return rxj_is(name, "mul")   ? RXJ_BY_PRODUCT
            : rxj_is(name, "max") ? RXJ_BY_MAXIMUM
            : rxj_is(name, "min") ? RXJ_BY_MINIMUM
@@ -176,14 +176,14 @@ static rxj_buffer *scatter(rxj_definition *d, const selection *s, rxj_buffer *up
                            bool broadcasts, const char *reduction, bool includes_self) {
     rxj_context *c = d->c;
     bool replaces = rxj_is(reduction, "update");
-    rxj_reducer reducer = reducer_named(reduction);
+    rxj_combiner combiner = combiner_named(reduction);
     rxj_ensure_same_dtype(d, s->data, updates);
     rxj_exprs at = rxj_axes_over(d, s->data->shape);
     rxj_buffer *out =
         rxj_filled_output(d, at, replaces ? rxj_load(c, s->data, at) : rxj_fetch(d, s->data, at));
     if (!replaces && !includes_self) {
         rxj_expr *target = rxj_load(c, out, s->place(d, s, rxj_for_all(d, s->shape)));
-        rxj_assign(d, target, rxj_reducer_start(d, reducer, out->dtype));
+        rxj_assign(d, target, rxj_combiner_start(d, combiner, out->dtype));
         rxj_end(d);
     }
     at = rxj_for_all(d, s->shape);
@@ -191,7 +191,7 @@ static rxj_buffer *scatter(rxj_definition *d, const selection *s, rxj_buffer *up
     rxj_expr *update = rxj_cast(
         c, out->dtype,
         rxj_load(c, updates, broadcasts ? rxj_broadcast_indices(d, updates->shape, at) : at));
-    rxj_assign(d, target, replaces ? update : rxj_reducer_step(d, reducer, target, update));
+    rxj_assign(d, target, replaces ? update : rxj_combine_pair(d, combiner, target, update));
     rxj_end(d);
     if (rxj_is(reduction, "mean"))
         out = divide_by_counts(d, s, out, includes_self);

@@ -54,6 +54,26 @@ rxj_window rxj_window_arg(rxj_definition *d, rxj_exprs size) {
     return w;
 }
 
+rxj_exprs rxj_window_counts(rxj_definition *d, const rxj_window *w, rxj_exprs size) {
+    rxj_exprs counts = {0};
+    for (size_t i = 0; i < size.count; i++) {
+        rxj_expr *n =
+            RXJ_INDEX(d, "before + n + after", w->before.at[i], size.at[i], w->after.at[i]);
+        rxj_ensure(d, RXJ_FORMULA(d, "span <= n", w->span.at[i], n),
+                   "a window of {} does not fit a padded size of {}", RXJ_EXPRS(w->span.at[i], n));
+        RXJ_PUSH(d->c, counts,
+                 RXJ_INDEX(d, "(n - span) // step + 1", n, w->span.at[i], w->strides.at[i]));
+    }
+    return counts;
+}
+
+rxj_expr *rxj_group_size(rxj_definition *d, rxj_expr *channels, rxj_expr *groups) {
+    rxj_ensure_at_least(d, "the number of groups", RXJ_EXPRS(groups), 1);
+    rxj_ensure(d, RXJ_FORMULA(d, "n % groups == 0", channels, groups),
+               "{} channels do not make {} groups", RXJ_EXPRS(channels, groups));
+    return RXJ_INDEX(d, "n // groups", channels, groups);
+}
+
 rxj_image rxj_padded_image(rxj_definition *d, const rxj_image *image, rxj_exprs before,
                            rxj_exprs size, rxj_expr *fill) {
     rxj_context *c = d->c;

@@ -43,6 +43,12 @@ typedef struct rxj_window {
 
 rxj_window rxj_window_arg(rxj_definition *d, rxj_exprs size);
 
+/* How many times the window fits in each of the spatial dims `size`, which must be once. */
+rxj_exprs rxj_window_counts(rxj_definition *d, const rxj_window *w, rxj_exprs size);
+
+/* The channels in each of `groups`, which must all have as many. */
+rxj_expr *rxj_group_size(rxj_definition *d, rxj_expr *channels, rxj_expr *groups);
+
 /* The image with `before` in front of each spatial axis, up to the spatial dims `size`. */
 rxj_image rxj_padded_image(rxj_definition *d, const rxj_image *image, rxj_exprs before,
                            rxj_exprs size, rxj_expr *fill);

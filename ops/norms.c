@@ -1,5 +1,6 @@
 /* Softmax, norms and losses. A norm's weights may be None, or of another float dtype. */
 #include "ops/families.h"
+#include "ops/image.h"
 #include "ops/rows.h"
 
 static rxj_buffer *softmax(rxj_definition *d) {
@@ -65,11 +66,8 @@ static rxj_buffer *group_norm(rxj_definition *d) {
     rxj_expr *groups = rxj_integer_arg(d, "num_groups"), *channels = x->shape.at[channel];
     if (rxj_has_axis(axes, channel))
         rxj_reject(d, "axes cannot have channel_axis");
-    rxj_ensure_at_least(d, "num_groups", RXJ_EXPRS(groups), 1);
-    rxj_ensure(d, RXJ_FORMULA(d, "n % groups == 0", channels, groups),
-               "{} channels do not make {} groups", RXJ_EXPRS(channels, groups));
     affine a = read_affine(d, RXJ_EXPRS(channels));
-    rxj_expr *each = RXJ_INDEX(d, "n // groups", channels, groups);
+    rxj_expr *each = rxj_group_size(d, channels, groups);
     rxj_buffer *grouped =
         rxj_reshaped(d, x, rxj_list_splice(d, x->shape, channel, 1, RXJ_EXPRS(groups, each)));
     rxj_rows rows = rxj_rows_along(

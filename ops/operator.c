@@ -1,14 +1,9 @@
 /* Running a definition, for its type or for its kernels. */
+#include "ops/operator.h"
+
 #include "ir/arith.h"
 #include "ir/walk.h"
 #include "ops/define/steps.h"
-
-rxj_expr *rxj_fresh_symbol(rxj_context *c, bool is_size) {
-    const char *name = rxj_format(c, "%s_%u", is_size ? "size" : "value", c->var_count);
-    struct rxj_var *symbol = rxj_new_var(c, name, RXJ_INT64);
-    symbol->is_size = is_size;
-    return rxj_use(c, symbol);
-}
 
 rxj_expr *rxj_operator_call(rxj_context *c, rxj_loc loc, const char *name, rxj_exprs args,
                             rxj_expr *keywords) {
@@ -29,10 +24,10 @@ rxj_expr *rxj_operator_call(rxj_context *c, rxj_loc loc, const char *name, rxj_e
     return call;
 }
 
-static rxj_definition *run_definition(rxj_context *c, rxj_expr *call, bool wants_kernels) {
-    rxj_definition *d = RXJ_NEW(c, rxj_definition, .c = c, .row = rxj_operator_of(call));
-    d->steps = RXJ_NEW(c, struct rxj_steps, .loc = call->loc, .wants_kernels = wants_kernels,
-                       .first_own_var = c->var_count);
+static rxj_definition *run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site) {
+    rxj_definition *d =
+        RXJ_NEW(c, rxj_definition, .c = c, .row = rxj_operator_of(call), .site = site);
+    d->steps = RXJ_NEW(c, struct rxj_steps, .loc = call->loc, .first_own_var = c->var_count);
     rxj_sort_operands(d, call);
     rxj_buffer *result = d->row->define(d);
     if (result)
@@ -78,7 +73,7 @@ static rxj_typing type_result(const rxj_definition *d, rxj_buffer *result, rxj_e
 }
 
 rxj_typing rxj_type_operator(rxj_context *c, rxj_expr *call) {
-    const rxj_definition *d = run_definition(c, call, false);
+    const rxj_definition *d = run_definition(c, call, NULL);
     rxj_types types = {0}, patterns = {0};
     rxj_exprs named = {0};
     RXJ_EACH (result, d->steps->results) {
@@ -108,11 +103,11 @@ rxj_type *rxj_guess_operator_type(rxj_context *c, rxj_expr *call) {
     return g.type;
 }
 
-rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, rxj_kernel_adder *add, void *data) {
-    rxj_definition *d = run_definition(c, call, true);
+rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site) {
+    rxj_definition *d = run_definition(c, call, site);
     RXJ_EACH (result, d->steps->results)
         rxj_value_of(d, result);
-    rxj_bindings bindings = rxj_bind_steps(d, add, data);
+    rxj_bindings bindings = rxj_bind_steps(d);
     if (!gives_tuple(d))
         return (rxj_body){bindings, rxj_value_of(d, d->steps->results.at[0])};
     rxj_exprs values = {0};

@@ -5,25 +5,8 @@
  * definition makes, so the two cannot disagree. */
 #pragma once
 
-#include "ir/relax.h"
-
-typedef struct rxj_definition rxj_definition;
-
-typedef enum rxj_operator_trait {
-    RXJ_EXTENSION = 1 << 0,   /* TVM has no operator of this name */
-    RXJ_GIVES_TUPLE = 1 << 1, /* even of one tensor */
-} rxj_operator_trait;
-
-typedef const struct rxj_operator_row {
-    const char *name;       /* without "R." */
-    const char *parameters; /* as Python has them: "x axis=None keepdims=False" */
-    /* Returns the result, or else what rxj_results returns. */
-    rxj_buffer *(*define)(rxj_definition *d);
-    int variant;             /* for a definition that serves several rows */
-    const char *on_floats;   /* an elementwise operator's formula, in terms of its parameters */
-    const char *on_integers; /* and for integers and bools, if it takes them */
-    unsigned traits;
-} rxj_operator_row;
+#include "ops/row.h"
+#include "ops/symbols.h"
 
 typedef struct rxj_family {
     const char *title;
@@ -56,11 +39,6 @@ rxj_typing rxj_type_operator(rxj_context *c, rxj_expr *call);
 /* For reading: R.Any where the other refuses, since a module need not compile to be read. */
 rxj_type *rxj_guess_operator_type(rxj_context *c, rxj_expr *call);
 
-/* Gives a kernel its place in the module, and returns the global that names it. */
-typedef rxj_expr *rxj_kernel_adder(struct rxj_kernel *kernel, void *data);
-
-/* The checks and the calls of kernels that `call` comes to. They are in no dataflow block. */
-rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, rxj_kernel_adder *add, void *data);
-
-/* An int64 symbol whose name no other has. */
-rxj_expr *rxj_fresh_symbol(rxj_context *c, bool is_size);
+/* The checks and the calls of kernels that `call` comes to. They are in no dataflow block. A
+ * function that this adds to the module has operators of its own. */
+rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site);

@@ -122,7 +122,8 @@ static rxj_buffer *max_pool(rxj_definition *d) {
     pooling p = read_pooling(d);
     DLDataType dtype = p.data.tensor->dtype;
     rxj_exprs at = rxj_laid_out(d, &p.layout, p.at);
-    rxj_expr *term = element(d, &p, rxj_reducer_start(d, RXJ_BY_MAXIMUM, rxj_working_dtype(dtype)));
+    rxj_expr *term =
+        element(d, &p, rxj_combiner_start(d, RXJ_BY_MAXIMUM, rxj_working_dtype(dtype)));
     rxj_buffer *values = rxj_converted(d, rxj_reduce(d, RXJ_BY_MAXIMUM, at, p.over, term), dtype);
     if (!rxj_flag_arg(d, "return_indices"))
         return values;

@@ -21,7 +21,7 @@ static reduction read_reduction(rxj_definition *d, rxj_buffer *x) {
 static rxj_buffer *reduce(rxj_definition *d) {
     reduction r = read_reduction(d, rxj_tensor_arg(d, "x"));
     return rxj_converted(
-        d, rxj_reduce(d, (rxj_reducer)d->row->variant, r.result, r.rows.over, r.element),
+        d, rxj_reduce(d, (rxj_combiner)d->row->variant, r.result, r.rows.over, r.element),
         r.x->dtype);
 }
 
@@ -62,7 +62,7 @@ static rxj_buffer *find_extreme(rxj_definition *d) {
     bool takes_last = rxj_flag_arg(d, "select_last_index");
     if (rxj_is_int(r.rows.length, 1))
         return rxj_compute(d, r.result, rxj_int(d->c, 0));
-    return rxj_find_extreme(d, (rxj_reducer)d->row->variant, takes_last, r.result, r.rows.over,
+    return rxj_find_extreme(d, (rxj_combiner)d->row->variant, takes_last, r.result, r.rows.over,
                             r.element, rxj_linearize(d->c, r.rows.over, extents));
 }
 
@@ -95,12 +95,12 @@ static rxj_exprs for_each_line(rxj_definition *d, rxj_buffer *x, size_t axis) {
 
 static rxj_buffer *scan(rxj_definition *d) {
     rxj_context *c = d->c;
-    rxj_reducer reducer = (rxj_reducer)d->row->variant;
+    rxj_combiner combiner = (rxj_combiner)d->row->variant;
     rxj_buffer *x = rxj_tensor_arg(d, "data");
     size_t axis = rxj_axis_or_flat(d, &x);
     bool is_exclusive = rxj_flag_arg(d, "exclusive"), is_reverse = rxj_flag_arg(d, "reverse");
     rxj_buffer *out = rxj_output(d, rxj_dtype_arg(d, "dtype", x->dtype), x->shape);
-    rxj_expr *start = rxj_reducer_start(d, reducer, rxj_working_dtype(out->dtype));
+    rxj_expr *start = rxj_combiner_start(d, combiner, rxj_working_dtype(out->dtype));
     rxj_exprs outer = for_each_line(d, x, axis);
     rxj_expr *total = rxj_variable(d, "total", start);
     rxj_expr *k = rxj_for(d, x->shape.at[axis]);
@@ -109,7 +109,7 @@ static rxj_buffer *scan(rxj_definition *d) {
     rxj_expr *term = rxj_cast(c, total->dtype, rxj_cast(c, out->dtype, rxj_load(c, x, at)));
     if (is_exclusive)
         rxj_assign(d, rxj_load(c, out, at), total);
-    rxj_assign(d, total, rxj_reducer_step(d, reducer, total, term));
+    rxj_assign(d, total, rxj_combine_pair(d, combiner, total, term));
     if (!is_exclusive)
         rxj_assign(d, rxj_load(c, out, at), total);
     rxj_end(d);
@@ -126,7 +126,8 @@ static rxj_buffer *running_extreme(rxj_definition *d) {
     rxj_buffer *indices = rxj_output(d, RXJ_INT64, x->shape);
     rxj_exprs outer = for_each_line(d, x, axis);
     rxj_expr *best = rxj_variable(
-        d, "best", rxj_reducer_start(d, (rxj_reducer)d->row->variant, rxj_working_dtype(x->dtype)));
+        d, "best",
+        rxj_combiner_start(d, (rxj_combiner)d->row->variant, rxj_working_dtype(x->dtype)));
     rxj_expr *found = rxj_variable(d, "found", rxj_int(c, 0));
     rxj_expr *k = rxj_for(d, x->shape.at[axis]);
     rxj_exprs at = rxj_list_splice(d, outer, axis, 0, RXJ_EXPRS(k));
@@ -150,8 +151,8 @@ static rxj_buffer *log_cumsum_exp(rxj_definition *d) {
     size_t axis = rxj_axis_or_flat(d, &x);
     rxj_buffer *out = rxj_output(d, x->dtype, x->shape);
     rxj_exprs outer = for_each_line(d, x, axis);
-    rxj_expr *total =
-        rxj_variable(d, "total", rxj_reducer_start(d, RXJ_BY_MAXIMUM, rxj_working_dtype(x->dtype)));
+    rxj_expr *total = rxj_variable(
+        d, "total", rxj_combiner_start(d, RXJ_BY_MAXIMUM, rxj_working_dtype(x->dtype)));
     rxj_exprs at = rxj_list_splice(d, outer, axis, 0, RXJ_EXPRS(rxj_for(d, x->shape.at[axis])));
     rxj_assign(d, total,
                RXJ_FORMULA(d, "maximum(a, b) + log1p(exp(select(a == b, 0, -fabs(a - b))))", total,

@@ -6,9 +6,9 @@ rxj_rows rxj_rows_along(rxj_definition *d, rxj_buffer *x, rxj_axis_set axes) {
                       rxj_product(d->c, rxj_list_pick(d, x->shape, axes))};
 }
 
-rxj_expr *rxj_row_total(rxj_definition *d, const rxj_rows *rows, rxj_reducer reducer,
+rxj_expr *rxj_row_total(rxj_definition *d, const rxj_rows *rows, rxj_combiner combiner,
                         rxj_expr *term) {
-    return rxj_load(d->c, rxj_reduce(d, reducer, rows->outer, rows->over, term), rows->outer);
+    return rxj_load(d->c, rxj_reduce(d, combiner, rows->outer, rows->over, term), rows->outer);
 }
 
 rxj_expr *rxj_row_mean(rxj_definition *d, const rxj_rows *rows, rxj_expr *term) {

@@ -13,7 +13,7 @@ typedef struct rxj_rows {
 rxj_rows rxj_rows_along(rxj_definition *d, rxj_buffer *x, rxj_axis_set axes);
 
 /* What `term`, which is in terms of `at`, comes to in the row of `at`. */
-rxj_expr *rxj_row_total(rxj_definition *d, const rxj_rows *rows, rxj_reducer reducer,
+rxj_expr *rxj_row_total(rxj_definition *d, const rxj_rows *rows, rxj_combiner combiner,
                         rxj_expr *term);
 rxj_expr *rxj_row_mean(rxj_definition *d, const rxj_rows *rows, rxj_expr *term);
 

@@ -1,5 +1,6 @@
 /* The table of operators, which has a file for each family. */
 #include "ops/families.h"
+#include "ops/operator.h"
 
 static const rxj_family families[] = {
     {"Elementwise", rxj_elementwise_rows},
@@ -12,6 +13,19 @@ static const rxj_family families[] = {
     {"Convolutions", rxj_convolution_rows},
     {"Pooling", rxj_pooling_rows},
     {"Softmax, norms and losses", rxj_norm_rows},
+    {"Special functions", rxj_special_rows},
+    {"Sorting and searching", rxj_sorting_rows},
+    {"Sizes that depend on data", rxj_mask_rows},
+    {"Resizing", rxj_resize_rows},
+    {"Sampling", rxj_sampling_rows},
+    {"Regions of interest", rxj_region_rows},
+    {"Suppressing boxes", rxj_suppression_rows},
+    {"Single-shot detection", rxj_detection_rows},
+    {"Patches and strided views", rxj_patch_rows},
+    {"Fourier transforms", rxj_fourier_rows},
+    {"Linear algebra", rxj_linear_algebra_rows},
+    {"Recurrent layers", rxj_recurrent_rows},
+    {"Random numbers", rxj_random_rows},
 };
 
 const rxj_family *rxj_family_at(size_t index) {

@@ -158,7 +158,7 @@ static rxj_exprs numbers_in(rxj_definition *d, const char *name, rxj_expr *value
     rxj_exprs numbers = constant_elements(c, value);
     if (rxj_is_number(value->dtype))
         RXJ_PUSH(c, numbers, value);
-    if (numbers.count)
+    if (numbers.count || (value->kind == RXJ_CONSTANT && !rxj_tensor_bytes(value->constant)))
         return numbers;
     if (is_sequence(value)) {
         RXJ_EACH (item, value->args) {
@@ -181,6 +181,30 @@ static rxj_exprs numbers_in(rxj_definition *d, const char *name, rxj_expr *value
 rxj_exprs rxj_numbers_arg(rxj_definition *d, const char *name) {
     rxj_expr *value = rxj_arg(d, name);
     return value ? numbers_in(d, name, value) : RXJ_NO_EXPRS;
+}
+
+static rxj_exprs vector_elements(rxj_definition *d, const char *name) {
+    rxj_buffer *vector = rxj_flattened(d, rxj_tensor_arg(d, name));
+    rxj_expr *count = vector->shape.at[0];
+    rxj_exprs elements = {0};
+    if (count->kind != RXJ_INT || count->integer > MAX_LISTED)
+        rxj_reject(d, "%s must be a few numbers, and it must be known how many", name);
+    for (int64_t i = 0; i < count->integer; i++)
+        RXJ_PUSH(d->c, elements, RXJ_AT(d, vector, rxj_int(d->c, i)));
+    return elements;
+}
+
+rxj_exprs rxj_reals_arg(rxj_definition *d, const char *name) {
+    rxj_context *c = d->c;
+    rxj_expr *value = rxj_arg(d, name);
+    bool is_data = value && value->kind != RXJ_CONSTANT && !is_sequence(value) &&
+                   rxj_type_of(c, NULL, value)->kind == RXJ_TENSOR_TYPE;
+    rxj_exprs numbers = is_data ? vector_elements(d, name) : rxj_numbers_arg(d, name), reals = {0};
+    RXJ_EACH (number, numbers)
+        RXJ_PUSH(c, reals,
+                 number->kind == RXJ_FLOAT ? rxj_float(c, RXJ_FLOAT64, number->real)
+                                           : rxj_cast(c, RXJ_FLOAT64, number));
+    return reals;
 }
 
 rxj_exprs rxj_integers_arg(rxj_definition *d, const char *name) {
@@ -274,12 +298,9 @@ rxj_axis_set rxj_axes_arg(rxj_definition *d, const char *name, size_t rank) {
 }
 
 size_t rxj_axis_or_flat(rxj_definition *d, rxj_buffer **tensor) {
-    rxj_context *c = d->c;
     if (rxj_arg(d, "axis"))
         return rxj_axis_arg(d, "axis", (*tensor)->shape.count);
-    rxj_expr *count = rxj_simplify_index(c, rxj_product(c, (*tensor)->shape));
-    if ((*tensor)->shape.count != 1)
-        *tensor = rxj_reshaped(d, *tensor, RXJ_EXPRS(count));
+    *tensor = rxj_flattened(d, *tensor);
     return 0;
 }
 

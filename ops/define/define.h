@@ -10,11 +10,13 @@
 #pragma once
 
 #include "ir/arith.h"
-#include "ops/operator.h"
+#include "ops/row.h"
+#include "ops/symbols.h"
 
 struct rxj_definition {
     rxj_context *c;
     rxj_operator_row *row;
+    const rxj_site *site; /* NULL if only the types are wanted */
     struct rxj_steps *steps;
 };
 
@@ -48,7 +50,11 @@ rxj_expr *rxj_number_arg(rxj_definition *d, const char *name, DLDataType dtype);
  * size, which the host then reads. None gives none. */
 rxj_exprs rxj_numbers_arg(rxj_definition *d, const char *name);
 
-/* The same for integers, as int64: any number of them, `count` (for which one may stand), or 1. */
+/* Reals for use in a kernel, as float64: one, a list, or a vector's elements. None gives none. */
+rxj_exprs rxj_reals_arg(rxj_definition *d, const char *name);
+
+/* rxj_numbers_arg for integers, as int64: any number of them, `count` (for which one may stand),
+ * or 1. */
 rxj_exprs rxj_integers_arg(rxj_definition *d, const char *name);
 rxj_exprs rxj_each_arg(rxj_definition *d, const char *name, size_t count);
 rxj_expr *rxj_integer_arg(rxj_definition *d, const char *name);
@@ -114,6 +120,12 @@ rxj_buffer *rxj_tensor_of(rxj_definition *d, const char *name, rxj_expr *value);
 /* Binds a call that the host makes, such as one of a packed function. */
 rxj_expr *rxj_host_call(rxj_definition *d, rxj_expr *call);
 
+/* Adds bindings that are complete, such as a writer's. */
+void rxj_host_bindings(rxj_definition *d, rxj_bindings bindings);
+
+/* Where the operator is called. */
+rxj_loc rxj_call_place(const rxj_definition *d);
+
 /* What a definition with several results returns. NULLs are left out. */
 rxj_buffer *rxj_results(rxj_definition *d, rxj_buffer *const *tensors, size_t count);
 #define RXJ_RESULTS(d, ...)                                                                        \
@@ -148,6 +160,13 @@ rxj_exprs rxj_axes_over(rxj_definition *d, rxj_exprs shape);
 /* An element, in its working dtype. rxj_load gives it as it is stored. */
 rxj_expr *rxj_fetch(rxj_definition *d, rxj_buffer *tensor, rxj_exprs at);
 
+/* An element of a vector, of a matrix and so on, as it is stored. */
+#define RXJ_AT(d, tensor, ...) rxj_load((d)->c, tensor, RXJ_EXPRS(__VA_ARGS__))
+
+/* The same, for a tensor whose first indices are a list. */
+#define RXJ_AT_END(d, tensor, outer, ...)                                                          \
+    rxj_load((d)->c, tensor, rxj_list_join(d, outer, RXJ_EXPRS(__VA_ARGS__)))
+
 /* The indices in `shape` that broadcast to the axes `at`, and the element there. */
 rxj_exprs rxj_broadcast_indices(rxj_definition *d, rxj_exprs shape, rxj_exprs at);
 rxj_expr *rxj_fetch_broadcast(rxj_definition *d, rxj_buffer *tensor, rxj_exprs at);
@@ -156,38 +175,45 @@ rxj_expr *rxj_fetch_broadcast(rxj_definition *d, rxj_buffer *tensor, rxj_exprs a
 rxj_buffer *rxj_compute(rxj_definition *d, rxj_exprs at, rxj_expr *value);
 rxj_buffer *rxj_compute_as(rxj_definition *d, DLDataType dtype, rxj_exprs at, rxj_expr *value);
 
+/* `value`, as an element of a tensor of its own: it is then computed once for each of `at`. */
+rxj_expr *rxj_tabulated(rxj_definition *d, rxj_exprs at, rxj_expr *value);
+
 /* `tensor` itself, if it has that dtype. */
 rxj_buffer *rxj_converted(rxj_definition *d, rxj_buffer *tensor, DLDataType dtype);
 
 /* The new shape must have as many elements. */
 rxj_buffer *rxj_reshaped(rxj_definition *d, rxj_buffer *tensor, rxj_exprs shape);
+rxj_buffer *rxj_flattened(rxj_definition *d, rxj_buffer *tensor);
 
 /* A tensor of `shape`, with `tensor` from the indices `before` on, and `fill` around it. */
 rxj_buffer *rxj_padded(rxj_definition *d, rxj_buffer *tensor, rxj_exprs before, rxj_exprs shape,
                        rxj_expr *fill);
 
-typedef enum rxj_reducer {
+typedef enum rxj_combiner {
     RXJ_BY_SUM,
     RXJ_BY_PRODUCT,
     RXJ_BY_MAXIMUM, /* a NaN wins; of bools, any */
     RXJ_BY_MINIMUM,
     RXJ_BY_MAX, /* TIR's, from the least finite number: for where a NaN shows anyway */
-} rxj_reducer;
+} rxj_combiner;
 
-rxj_expr *rxj_reducer_start(rxj_definition *d, rxj_reducer reducer, DLDataType dtype);
-rxj_expr *rxj_reducer_step(rxj_definition *d, rxj_reducer reducer, rxj_expr *total, rxj_expr *term);
+rxj_expr *rxj_combiner_start(rxj_definition *d, rxj_combiner combiner, DLDataType dtype);
+rxj_expr *rxj_combine_pair(rxj_definition *d, rxj_combiner combiner, rxj_expr *total,
+                           rxj_expr *term);
 
 /* The tensor that has at `at` what `term` comes to over the axes `over`. */
-rxj_buffer *rxj_reduce(rxj_definition *d, rxj_reducer reducer, rxj_exprs at, rxj_exprs over,
+rxj_buffer *rxj_reduce(rxj_definition *d, rxj_combiner combiner, rxj_exprs at, rxj_exprs over,
                        rxj_expr *term);
 
 /* The `position`, an int64 that grows with `over`, of the greatest or the least term. A NaN wins.
  * Of equal terms, the first does, or the last. */
-rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_reducer reducer, bool takes_last, rxj_exprs at,
-                             rxj_exprs over, rxj_expr *term, rxj_expr *position);
+rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_combiner combiner, bool takes_last,
+                             rxj_exprs at, rxj_exprs over, rxj_expr *term, rxj_expr *position);
 
-/* ---- Loops (loops.c). Those that follow each other, with no stage between, are one kernel. ----
- */
+/* ---- Loops (loops.c) ----
+ *
+ * Those that follow each other are one kernel. So from an rxj_output to the last loop that writes
+ * it, a definition must make no stage, and ask for no argument or check. */
 
 /* A tensor for these loops to write: undefined, or with `value` at the axes `at`. */
 rxj_buffer *rxj_output(rxj_definition *d, DLDataType dtype, rxj_exprs shape);
@@ -207,6 +233,10 @@ rxj_expr *rxj_named(rxj_definition *d, const char *name, rxj_expr *value);
 
 /* `target` is a variable or an rxj_load. To assign to an argument updates it in place. */
 void rxj_assign(rxj_definition *d, rxj_expr *target, rxj_expr *value);
+
+/* Assigns a formula, whose first name is the target: RXJ_UPDATE(d, "i + 1", i). */
+#define RXJ_UPDATE(d, text, ...) rxj_update(d, text, RXJ_EXPRS(__VA_ARGS__))
+void rxj_update(rxj_definition *d, const char *text, rxj_exprs values);
 
 /* ---- Lists (lists.c). Each gives a new one. ---- */
 

@@ -26,6 +26,15 @@ rxj_expr *rxj_host_call(rxj_definition *d, rxj_expr *call) {
     return add_binding(d, RXJ_BIND, rxj_short_name(d), call, rxj_type_of(d->c, NULL, call));
 }
 
+void rxj_host_bindings(rxj_definition *d, rxj_bindings bindings) {
+    RXJ_EACH (binding, bindings)
+        rxj_current_step(d, RXJ_HOST_STEP)->binding = binding;
+}
+
+rxj_loc rxj_call_place(const rxj_definition *d) {
+    return d->steps->loc;
+}
+
 void rxj_ensure(rxj_definition *d, rxj_expr *condition, const char *message, rxj_exprs values) {
     rxj_context *c = d->c;
     condition = rxj_simplify(c, condition);
@@ -37,7 +46,7 @@ void rxj_ensure(rxj_definition *d, rxj_expr *condition, const char *message, rxj
         }
         rxj_reject(d, "%s", message);
     }
-    if (rxj_is_int(condition, 1) || !d->steps->wants_kernels)
+    if (rxj_is_int(condition, 1) || !d->site)
         return;
     rxj_expr *check =
         rxj_new_call(c, RXJ_OP_ASSERT, rxj_list_join(d, RXJ_EXPRS(condition), values), NULL);
@@ -186,8 +195,7 @@ rxj_exprs rxj_read_on_host(rxj_definition *d, rxj_buffer *tensor, bool are_sizes
                    tensor->name, RXJ_MAX_RANK);
     if (!count->integer)
         return RXJ_NO_EXPRS;
-    if (tensor->shape.count != 1)
-        tensor = rxj_reshaped(d, tensor, RXJ_EXPRS(count));
+    tensor = rxj_flattened(d, tensor);
     rxj_expr *vector = rxj_value_of(d, rxj_converted(d, tensor, RXJ_INT64));
     rxj_expr *shape =
         rxj_host_call(d, rxj_new_call(c, RXJ_OP_TENSOR_TO_SHAPE, RXJ_EXPRS(vector), NULL));

@@ -1,4 +1,5 @@
 /* Statements, in the order in which they are to run. */
+#include "ir/walk.h"
 #include "ops/define/steps.h"
 
 static void add(rxj_definition *d, rxj_stmts stmts) {
@@ -32,7 +33,9 @@ rxj_exprs rxj_for_all(rxj_definition *d, rxj_exprs shape) {
 }
 
 rxj_expr *rxj_for(rxj_definition *d, rxj_expr *extent) {
-    rxj_expr *axis = rxj_axis_over(d, extent);
+    /* Proofs take an extent to stay as it is. */
+    rxj_expr *axis =
+        rxj_axis_over(d, rxj_contains(extent, RXJ_LOAD) ? rxj_named(d, "count", extent) : extent);
     open_nest(d, RXJ_EXPRS(axis));
     return axis;
 }
@@ -81,4 +84,8 @@ rxj_expr *rxj_named(rxj_definition *d, const char *name, rxj_expr *value) {
 
 void rxj_assign(rxj_definition *d, rxj_expr *target, rxj_expr *value) {
     add_one(d, *rxj_store(d->c, target, value));
+}
+
+void rxj_update(rxj_definition *d, const char *text, rxj_exprs values) {
+    rxj_assign(d, values.at[0], rxj_formula(d, text, values));
 }

@@ -84,7 +84,7 @@ static void add_nest(rxj_definition *d, rxj_step_kind kind, rxj_vars vars, rxj_s
 static rxj_buffer *map(rxj_definition *d, rxj_step_kind kind, rxj_exprs at, rxj_expr *value) {
     rxj_context *c = d->c;
     rxj_buffer *out = rxj_made_tensor(d, kind, value->dtype, shape_of_axes(c, at));
-    if (!d->steps->wants_kernels)
+    if (!d->site)
         return out;
     rxj_map own = {0};
     rxj_vars vars = loop_vars(d, "i", at, &own);
@@ -99,6 +99,10 @@ rxj_buffer *rxj_compute(rxj_definition *d, rxj_exprs at, rxj_expr *value) {
 
 rxj_buffer *rxj_compute_as(rxj_definition *d, DLDataType dtype, rxj_exprs at, rxj_expr *value) {
     return rxj_compute(d, at, rxj_cast(d->c, dtype, value));
+}
+
+rxj_expr *rxj_tabulated(rxj_definition *d, rxj_exprs at, rxj_expr *value) {
+    return rxj_load(d->c, rxj_compute(d, at, value), at);
 }
 
 rxj_buffer *rxj_filled_output(rxj_definition *d, rxj_exprs at, rxj_expr *value) {
@@ -132,6 +136,11 @@ rxj_buffer *rxj_reshaped(rxj_definition *d, rxj_buffer *tensor, rxj_exprs shape)
         d, at, rxj_load(c, tensor, rxj_list_splice(d, at, head, at.count - head - tail, middle)));
 }
 
+rxj_buffer *rxj_flattened(rxj_definition *d, rxj_buffer *tensor) {
+    rxj_expr *count = rxj_simplify_index(d->c, rxj_product(d->c, tensor->shape));
+    return tensor->shape.count == 1 ? tensor : rxj_reshaped(d, tensor, RXJ_EXPRS(count));
+}
+
 rxj_buffer *rxj_padded(rxj_definition *d, rxj_buffer *tensor, rxj_exprs before, rxj_exprs shape,
                        rxj_expr *fill) {
     rxj_context *c = d->c;
@@ -151,21 +160,21 @@ rxj_buffer *rxj_padded(rxj_definition *d, rxj_buffer *tensor, rxj_exprs before, 
                                   rxj_load(c, tensor, from), fill));
 }
 
-rxj_expr *rxj_reducer_start(rxj_definition *d, rxj_reducer reducer, DLDataType dtype) {
+rxj_expr *rxj_combiner_start(rxj_definition *d, rxj_combiner combiner, DLDataType dtype) {
     rxj_context *c = d->c;
-    if (reducer == RXJ_BY_SUM || reducer == RXJ_BY_PRODUCT)
-        return rxj_number(c, dtype, reducer == RXJ_BY_PRODUCT);
+    if (combiner == RXJ_BY_SUM || combiner == RXJ_BY_PRODUCT)
+        return rxj_number(c, dtype, combiner == RXJ_BY_PRODUCT);
     if (rxj_is_bool(dtype))
-        return rxj_number(c, dtype, reducer == RXJ_BY_MINIMUM);
+        return rxj_number(c, dtype, combiner == RXJ_BY_MINIMUM);
     if (!rxj_is_float(dtype))
-        return rxj_extreme_int(c, dtype, reducer == RXJ_BY_MINIMUM);
-    double end = reducer == RXJ_BY_MINIMUM ? (double)INFINITY : -(double)INFINITY;
-    if (reducer == RXJ_BY_MAX)
+        return rxj_extreme_int(c, dtype, combiner == RXJ_BY_MINIMUM);
+    double end = combiner == RXJ_BY_MINIMUM ? (double)INFINITY : -(double)INFINITY;
+    if (combiner == RXJ_BY_MAX)
         end = rxj_float_from_bits(dtype, rxj_float_to_bits(dtype, end) - 1);
     return rxj_float(c, dtype, end);
 }
 
-rxj_expr *rxj_reducer_step(rxj_definition *d, rxj_reducer reducer, rxj_expr *total,
+rxj_expr *rxj_combine_pair(rxj_definition *d, rxj_combiner combiner, rxj_expr *total,
                            rxj_expr *term) {
     static const char *const formulas[] = {[RXJ_BY_SUM] = "a + b",
                                            [RXJ_BY_PRODUCT] = "a * b",
@@ -173,25 +182,25 @@ rxj_expr *rxj_reducer_step(rxj_definition *d, rxj_reducer reducer, rxj_expr *tot
                                            [RXJ_BY_MINIMUM] = "minimum(a, b)",
                                            [RXJ_BY_MAX] = "max(a, b)"};
     if (!rxj_is_bool(total->dtype))
-        return RXJ_FORMULA(d, formulas[reducer], total, term);
-    bool needs_all = reducer == RXJ_BY_PRODUCT || reducer == RXJ_BY_MINIMUM;
+        return RXJ_FORMULA(d, formulas[combiner], total, term);
+    bool needs_all = combiner == RXJ_BY_PRODUCT || combiner == RXJ_BY_MINIMUM;
     return rxj_binary(d->c, needs_all ? RXJ_AND : RXJ_OR, total, term);
 }
 
-rxj_buffer *rxj_reduce(rxj_definition *d, rxj_reducer reducer, rxj_exprs at, rxj_exprs over,
+rxj_buffer *rxj_reduce(rxj_definition *d, rxj_combiner combiner, rxj_exprs at, rxj_exprs over,
                        rxj_expr *term) {
     rxj_context *c = d->c;
-    rxj_expr *start = rxj_reducer_start(d, reducer, term->dtype);
+    rxj_expr *start = rxj_combiner_start(d, combiner, term->dtype);
     if (!over.count || rxj_is_int(rxj_product(c, shape_of_axes(c, over)), 0))
         return rxj_compute(d, at, over.count ? start : term);
     rxj_buffer *out = rxj_made_tensor(d, RXJ_STAGES_STEP, term->dtype, shape_of_axes(c, at));
-    if (!d->steps->wants_kernels)
+    if (!d->site)
         return out;
     rxj_map own = {0};
     rxj_vars outer = loop_vars(d, "i", at, &own), inner = loop_vars(d, "k", over, &own);
     rxj_expr *total = in_nest(d, rxj_load(c, out, at), &own);
     rxj_stmt *update =
-        rxj_store(c, total, rxj_reducer_step(d, reducer, total, in_nest(d, term, &own)));
+        rxj_store(c, total, rxj_combine_pair(d, combiner, total, in_nest(d, term, &own)));
     rxj_stmts body = rxj_one_stmt(c, rxj_store(c, total, start));
     rxj_push_all(c, &body, rxj_serial_nest(c, inner, rxj_one_stmt(c, update)));
     add_nest(d, RXJ_STAGES_STEP, outer, body);
@@ -214,11 +223,11 @@ static rxj_vars add_block_axes(rxj_definition *d, struct rxj_stmt *block, rxj_fl
 }
 
 /* Whether the best so far stays. It is a total order, so parts may be combined in any order. */
-static rxj_expr *keeps_best(rxj_definition *d, rxj_reducer reducer, bool takes_last,
+static rxj_expr *keeps_best(rxj_definition *d, rxj_combiner combiner, bool takes_last,
                             rxj_exprs best_and_term, rxj_expr *found, rxj_expr *position) {
     rxj_context *c = d->c;
     rxj_expr *best = best_and_term.at[0], *term = best_and_term.at[1];
-    rxj_expr *wins = rxj_binary(c, reducer == RXJ_BY_MINIMUM ? RXJ_LT : RXJ_GT, best, term);
+    rxj_expr *wins = rxj_binary(c, combiner == RXJ_BY_MINIMUM ? RXJ_LT : RXJ_GT, best, term);
     rxj_expr *wins_tie = rxj_binary(c, takes_last ? RXJ_GT : RXJ_LT, found, position);
     if (!rxj_is_float(best->dtype))
         return RXJ_FORMULA(d, "wins or a == b and wins_tie", wins, best, term, wins_tie);
@@ -226,8 +235,8 @@ static rxj_expr *keeps_best(rxj_definition *d, rxj_reducer reducer, bool takes_l
                        best, term, wins_tie);
 }
 
-rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_reducer reducer, bool takes_last, rxj_exprs at,
-                             rxj_exprs over, rxj_expr *term, rxj_expr *position) {
+rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_combiner combiner, bool takes_last,
+                             rxj_exprs at, rxj_exprs over, rxj_expr *term, rxj_expr *position) {
     rxj_context *c = d->c;
     term = rxj_is_bool(term->dtype) ? rxj_cast(c, RXJ_UINT8, term) : term;
     rxj_buffer *positions = rxj_made_tensor(d, RXJ_STAGES_STEP, RXJ_INT64, shape_of_axes(c, at));
@@ -240,8 +249,8 @@ rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_reducer reducer, bool takes_
                                  in_nest(d, rxj_load(c, values, at), &own));
     rxj_exprs terms = RXJ_EXPRS(in_nest(d, position, &own), in_nest(d, term, &own));
     rxj_exprs starts = RXJ_EXPRS(rxj_int(c, takes_last ? -1 : INT64_MAX),
-                                 rxj_reducer_start(d, reducer, term->dtype));
-    rxj_expr *keeps = keeps_best(d, reducer, takes_last, RXJ_EXPRS(totals.at[1], terms.at[1]),
+                                 rxj_combiner_start(d, combiner, term->dtype));
+    rxj_expr *keeps = keeps_best(d, combiner, takes_last, RXJ_EXPRS(totals.at[1], terms.at[1]),
                                  totals.at[0], terms.at[0]);
     struct rxj_stmt *init = RXJ_NEW(c, struct rxj_stmt, .kind = RXJ_INIT);
     rxj_stmts stores = {0};

@@ -166,7 +166,7 @@ static void bind_call(rxj_definition *d, const kernel_call *k, rxj_expr *callee,
         add_binding(d, out, vars.at[i], rxj_item(c, rxj_use(c, whole), (int64_t)i));
 }
 
-rxj_bindings rxj_bind_steps(rxj_definition *d, rxj_kernel_adder *add, void *data) {
+rxj_bindings rxj_bind_steps(rxj_definition *d) {
     rxj_context *c = d->c;
     RXJ_VEC(usage) usages = {0};
     RXJ_EACH (step, d->steps->list) {
@@ -189,7 +189,7 @@ rxj_bindings rxj_bind_steps(rxj_definition *d, rxj_kernel_adder *add, void *data
         if (!k.updates)
             k.kernel->attrs = rxj_with_attr(c, NULL, "tirx.noalias", rxj_number(c, RXJ_BOOL, 1));
         if (k.results.count)
-            bind_call(d, &k, add(k.kernel, data), &out);
+            bind_call(d, &k, d->site->add_kernel(k.kernel, d->site->data), &out);
     }
     return out;
 }

@@ -35,7 +35,6 @@ typedef struct rxj_open_block {
 
 struct rxj_steps {
     rxj_loc loc;
-    bool wants_kernels; /* or only types */
     uint32_t first_own_var;
     RXJ_VEC(rxj_argument) arguments;
     RXJ_VEC(rxj_definition_step *) list;
@@ -58,4 +57,4 @@ rxj_buffer *rxj_made_tensor(rxj_definition *d, rxj_step_kind kind, DLDataType dt
 const char *rxj_short_name(const rxj_definition *d);
 
 /* Makes the kernels, and gives the bindings of all steps. */
-rxj_bindings rxj_bind_steps(rxj_definition *d, rxj_kernel_adder *add, void *data);
+rxj_bindings rxj_bind_steps(rxj_definition *d);

@@ -56,8 +56,8 @@ static void legalize(rxj_rewriter *w, rxj_binding *binding) {
         return;
     }
     rxj_expr *call = binding->value;
-    rxj_body body =
-        rxj_legalize_operator(c, call->loc ? call : rxj_at(c, binding->loc, call), add_kernel, w);
+    rxj_body body = rxj_legalize_operator(c, call->loc ? call : rxj_at(c, binding->loc, call),
+                                          &(rxj_site){add_kernel, w, w->to, w->func});
     struct rxj_binding *result = add_steps(w, binding, body);
     rxj_type *made = rxj_type_of(c, NULL, body.result);
     bool is_implied = implies(c, made, binding->var->type);
@@ -85,11 +85,18 @@ static bool find_operator(rxj_expr *e, void *found) {
     return false;
 }
 
-const rxj_program *rxj_legalize_ops(rxj_pass_context *p, const rxj_program *program) {
-    bool has_operators = false;
+static bool has_operators(const rxj_program *program) {
+    bool found = false;
     RXJ_EACH (func, program->funcs)
-        rxj_walk_body(func->body, find_operator, &has_operators);
-    return has_operators
-               ? rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = legalize}, NULL)
-               : program;
+        rxj_walk_body(func->body, find_operator, &found);
+    return found;
+}
+
+/* A definition may add a loop, as a function with operators of its own. */
+const rxj_program *rxj_legalize_ops(rxj_pass_context *p, const rxj_program *program) {
+    for (size_t count = 0; count < program->funcs.count && has_operators(program);) {
+        count = program->funcs.count;
+        program = rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = legalize}, NULL);
+    }
+    return program;
 }

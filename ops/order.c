@@ -1,0 +1,144 @@
+#include "ops/order.h"
+
+rxj_expr *rxj_sorts_before(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
+    return RXJ_FORMULA(d,
+                       rxj_is_float(a->dtype)  ? "a < b or a == a and b != b"
+                       : rxj_is_bool(a->dtype) ? "not a and b"
+                                               : "a < b",
+                       a, b);
+}
+
+static rxj_expr *precedes_by_value(rxj_definition *d, const rxj_lines *lines, rxj_exprs outer,
+                                   rxj_expr *i, rxj_expr *j) {
+    rxj_expr *keys[] = {i, j};
+    for (size_t k = 0; k < RXJ_COUNT(keys); k++) {
+        rxj_exprs at = rxj_list_splice(d, outer, lines->axis, 0, RXJ_EXPRS(keys[k]));
+        keys[k] = rxj_named(d, "key", rxj_fetch(d, lines->keys, at));
+    }
+    return rxj_sorts_before(d, keys[lines->is_descending], keys[!lines->is_descending]);
+}
+
+rxj_lines rxj_lines_along(rxj_definition *d, rxj_buffer *keys, size_t axis, bool is_descending) {
+    return (rxj_lines){.shape = rxj_list_pick(d, keys->shape, ~rxj_only_axis(axis)),
+                       .length = keys->shape.at[axis],
+                       .precedes = precedes_by_value,
+                       .keys = keys,
+                       .axis = axis,
+                       .is_descending = is_descending};
+}
+
+/* One line's merge sort. Runs of `width` positions go from one side of `runs` to the other. */
+typedef struct merging {
+    const rxj_lines *lines;
+    rxj_exprs outer;
+    rxj_buffer *runs;
+    rxj_expr *count, *side, *width;
+} merging;
+
+/* Only the first `count` of a run can matter, so a short answer costs n log(count). */
+static void merge_two_runs(rxj_definition *d, const merging *m, rxj_expr *start) {
+    static const char run_end[] = "min(start + min(width, count), n)";
+    rxj_expr *n = m->lines->length;
+    rxj_expr *i = rxj_variable(d, "i", start);
+    rxj_expr *j = rxj_variable(d, "j", RXJ_FORMULA(d, "min(start + width, n)", start, m->width, n));
+    rxj_expr *i_end = rxj_named(d, "i_end", RXJ_FORMULA(d, run_end, i, m->width, m->count, n));
+    rxj_expr *j_end = rxj_named(d, "j_end", RXJ_FORMULA(d, run_end, j, m->width, m->count, n));
+    rxj_expr *k =
+        rxj_for(d, RXJ_FORMULA(d, "min(a - i + b - j, count)", i_end, i, j_end, j, m->count));
+    rxj_expr *takes_second = rxj_variable(d, "takes_second", RXJ_FORMULA(d, "i >= end", i, i_end));
+    rxj_if(d, RXJ_FORMULA(d, "i < a and j < b", i, i_end, j, j_end));
+    rxj_assign(d, takes_second,
+               m->lines->precedes(d, m->lines, m->outer,
+                                  rxj_named(d, "b", RXJ_AT_END(d, m->runs, m->outer, m->side, j)),
+                                  rxj_named(d, "a", RXJ_AT_END(d, m->runs, m->outer, m->side, i))));
+    rxj_end(d);
+    rxj_assign(d,
+               RXJ_AT_END(d, m->runs, m->outer, RXJ_FORMULA(d, "1 - side", m->side),
+                          rxj_add(d->c, start, k)),
+               RXJ_AT_END(d, m->runs, m->outer, m->side,
+                          RXJ_FORMULA(d, "select(second, j, i)", takes_second, j, i)));
+    RXJ_UPDATE(d, "i + int64(not second)", i, takes_second);
+    RXJ_UPDATE(d, "j + int64(second)", j, takes_second);
+    rxj_end(d);
+}
+
+rxj_buffer *rxj_sorted_positions(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
+    rxj_context *c = d->c;
+    rxj_expr *n = lines->length;
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, rxj_list_join(d, lines->shape, RXJ_EXPRS(count)));
+    merging m = {lines, .count = count};
+    m.runs = rxj_output(d, RXJ_INT64, rxj_list_join(d, lines->shape, RXJ_EXPRS(rxj_int(c, 2), n)));
+    m.outer = rxj_for_all(d, lines->shape);
+    m.side = rxj_variable(d, "side", rxj_int(c, 0));
+    m.width = rxj_variable(d, "width", rxj_int(c, 1));
+    rxj_expr *k = rxj_for(d, n);
+    rxj_assign(d, RXJ_AT_END(d, m.runs, m.outer, rxj_int(c, 0), k), k);
+    rxj_end(d);
+
+    rxj_while(d, RXJ_FORMULA(d, "width < n", m.width, n));
+    rxj_expr *start = rxj_variable(d, "start", rxj_int(c, 0));
+    rxj_while(d, RXJ_FORMULA(d, "start < n", start, n));
+    merge_two_runs(d, &m, start);
+    RXJ_UPDATE(d, "start + 2 * width", start, m.width);
+    rxj_end(d);
+    RXJ_UPDATE(d, "1 - side", m.side);
+    RXJ_UPDATE(d, "2 * width", m.width);
+    rxj_end(d);
+
+    k = rxj_for(d, count);
+    rxj_assign(d, RXJ_AT_END(d, out, m.outer, k), RXJ_AT_END(d, m.runs, m.outer, m.side, k));
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
+static rxj_expr *counts_as(rxj_definition *d, rxj_buffer *mask, rxj_expr *i) {
+    return RXJ_FORMULA(d, "int64(bool(x))", rxj_fetch(d, mask, RXJ_EXPRS(i)));
+}
+
+rxj_buffer *rxj_true_positions(rxj_definition *d, rxj_buffer *mask) {
+    mask = rxj_flattened(d, mask);
+    rxj_expr *i = rxj_axis_over(d, mask->shape.at[0]);
+    rxj_buffer *total =
+        rxj_reduce(d, RXJ_BY_SUM, RXJ_NO_EXPRS, RXJ_EXPRS(i), counts_as(d, mask, i));
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, rxj_read_on_host(d, total, true));
+    rxj_for_all(d, RXJ_NO_EXPRS);
+    rxj_expr *found = rxj_variable(d, "found", rxj_int(d->c, 0));
+    i = rxj_for(d, mask->shape.at[0]);
+    rxj_if(d, rxj_cast(d->c, RXJ_BOOL, counts_as(d, mask, i)));
+    rxj_assign(d, RXJ_AT(d, out, found), i);
+    RXJ_UPDATE(d, "found + 1", found);
+    rxj_end(d);
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
+rxj_buffer *rxj_true_before(rxj_definition *d, rxj_buffer *mask) {
+    mask = rxj_flattened(d, mask);
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, mask->shape);
+    rxj_for_all(d, RXJ_NO_EXPRS);
+    rxj_expr *found = rxj_variable(d, "found", rxj_int(d->c, 0));
+    rxj_expr *i = rxj_for(d, mask->shape.at[0]);
+    rxj_assign(d, RXJ_AT(d, out, i), found);
+    RXJ_UPDATE(d, "found + one", found, counts_as(d, mask, i));
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
+rxj_buffer *rxj_taken(rxj_definition *d, rxj_buffer *x, size_t axis, rxj_buffer *positions) {
+    rxj_exprs at = rxj_axes_over(d, rxj_list_with(d, x->shape, axis, positions->shape.at[0]));
+    rxj_exprs from = rxj_list_with(d, at, axis, RXJ_AT(d, positions, at.at[axis]));
+    return rxj_compute(d, at, rxj_load(d->c, x, from));
+}
+
+rxj_exprs rxj_split_position(rxj_definition *d, rxj_expr *position, rxj_exprs shape) {
+    rxj_exprs indices = rxj_copy_exprs(d->c, shape);
+    for (size_t i = shape.count; i-- > 0;) {
+        rxj_expr *n = RXJ_INDEX(d, "max(n, 1)", shape.at[i]);
+        indices.at[i] = i ? RXJ_FORMULA(d, "position % n", position, n) : position;
+        position = RXJ_FORMULA(d, "position // n", position, n);
+    }
+    return indices;
+}
