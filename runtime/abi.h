@@ -92,6 +92,10 @@ void rxj_rt_release(rxj_value *values, int64_t count);
 int32_t rxj_rt_invoke(rxj_env *env, const rxj_value *closure, const rxj_value *args, int64_t count,
                       rxj_value *result);
 
+/* Calls `turn`, and then again for as long as it gives an RXJ_NEXT_TURN. */
+int32_t rxj_rt_loop(rxj_native *turn, rxj_env *env, const rxj_value *args, int64_t count,
+                    rxj_value *result);
+
 /* Calls the packed function that has this place in the manifest. */
 int32_t rxj_rt_packed(rxj_env *env, int64_t index, const char *where, const rxj_value *args,
                       int64_t count, rxj_value *result);

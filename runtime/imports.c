@@ -154,6 +154,18 @@ int32_t rxj_rt_invoke(rxj_env *env, const rxj_value *closure, const rxj_value *a
                            closure->tuple.count - 1, result);
 }
 
+int32_t rxj_rt_loop(rxj_native *turn, rxj_env *env, const rxj_value *args, int64_t count,
+                    rxj_value *result) {
+    int32_t failed = turn(env, args, count, result);
+    while (!failed && result->kind == RXJ_NEXT_TURN) {
+        rxj_value next = *result;
+        *result = (rxj_value){0};
+        failed = turn(env, next.tuple.fields, (int64_t)next.tuple.count, result);
+        rxj_value_release(&next);
+    }
+    return failed;
+}
+
 int64_t rxj_rt_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -175,12 +187,29 @@ void rxj_rt_record_work(rxj_env *env, int64_t kernel, int64_t flops, int64_t byt
 #define SYMBOL(function) {#function, (void (*)(void))(function)}
 
 const rxj_symbol rxj_runtime_symbols[] = {
-    SYMBOL(rxj_rt_fail),        SYMBOL(rxj_rt_check_fault), SYMBOL(rxj_rt_expect),
-    SYMBOL(rxj_rt_check_stack), SYMBOL(rxj_rt_storage),     SYMBOL(rxj_rt_keep),
-    SYMBOL(rxj_rt_release),     SYMBOL(rxj_rt_invoke),      SYMBOL(rxj_rt_parallel),
-    SYMBOL(rxj_rt_clock),       SYMBOL(rxj_rt_record),      SYMBOL(rxj_rt_result_storage),
-    SYMBOL(rxj_rt_check_cuda),  SYMBOL(rxj_rt_check_wait),  SYMBOL(rxj_rt_prepare),
-    SYMBOL(rxj_rt_queue),       SYMBOL(rxj_rt_graph),       SYMBOL(rxj_rt_packed),
-    SYMBOL(rxj_rt_call),        SYMBOL(rxj_rt_set_apart),   SYMBOL(rxj_rt_frame),
-    SYMBOL(rxj_rt_record_work), SYMBOL(rxj_rt_locate),      {NULL, NULL},
+    SYMBOL(rxj_rt_fail),
+    SYMBOL(rxj_rt_check_fault),
+    SYMBOL(rxj_rt_expect),
+    SYMBOL(rxj_rt_check_stack),
+    SYMBOL(rxj_rt_storage),
+    SYMBOL(rxj_rt_keep),
+    SYMBOL(rxj_rt_release),
+    SYMBOL(rxj_rt_invoke),
+    SYMBOL(rxj_rt_parallel),
+    SYMBOL(rxj_rt_clock),
+    SYMBOL(rxj_rt_record),
+    SYMBOL(rxj_rt_result_storage),
+    SYMBOL(rxj_rt_check_cuda),
+    SYMBOL(rxj_rt_check_wait),
+    SYMBOL(rxj_rt_prepare),
+    SYMBOL(rxj_rt_queue),
+    SYMBOL(rxj_rt_graph),
+    SYMBOL(rxj_rt_packed),
+    SYMBOL(rxj_rt_call),
+    SYMBOL(rxj_rt_set_apart),
+    SYMBOL(rxj_rt_frame),
+    SYMBOL(rxj_rt_record_work),
+    SYMBOL(rxj_rt_locate),
+    SYMBOL(rxj_rt_loop),
+    {NULL, NULL},
 };

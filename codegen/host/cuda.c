@@ -10,6 +10,10 @@ static LLVMValueRef new_site(rxj_emitter *e) {
     return rxj_i64(e, ++e->unit->site_count);
 }
 
+void rxj_emit_submit(rxj_emitter *e) {
+    call_support(e, "relaxjit.submit", new_site(e));
+}
+
 void rxj_emit_wait(rxj_emitter *e) {
     call_support(e, "relaxjit.wait", new_site(e));
 }
@@ -29,7 +33,7 @@ void rxj_begin_region(rxj_emitter *e) {
 void rxj_end_region(rxj_emitter *e) {
     LLVMBasicBlockRef after = if_regions_are_graphs(e);
     rxj_store_member(e, e->env, offsetof(rxj_env, is_recording), rxj_i32(e, false));
-    call_support(e, "relaxjit.submit", new_site(e));
+    rxj_emit_submit(e);
     rxj_fall_through(e, after);
 }
 

@@ -28,6 +28,9 @@ void rxj_emit_launch(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *nest);
 /* Goes on when all that was launched is done. */
 void rxj_emit_wait(rxj_emitter *e);
 
+/* Launches what is queued, and does not wait. */
+void rxj_emit_submit(rxj_emitter *e);
+
 /* Around a call whose launches are to be one graph, where whole calls are not. */
 void rxj_begin_region(rxj_emitter *e);
 void rxj_end_region(rxj_emitter *e);

@@ -121,6 +121,29 @@ static void allocate_slots(rxj_host *h, LLVMBasicBlockRef body) {
     LLVMBuildBr(e->b, body);
 }
 
+static void begin_native(rxj_emitter *e, const char *symbol, bool is_exported) {
+    LLVMTypeRef params[] = {e->ptr, e->ptr, e->i64, e->ptr};
+    rxj_begin_function(e, symbol, e->i32, params, RXJ_COUNT(params));
+    /* It runs once through, so optimising it would cost more than it could save. */
+    rxj_leave_unoptimised(e->function);
+    if (is_exported)
+        LLVMSetLinkage(e->function, LLVMExternalLinkage);
+    e->env = LLVMGetParam(e->function, 0);
+}
+
+static void emit_loop(rxj_host h, LLVMValueRef turn, rxj_func *func, bool is_exported) {
+    rxj_emitter *e = &h.e;
+    begin_native(e, rxj_symbol_of(h.c, func), is_exported);
+    LLVMBasicBlockRef body = rxj_new_block(e, "body");
+    e->failed = rxj_new_block(e, "failed");
+    rxj_position_at(e, body);
+    rxj_emit_loop(&h, turn);
+    rxj_position_at(e, e->failed);
+    emit_return(&h, 1);
+    LLVMPositionBuilderAtEnd(e->b, LLVMGetEntryBasicBlock(e->function));
+    LLVMBuildBr(e->b, body);
+}
+
 static void emit_function(rxj_host h, const rxj_liveness *liveness) {
     rxj_func *func = liveness->func;
     function_emitter f = {h, rxj_alloc(h.c, liveness->step_count + 1, sizeof(rxj_roots))};
@@ -130,12 +153,11 @@ static void emit_function(rxj_host h, const rxj_liveness *liveness) {
         RXJ_PUSH(h.c, f.dying[root->last], root);
     bool is_bind = rxj_attr_is_true(func->attrs, RXJ_IS_BIND_ATTR);
     e->name = is_bind ? "binding the weights" : func->name;
-    rxj_begin_function(e, rxj_symbol_of(h.c, func), e->i32, NULL, 0);
-    /* It runs once through, so optimising it would cost more than it could save. */
-    rxj_leave_unoptimised(e->function);
-    if (!func->is_private || is_bind)
-        LLVMSetLinkage(e->function, LLVMExternalLinkage);
-    e->env = LLVMGetParam(e->function, 0);
+    bool is_loop = rxj_find_tail_calls(&f.h, func), is_exported = !func->is_private || is_bind;
+    begin_native(e, is_loop ? rxj_format(h.c, "turn.%s", func->name) : rxj_symbol_of(h.c, func),
+                 is_exported && !is_loop);
+    LLVMValueRef native = e->function;
+    f.h.done = rxj_new_block(e, "done");
     f.h.slots = rxj_stack_bytes(e, 0, "");
     LLVMBasicBlockRef body = rxj_new_block(e, "body");
     e->failed = rxj_new_block(e, "failed");
@@ -148,11 +170,14 @@ static void emit_function(rxj_host h, const rxj_liveness *liveness) {
     f.h.binding = NULL;
     e->binding_loc = 0;
     rxj_store_value(&f.h, rxj_hold(&f.h, func->body.result), LLVMGetParam(e->function, 3));
+    rxj_fall_through(e, f.h.done);
     emit_return(&f.h, 0);
     rxj_position_at(e, e->failed);
     emit_return(&f.h, 1);
     allocate_slots(&f.h, body);
     rxj_split_long_function(e);
+    if (is_loop)
+        emit_loop(h, native, func, is_exported);
 }
 
 static void release_builder(void *builder) {

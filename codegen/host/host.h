@@ -33,8 +33,10 @@ typedef struct rxj_host {
     rxj_vars symbols;             /* those with a value, in order */
     LLVMValueRef slots;
     size_t slot_count;
-    rxj_map slot_of;      /* by variable */
-    rxj_map result_paths; /* by a storage's variable */
+    rxj_map slot_of;        /* by variable */
+    rxj_map result_paths;   /* by a storage's variable */
+    rxj_map tail_calls;     /* by variable */
+    LLVMBasicBlockRef done; /* where the function returns, once it has stored its result */
     RXJ_VEC(rxj_func *) * wanted;
 } rxj_host;
 
@@ -97,6 +99,16 @@ void rxj_require_equal(rxj_host *h, rxj_expr *actual, rxj_expr *wanted, const ch
 
 /* Fills in `result_paths`. Only the runtime may call `entry`. */
 void rxj_find_result_storages(rxj_host *h, rxj_func *entry);
+
+/* ---- Loops (tail_calls.c) ---- */
+
+/* Fills in `tail_calls`, and says whether there is any. */
+bool rxj_find_tail_calls(rxj_host *h, rxj_func *func);
+
+rxj_held *rxj_emit_tail_call(rxj_host *h, rxj_exprs args);
+
+/* The whole of a function that only repeats `turn`. */
+void rxj_emit_loop(rxj_host *h, LLVMValueRef turn);
 
 /* ---- Overlaps (overlaps.c) ---- */
 

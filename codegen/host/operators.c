@@ -101,6 +101,8 @@ static rxj_held *emit_any_call(rxj_host *h, rxj_exprs operands) {
     rxj_func *func = rxj_func_of(e->unit->program, callee);
     if (kernel)
         return call_kernel(h, kernel, rxj_exprs_from(operands, 1));
+    if (rxj_get(&h->tail_calls, h->binding->var))
+        return rxj_emit_tail_call(h, rxj_exprs_from(operands, 1));
     LLVMValueRef boxes = box_arguments(h, operands),
                  count = rxj_i64(e, (int64_t)operands.count - 1), slot = rxj_slot(h);
     rxj_try_at(e, rxj_call_extern(e, "rxj_rt_check_stack", e->i32, RXJ_VALUES(e->env)),
