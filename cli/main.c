@@ -11,7 +11,7 @@ enum {
     EXIT_USAGE = 2,
     CROSS = FLAG(TRIPLE) | FLAG(CPU),
     CALLING = COMPILING | FLAG(FUNCTION) | FLAG(INPUTS) | FLAG(WEIGHTS) | FLAG(RANDOM_INPUTS) |
-              FLAG(DIM) | FLAG(THREADS) | FLAG(TENSOR_OUTPUT),
+              FLAG(DIM) | FLAG(THREADS) | FLAG(SEED) | FLAG(TENSOR_OUTPUT),
 };
 
 static const command commands[] = {

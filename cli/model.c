@@ -93,6 +93,7 @@ static bool instantiate(const options *asked, model *m) {
     rxj_instance_options chosen = {.size = sizeof chosen, .threads = asked->threads};
     if (!succeeded(rxj_instance_create(m->executable, &chosen, &m->instance)))
         return false;
+    rxj_instance_seed(m->instance, (uint64_t)asked->seed);
     const rxj_function *function = m->arguments.function;
     const rxj_value *weights = m->arguments.values + function->input_count;
     double start = now();

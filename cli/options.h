@@ -12,6 +12,7 @@ typedef enum flag_id {
     FLAG_RANDOM_INPUTS,
     FLAG_DIM,
     FLAG_THREADS,
+    FLAG_SEED,
     FLAG_PROFILE,
     FLAG_PASSES,
     FLAG_PRINT_AFTER_ALL,
@@ -69,6 +70,7 @@ typedef struct options {
     size_t class_count;
     const char *function, *inputs, *weights, *output, *passes, *format, *prefix;
     size_t threads;
+    int64_t seed;
     chosen_size *dims;
     size_t dim_count;
     rxj_config *config;

@@ -23,6 +23,7 @@ struct rxj_instance {
     rxj_bound *bindings;           /* for each entry */
     pthread_mutex_t bindings_lock; /* to change them, or to read another instance's */
     rxj_kernel_time *times;
+    uint64_t random_state;
     atomic_uint_least64_t user; /* the serial of the thread that is using it, or 0 */
 
     /* The call in progress. */

@@ -179,6 +179,10 @@ RXJ_API rxj_status rxj_instance_create(rxj_executable *executable,
 
 RXJ_API void rxj_instance_release(rxj_instance *instance);
 
+/* Starts the instance's random numbers anew. After one seed, the same calls give the same numbers,
+ * with any number of threads. A new instance's seed is 0. No call may be running on it. */
+RXJ_API void rxj_instance_seed(rxj_instance *instance, uint64_t seed);
+
 /* Where the tensors of calls and of results are. */
 RXJ_API DLDevice rxj_instance_device(const rxj_instance *instance);
 

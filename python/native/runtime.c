@@ -44,6 +44,15 @@ METHOD(instance_create) {
     return resumed(thread, status) ? own_instance(instance) : NULL;
 }
 
+METHOD(instance_seed) {
+    rxj_instance *instance = NULL;
+    unsigned long long seed = 0;
+    if (!PyArg_ParseTuple(args, "O&K", as_instance, &instance, &seed))
+        return NULL;
+    rxj_instance_seed(instance, seed);
+    Py_RETURN_NONE;
+}
+
 METHOD(instance_device) {
     rxj_instance *instance = NULL;
     if (!PyArg_ParseTuple(args, "O&", as_instance, &instance))
@@ -173,6 +182,7 @@ METHOD(tensors_write) {
 PyMethodDef runtime_methods[] = {
     ROW(executable_functions),
     ROW(instance_create),
+    ROW(instance_seed),
     ROW(instance_device),
     ROW(bind),
     ROW(call),

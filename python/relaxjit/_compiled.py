@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import html
+import operator
 import os
 import threading
 import weakref
@@ -207,6 +208,11 @@ class CompiledModule:
     def bind(self, weights: _weights.Weights) -> None:
         """Binds the weights of `main`; see `Function.bind`."""
         self["main"].bind(weights)
+
+    def seed(self, seed: int) -> None:
+        """Starts the module's random numbers anew. A new module, or a copy, has the seed 0."""
+        with self._instance.turn:
+            _native.instance_seed(self._instance.handle, operator.index(seed))
 
     def plan(self, format: Literal["text", "json", "html"] = "text") -> str:
         """Where every buffer lives."""

@@ -10,6 +10,7 @@ static const rxj_builtin builtins[] = {
     {"tvm.contrib.sort.argsort", rxj_argsort},
     {"tvm.contrib.sort.topk", rxj_topk},
     {"relax.run.nonzero", rxj_nonzero},
+    {"relaxjit.random_key", rxj_random_key, true},
     {"vm.builtin.attention_kv_cache_create", rxj_kv_cache_create, true},
     {"vm.builtin.attention_kv_cache_append", rxj_kv_cache_append, true},
     {"vm.builtin.attention_kv_cache_view", rxj_kv_cache_view, true},

@@ -12,8 +12,8 @@ typedef struct rxj_builtin {
 /* NULL if there is none of that name. */
 const rxj_builtin *rxj_find_builtin(const char *name);
 
-rxj_packed_function rxj_sort, rxj_argsort, rxj_topk, rxj_nonzero, rxj_kv_cache_create,
-    rxj_kv_cache_append, rxj_kv_cache_view;
+rxj_packed_function rxj_sort, rxj_argsort, rxj_topk, rxj_nonzero, rxj_random_key,
+    rxj_kv_cache_create, rxj_kv_cache_append, rxj_kv_cache_view;
 
 /* Requires an argument for each letter: Tensor, Shape, Integer, teXt or Object. The tensors must be
  * on the instance's device. */
