@@ -75,6 +75,10 @@ typedef const struct rxj_kernel {
     struct rxj_kernel_report *report; /* how it was scheduled, if that is to be explained */
 } rxj_kernel;
 
+/* On a kernel: floats that it multiplies by quantised weights may be rounded to 8 bits in blocks.
+ */
+#define RXJ_QUANTIZE_ATTR "relaxjit.quantize_data"
+
 static inline const char *rxj_title_of(rxj_kernel *kernel) {
     return kernel->title ? kernel->title : kernel->name;
 }

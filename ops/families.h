@@ -10,6 +10,7 @@ extern rxj_operator_row rxj_slice_rows[];
 extern rxj_operator_row rxj_gather_rows[];
 extern rxj_operator_row rxj_reduction_rows[];
 extern rxj_operator_row rxj_product_rows[];
+extern rxj_operator_row rxj_quantized_rows[];
 extern rxj_operator_row rxj_convolution_rows[];
 extern rxj_operator_row rxj_pooling_rows[];
 extern rxj_operator_row rxj_norm_rows[];

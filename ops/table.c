@@ -10,6 +10,7 @@ static const rxj_family families[] = {
     {"Gathering", rxj_gather_rows},
     {"Reductions and scans", rxj_reduction_rows},
     {"Products", rxj_product_rows},
+    {"Quantised weights", rxj_quantized_rows},
     {"Convolutions", rxj_convolution_rows},
     {"Pooling", rxj_pooling_rows},
     {"Softmax, norms and losses", rxj_norm_rows},

@@ -205,6 +205,9 @@ rxj_expr *rxj_combine_pair(rxj_definition *d, rxj_combiner combiner, rxj_expr *t
 rxj_buffer *rxj_reduce(rxj_definition *d, rxj_combiner combiner, rxj_exprs at, rxj_exprs over,
                        rxj_expr *term);
 
+/* Sets an attribute of the kernel that has the latest stage. */
+void rxj_mark_kernel(rxj_definition *d, const char *attr);
+
 /* The `position`, an int64 that grows with `over`, of the greatest or the least term. A NaN wins.
  * Of equal terms, the first does, or the last. */
 rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_combiner combiner, bool takes_last,

@@ -17,6 +17,11 @@ rxj_definition_step *rxj_current_step(rxj_definition *d, rxj_step_kind kind) {
     return RXJ_LAST(s->list);
 }
 
+void rxj_mark_kernel(rxj_definition *d, const char *attr) {
+    rxj_definition_step *step = RXJ_LAST(d->steps->list);
+    step->attrs = rxj_with_attr(d->c, step->attrs, attr, rxj_number(d->c, RXJ_BOOL, 1));
+}
+
 rxj_buffer *rxj_made_tensor(rxj_definition *d, rxj_step_kind kind, DLDataType dtype,
                             rxj_exprs shape) {
     rxj_context *c = d->c;
@@ -182,12 +187,13 @@ rxj_bindings rxj_bind_steps(rxj_definition *d) {
             continue;
         }
         kernel_call k = {RXJ_NEW(c, struct rxj_kernel, .name = rxj_short_name(d),
-                                 .loc = d->steps->loc, .is_private = true)};
+                                 .loc = d->steps->loc, .is_private = true, .attrs = step->attrs)};
         take_inputs(&k, &usages.at[i], step);
         take_outputs(&k, &usages.at[i], step);
         rxj_push_all(c, &k.kernel->body, step->body);
         if (!k.updates)
-            k.kernel->attrs = rxj_with_attr(c, NULL, "tirx.noalias", rxj_number(c, RXJ_BOOL, 1));
+            k.kernel->attrs =
+                rxj_with_attr(c, step->attrs, "tirx.noalias", rxj_number(c, RXJ_BOOL, 1));
         if (k.results.count)
             bind_call(d, &k, d->site->add_kernel(k.kernel, d->site->data), &out);
     }

@@ -9,6 +9,7 @@ typedef struct rxj_definition_step {
     rxj_step_kind kind;
     rxj_stmts body;
     rxj_binding *binding;
+    rxj_expr *attrs; /* of the kernel */
 } rxj_definition_step;
 
 /* What is known of a buffer that stands for a tensor. */

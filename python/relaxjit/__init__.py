@@ -9,16 +9,20 @@ from importlib import metadata as _metadata
 
 from ._api import compile, export, from_onnx, from_torch
 from ._compiled import CompiledModule, Function
+from ._quantize import QuantizedWeight
+from ._quantize import quantize_matrix as quantize
 from ._values import Opaque, Shape
 
 __all__ = [
     "CompiledModule",
     "Function",
     "Opaque",
+    "QuantizedWeight",
     "Shape",
     "compile",
     "export",
     "from_onnx",
     "from_torch",
+    "quantize",
 ]
 __version__ = _metadata.version(__name__)

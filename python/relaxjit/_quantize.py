@@ -1,0 +1,111 @@
+"""Weights as blocks of small integers, each block with a scale of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._tensors import is_torch
+
+Format: TypeAlias = Literal["int4", "int8"]
+
+_BITS = {"int4": 4, "int8": 8}
+# The codes that a block's peak is tried at. One past the last code clips it, for finer steps.
+_PEAK_CODES = {4: (8.0, 7.0, 7.35, 7.7, 8.3, 8.6, 8.9), 8: (128.0, 127.0, 126.0, 125.0)}
+_CHUNK = 1 << 16  # elements that stay in the cache through the search
+
+
+@dataclass(frozen=True)
+class QuantizedWeight:
+    """A matrix as `R.nn.quantized_linear` and `R.nn.quantized_embedding` take it."""
+
+    codes: NDArray[np.uint8]  # (rows, blocks, bytes in a block)
+    scales: NDArray[np.floating[Any]]  # (rows, blocks)
+    bits: int
+    shape: tuple[int, int]
+
+    def dequantize(self) -> NDArray[np.float32]:
+        """The values that it stands for."""
+        rows, blocks, size = self.codes.shape
+        shifts = np.arange(0, 8, self.bits, dtype=np.uint8)
+        codes = (self.codes[..., None] >> shifts) & ((1 << self.bits) - 1)
+        steps = codes.astype(np.float32) - (1 << (self.bits - 1))
+        values: NDArray[np.float32] = steps * self.scales.astype(np.float32)[..., None, None]
+        return values.reshape(rows, blocks * size * len(shifts))[:, : self.shape[1]]
+
+
+def quantize_matrix(matrix: Any, weights: Format = "int4", block: int = 32) -> QuantizedWeight:
+    """Blocks run along each row, and the last is filled up with zeros."""
+    check_format(weights, block)
+    bits = _BITS[weights]
+    values = np.asarray(matrix.detach().cpu().float() if is_torch(matrix) else matrix)
+    if values.ndim != 2 or values.dtype.kind != "f":
+        raise ValueError(f"expected a matrix of floats, not {values.dtype} of shape {values.shape}")
+    rows, length = values.shape
+    blocks = -(-length // block)
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    if not largest <= float(np.finfo(np.float32).max):
+        raise ValueError("a matrix with an infinity or a NaN cannot be quantised")
+    codes = np.empty((rows, blocks, block * bits // 8), np.uint8)
+    scales = np.empty((rows, blocks), _scale_dtype(largest / (1 << (bits - 1))))
+    step = max(_CHUNK // max(length, 1), 1)
+    for first in range(0, rows if length else 0, step):
+        part = slice(first, first + step)
+        padded = np.pad(values[part].astype(np.float32), ((0, 0), (0, blocks * block - length)))
+        columns = np.ascontiguousarray(padded.reshape(-1, block).T)  # a block in each
+        scales[part] = _best_scales(columns, bits).reshape(-1, blocks)
+        codes[part] = _encode(columns, scales[part].ravel(), bits).reshape(codes[part].shape)
+    return QuantizedWeight(codes, scales, bits, (rows, length))
+
+
+def check_format(weights: str, block: int) -> None:
+    if weights not in _BITS:
+        raise ValueError(f"weights is 'int4' or 'int8', not {weights!r}")
+    if block < 16 or block % 16:
+        raise ValueError(f"block is a positive multiple of 16, not {block}")
+
+
+def _scale_dtype(largest: float) -> str:
+    """float16, unless the scales would overflow it or be denormal throughout."""
+    half = np.finfo(np.float16)
+    fits = largest == 0 or float(half.tiny) <= largest <= float(half.max) / 2
+    return "float16" if fits else "float32"
+
+
+def _ratio(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
+    ratio: NDArray[np.float32] = a / np.where(b == 0, np.float32(np.inf), b)
+    return ratio
+
+
+def _rounded(steps: NDArray[np.float32], bits: int) -> NDArray[np.float32]:
+    half = 1 << (bits - 1)
+    return np.clip(np.rint(steps, out=steps), -half, half - 1, out=steps)
+
+
+def _best_scales(columns: NDArray[np.float32], bits: int) -> NDArray[np.float32]:
+    """The scale of least squared error for each column, among the roundings that are tried.
+
+    There is one more negative code than positive, so the sign puts the peak on that side.
+    """
+    high, low = columns.max(0), columns.min(0)
+    peaks = np.where(high > -low, high, low)
+    unit = _ratio(columns, peaks)
+    best, least = np.zeros_like(peaks), np.full_like(peaks, np.inf)
+    for code in _PEAK_CODES[bits]:
+        steps = _rounded(unit * np.float32(-code), bits)
+        scales = _ratio(np.einsum("ij,ij->j", steps, unit), np.einsum("ij,ij->j", steps, steps))
+        steps *= scales
+        steps -= unit
+        errors = np.einsum("ij,ij->j", steps, steps)
+        best, least = np.where(errors < least, scales, best), np.minimum(errors, least)
+    scaled: NDArray[np.float32] = best * peaks
+    return scaled
+
+
+def _encode(columns: NDArray[np.float32], scales: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+    steps = _rounded(_ratio(columns, scales.astype(np.float32)), bits)
+    codes = (steps + (1 << (bits - 1))).astype(np.uint8)
+    return (codes if bits == 8 else codes[0::2] | codes[1::2] << 4).T
