@@ -37,6 +37,8 @@ pkg_check_modules(FORMATS REQUIRED IMPORTED_TARGET jansson libzip)
 find_path(DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 find_path(UTHASH_INCLUDE uthash.h REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(NANOPB_INCLUDE pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
+find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
 
 # llvm-config, since LLVM's own CMake package needs a C++ compiler and the static libraries.
 find_program(LLVM_CONFIG REQUIRED
@@ -56,9 +58,9 @@ file(REAL_PATH ${LLVM_LIBRARY} LLVM_LIBRARY)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-  ir/*.c ops/*.c planner/*.c schedule/*.c codegen/*.c jit/*.c)
+  ir/*.c ops/*.c import/*.c planner/*.c schedule/*.c codegen/*.c jit/*.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS
-  include/*.h runtime/*.h ir/*.h ops/*.h planner/*.h schedule/*.h codegen/*.h jit/*.h)
+  include/*.h runtime/*.h ir/*.h ops/*.h import/*.h planner/*.h schedule/*.h codegen/*.h jit/*.h)
 set(all_sources ${runtime_sources} ${compiler_sources} ${headers})
 list(JOIN all_sources "\n" source_lines)
 file(GENERATE OUTPUT sources.txt CONTENT "${source_lines}")
@@ -73,7 +75,7 @@ foreach(objects runtime_objects compiler_objects)
   target_link_libraries(${objects} PRIVATE ${runtime_needs})
 endforeach()
 target_include_directories(compiler_objects SYSTEM PRIVATE
-  ${llvm_includedir} ${UTHASH_INCLUDE} ${XXHASH_INCLUDE})
+  ${llvm_includedir} ${UTHASH_INCLUDE} ${XXHASH_INCLUDE} ${NANOPB_INCLUDE})
 target_compile_definitions(compiler_objects PRIVATE RXJ_VERSION="${PROJECT_VERSION}")
 
 function(relaxjit_library target kind file)
@@ -84,7 +86,7 @@ function(relaxjit_library target kind file)
   target_link_libraries(${target} PRIVATE ${runtime_needs})
   if(file STREQUAL relaxjit)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:compiler_objects>)
-    target_link_libraries(${target} PRIVATE ${LLVM_LIBRARY} m)
+    target_link_libraries(${target} PRIVATE ${LLVM_LIBRARY} ${NANOPB_LIBRARY} m)
   endif()
 endfunction()
 
@@ -92,6 +94,7 @@ relaxjit_library(relaxjit_shared SHARED relaxjit)
 relaxjit_library(relaxjit_static STATIC relaxjit)
 relaxjit_library(relaxjit_runtime_shared SHARED relaxjit_runtime)
 relaxjit_library(relaxjit_runtime_static STATIC relaxjit_runtime)
+target_link_options(relaxjit_shared PRIVATE LINKER:--exclude-libs,libprotobuf-nanopb.a)
 target_link_options(relaxjit_runtime_shared PRIVATE LINKER:--no-undefined)
 
 # For a host that includes relaxjit/llvm.h, and so needs the same LLVM.

@@ -23,7 +23,7 @@ static void add_text(rxj_context *c, rxj_string *facts, const char *text) {
 }
 
 /* The source counts with its name and its layout, since the code's messages give positions. It does
- * not tell a module that was built or lowered from others. */
+ * not tell a module that was built, imported or lowered. No code depends on attached weights. */
 static void add_module(rxj_context *c, rxj_string *facts, const rxj_module *module) {
     add_text(c, facts, c->source->name);
     add_text(c, facts, module->class_name ? module->class_name : "");
@@ -31,7 +31,7 @@ static void add_module(rxj_context *c, rxj_string *facts, const rxj_module *modu
     for (size_t i = 0; i < c->source->place_count; i++)
         add_text(c, facts, c->source->places[i]);
     if (module->parent || !c->source->size)
-        add_text(c, facts, rxj_print_script(c, module->program).at);
+        add_text(c, facts, rxj_print_script(c, rxj_without_params(c, module->program)).at);
 }
 
 static void add_cpu(rxj_context *c, rxj_string *facts, const rxj_cpu *cpu) {

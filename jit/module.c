@@ -1,6 +1,7 @@
 /* Reading, printing and comparing modules. */
 #include "jit/module.h"
 
+#include "import/onnx/import.h"
 #include "ir/equal.h"
 #include "ir/script/script.h"
 #include "ir/verify.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 enum { MAX_SOURCE_GIB = 16 };
@@ -20,6 +22,7 @@ typedef struct reading {
     const char *text; /* NULL to read the file `name` */
     size_t size;
     const char *class_name;
+    const rxj_onnx_request *onnx; /* NULL for TVMScript */
 } reading;
 
 static void close_file(void *file) {
@@ -64,12 +67,20 @@ static void read_module(rxj_context *c, void *data) {
     rxj_verify(c, job->module->program);
 }
 
+static void import_module(rxj_context *c, void *data) {
+    reading *job = data;
+    rxj_set_source(c, job->name, "", 0);
+    job->module->program = rxj_import_onnx(c, job->onnx, &job->module->files);
+    rxj_verify(c, job->module->program);
+}
+
 static rxj_status create(reading job, rxj_module **out) {
     job.module = calloc(1, sizeof *job.module);
     if (!job.module)
         return rxj_out_of_memory();
     job.module->references = 1;
-    rxj_status status = rxj_protect(&job.module->context, read_module, &job);
+    rxj_status status =
+        rxj_protect(&job.module->context, job.onnx ? import_module : read_module, &job);
     if (status)
         rxj_module_release(job.module);
     else
@@ -83,7 +94,30 @@ rxj_status rxj_module_parse_class(const char *text, size_t size, const char *nam
 }
 
 rxj_status rxj_module_read_class(const char *path, const char *class_name, rxj_module **out) {
-    return create((reading){.name = path, .class_name = class_name}, out);
+    const char *extension = strrchr(path, '.');
+    if (!extension || strcasecmp(extension, ".onnx") != 0)
+        return create((reading){.name = path, .class_name = class_name}, out);
+    return class_name ? rxj_error(RXJ_ERROR_ARGUMENT, "%s is ONNX, so it has no classes", path)
+                      : rxj_module_read_onnx(path, NULL, 0, out);
+}
+
+rxj_status rxj_module_read_onnx(const char *path, const rxj_input_shape *shapes, size_t shape_count,
+                                rxj_module **out) {
+    rxj_onnx_request request = {path, .shapes = shapes, shape_count};
+    return create((reading){.name = path, .onnx = &request}, out);
+}
+
+rxj_status rxj_module_parse_onnx(const void *bytes, size_t size, const char *name,
+                                 const rxj_input_shape *shapes, size_t shape_count,
+                                 rxj_module **out) {
+    rxj_onnx_request request = {NULL, {size ? bytes : "", size}, shapes, shape_count};
+    return create((reading){.name = name, .onnx = &request}, out);
+}
+
+rxj_status rxj_module_check_files(const rxj_module *module) {
+    for (; module; module = module->parent)
+        RXJ_TRY(rxj_onnx_check_files(&module->files));
+    return NULL;
 }
 
 rxj_status rxj_module_parse(const char *text, size_t size, const char *name, rxj_module **out) {
@@ -107,6 +141,7 @@ rxj_module *rxj_module_retain(const rxj_module *module) {
 void rxj_module_release(rxj_module *module) {
     while (module && atomic_fetch_sub(&module->references, 1) == 1) {
         rxj_module *parent = module->parent;
+        rxj_onnx_release_files(&module->files);
         rxj_context_clear(&module->context);
         free(module);
         module = parent;
@@ -118,6 +153,7 @@ rxj_context rxj_context_after(const rxj_module *module) {
 }
 
 rxj_status rxj_work_on(const rxj_module *module, void (*work)(rxj_context *, void *), void *data) {
+    RXJ_TRY(rxj_module_check_files(module));
     rxj_context c = rxj_context_after(module);
     rxj_status status = rxj_protect_compile(&c, work, data);
     rxj_context_clear(&c);

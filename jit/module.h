@@ -1,6 +1,7 @@
 /* The public module: an IR module, and the memory that it lives in. */
 #pragma once
 
+#include "import/onnx/files.h"
 #include "ir/relax.h"
 
 #include <relaxjit/relaxjit.h>
@@ -13,6 +14,7 @@ struct rxj_module {
     const rxj_program *program;
     const char *warnings;
     const char *class_name; /* if it was chosen among the modules of its source */
+    rxj_onnx_files files;   /* that its attached weights lie in */
 };
 
 rxj_module *rxj_module_retain(const rxj_module *module);

@@ -42,6 +42,9 @@ static const pass passes[] = {
     {.name = "VMShapeLower", .run = rxj_vm_shape_lower},
     {.name = "AttachGlobalSymbol", .run = rxj_attach_global_symbol},
 
+    /* For printing. */
+    {.name = "DetachParams", .run = rxj_detach_params},
+
     /* For TVM's VM. */
     {.name = "RewriteCUDAGraph", .run = rxj_rewrite_cuda_graph},
     {.name = "KillAfterLastUse", .run = rxj_kill_after_last_use},

@@ -24,7 +24,7 @@ rxj_expr *rxj_operator_call(rxj_context *c, rxj_loc loc, const char *name, rxj_e
     return call;
 }
 
-static rxj_definition *run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site) {
+rxj_definition *rxj_run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site) {
     rxj_definition *d =
         RXJ_NEW(c, rxj_definition, .c = c, .row = rxj_operator_of(call), .site = site);
     d->steps = RXJ_NEW(c, struct rxj_steps, .loc = call->loc, .first_own_var = c->var_count);
@@ -73,7 +73,7 @@ static rxj_typing type_result(const rxj_definition *d, rxj_buffer *result, rxj_e
 }
 
 rxj_typing rxj_type_operator(rxj_context *c, rxj_expr *call) {
-    const rxj_definition *d = run_definition(c, call, NULL);
+    const rxj_definition *d = rxj_run_definition(c, call, NULL);
     rxj_types types = {0}, patterns = {0};
     rxj_exprs named = {0};
     RXJ_EACH (result, d->steps->results) {
@@ -104,7 +104,7 @@ rxj_type *rxj_guess_operator_type(rxj_context *c, rxj_expr *call) {
 }
 
 rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site) {
-    rxj_definition *d = run_definition(c, call, site);
+    rxj_definition *d = rxj_run_definition(c, call, site);
     RXJ_EACH (result, d->steps->results)
         rxj_value_of(d, result);
     rxj_bindings bindings = rxj_bind_steps(d);

@@ -85,7 +85,7 @@ static rxj_expr *position(rxj_definition *d, rxj_expr *given, rxj_expr *n) {
         return n;
     if (given->kind == RXJ_INT && given->integer <= -RXJ_MAX_BYTES)
         return rxj_int(d->c, -1);
-    return RXJ_INDEX(d, "select(i < 0, i + n, i)", given, n);
+    return RXJ_INDEX(d, "i + select(i < 0, n, 0)", given, n);
 }
 
 static range forward_range(rxj_definition *d, rxj_expr *n, rxj_expr *begin, rxj_expr *end,

@@ -104,6 +104,13 @@ rxj_exprs rxj_write_elements(rxj_writer *w, rxj_expr *tensor, bool are_sizes) {
     return symbols;
 }
 
+rxj_expr *rxj_write_size(rxj_writer *w, rxj_expr *size) {
+    rxj_expr *symbol = rxj_fresh_symbol(w->c, true);
+    add_binding(w, (struct rxj_binding){RXJ_MATCH_CAST, .value = rxj_shape(w->c, RXJ_EXPRS(size))},
+                "size", type_of(w, rxj_shape(w->c, RXJ_EXPRS(symbol))));
+    return symbol;
+}
+
 void rxj_write_check(rxj_writer *w, rxj_expr *condition, const char *message, rxj_exprs values) {
     rxj_context *c = w->c;
     rxj_exprs args = {0};

@@ -27,6 +27,9 @@ rxj_expr *rxj_write_match(rxj_writer *w, rxj_expr *tensor, rxj_exprs dims);
  * With `are_sizes`, a negative one is an error. */
 rxj_exprs rxj_write_elements(rxj_writer *w, rxj_expr *tensor, bool are_sizes);
 
+/* A new symbol for `size`, which must not be negative. */
+rxj_expr *rxj_write_size(rxj_writer *w, rxj_expr *size);
+
 /* The call fails with `message` unless `condition`, a scalar or a tensor of one element, holds.
  * Up to two "{}" in the message show `values`. */
 void rxj_write_check(rxj_writer *w, rxj_expr *condition, const char *message, rxj_exprs values);

@@ -21,7 +21,11 @@ rxj_pass_function rxj_legalize_ops, rxj_copy_written_constants, rxj_rewrite_data
     rxj_to_non_dataflow, rxj_remove_dead_bindings, rxj_hoist_weights, rxj_remove_purity_checking,
     rxj_call_tir_rewrite, rxj_inline_packed_kernels, rxj_remove_unused_kernels, rxj_lift_scratch,
     rxj_write_in_place, rxj_poison_dead_tensors, rxj_static_plan_block_memory,
-    rxj_lower_alloc_tensor, rxj_fold_aliases, rxj_vm_shape_lower, rxj_attach_global_symbol;
+    rxj_lower_alloc_tensor, rxj_fold_aliases, rxj_vm_shape_lower, rxj_attach_global_symbol,
+    rxj_detach_params;
+
+/* What DetachParams gives. */
+const rxj_program *rxj_without_params(rxj_context *c, const rxj_program *program);
 
 /* FoldAliases as the last step of a pass, which has made `program` out of `before`. */
 const rxj_program *rxj_fold_aliases_in(rxj_pass_context *p, const rxj_program *before,

@@ -49,7 +49,7 @@ typedef struct rxj_module rxj_module;
 RXJ_API rxj_status rxj_module_parse(const char *text, size_t size, const char *name,
                                     rxj_module **out);
 
-/* The same, from a file. */
+/* The same, from a file. One whose name ends in .onnx is an ONNX model. */
 RXJ_API rxj_status rxj_module_read(const char *path, rxj_module **out);
 
 /* The same two, for a text that has several modules: `class_name` chooses one. With NULL there must
@@ -58,6 +58,29 @@ RXJ_API rxj_status rxj_module_parse_class(const char *text, size_t size, const c
                                           const char *class_name, rxj_module **out);
 RXJ_API rxj_status rxj_module_read_class(const char *path, const char *class_name,
                                          rxj_module **out);
+
+/* The dims that an ONNX model's input is to have, in the place of those that the model says. */
+typedef struct rxj_input_shape {
+    const char *name;
+    const int64_t *dims;
+    size_t rank;
+} rxj_input_shape;
+
+/* Imports an ONNX model as the function "main", with its weights attached. Those are mapped from
+ * the file and its external data, which must not be written to while the module, or what is
+ * compiled from it, may still bind them. The caller owns `*out`. */
+RXJ_API rxj_status rxj_module_read_onnx(const char *path, const rxj_input_shape *shapes,
+                                        size_t shape_count, rxj_module **out);
+
+/* The same from `size` bytes, of which the weights are copied. Messages call the model `name`. It
+ * cannot have external data. */
+RXJ_API rxj_status rxj_module_parse_onnx(const void *bytes, size_t size, const char *name,
+                                         const rxj_input_shape *shapes, size_t shape_count,
+                                         rxj_module **out);
+
+/* An error if a file that the module's weights are mapped from has been written to since. All that
+ * prints or compiles a module checks this first. */
+RXJ_API rxj_status rxj_module_check_files(const rxj_module *module);
 
 /* The warnings from reading, each ending in a newline, or "". Lives as long as `module`. */
 RXJ_API const char *rxj_module_warnings(const rxj_module *module);

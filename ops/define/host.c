@@ -2,6 +2,7 @@
 #include "ir/constant.h"
 #include "ir/infer.h"
 #include "ir/script/script.h"
+#include "ir/walk.h"
 #include "ops/define/steps.h"
 
 void rxj_reject(rxj_definition *d, const char *format, ...) {
@@ -146,6 +147,12 @@ static bool covers(rxj_context *c, rxj_expr *whole, rxj_expr *part) {
            (covers(c, whole->args.at[1], part) || covers(c, whole->args.at[2], part));
 }
 
+/* As min(n, 512) is 1 if n is. */
+static bool is_one_with(rxj_context *c, rxj_expr *dim, rxj_expr *symbol) {
+    return symbol->kind == RXJ_VAR &&
+           rxj_is_int(rxj_simplify_index(c, rxj_replace(c, dim, symbol->var, rxj_int(c, 1))), 1);
+}
+
 static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
     rxj_context *c = d->c;
     if (covers(c, a, b))
@@ -154,9 +161,9 @@ static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
         return b;
     rxj_ensure(d, RXJ_FORMULA(d, "a == b or a == 1 or b == 1", a, b),
                "dimensions of {} and {} do not broadcast", RXJ_EXPRS(a, b));
-    if (rxj_prove_unequal(c, a, rxj_int(c, 1)))
+    if (rxj_prove_unequal(c, a, rxj_int(c, 1)) || is_one_with(c, b, a))
         return a;
-    if (rxj_prove_unequal(c, b, rxj_int(c, 1)))
+    if (rxj_prove_unequal(c, b, rxj_int(c, 1)) || is_one_with(c, a, b))
         return b;
     /* The test repeats a dim, so it is of the one that is not already a choice. */
     return a->kind == RXJ_SELECT ? RXJ_FORMULA(d, "select(b == 1, a, b)", b, a)

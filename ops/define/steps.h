@@ -44,6 +44,8 @@ struct rxj_steps {
     rxj_buffers results;
 };
 
+rxj_definition *rxj_run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site);
+
 void rxj_sort_operands(rxj_definition *d, rxj_expr *call);
 void rxj_refuse_unread(rxj_definition *d);
 

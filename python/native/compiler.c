@@ -36,6 +36,62 @@ METHOD(module_read) {
     return resumed(thread, status) ? own_module(module) : NULL;
 }
 
+/* From a tuple of pairs: a name, and bytes that hold the dims as int64. The caller frees `*out`. */
+static bool read_shapes(PyObject *pairs, rxj_input_shape **out) {
+    *out = PyMem_Calloc((size_t)PyTuple_Size(pairs) + 1, sizeof **out);
+    if (!*out)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < PyTuple_Size(pairs); i++) {
+        rxj_input_shape *shape = &(*out)[i];
+        Py_ssize_t bytes = 0;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(pairs, i), "sy#", &shape->name, &shape->dims, &bytes))
+            return false;
+        shape->rank = (size_t)bytes / sizeof *shape->dims;
+    }
+    return true;
+}
+
+METHOD(module_import_onnx) {
+    const char *source = NULL;
+    Py_ssize_t size = 0;
+    int is_path = 0;
+    PyObject *pairs = NULL;
+    rxj_input_shape *shapes = NULL;
+    rxj_module *module = NULL;
+    bool ok = PyArg_ParseTuple(args, "y#pO!", &source, &size, &is_path, &PyTuple_Type, &pairs) &&
+              read_shapes(pairs, &shapes);
+    if (ok && is_path && strlen(source) != (size_t)size) {
+        PyErr_SetString(PyExc_ValueError, "embedded null byte");
+        ok = false;
+    }
+    if (ok) {
+        size_t count = (size_t)PyTuple_Size(pairs);
+        PyThreadState *thread = PyEval_SaveThread();
+        ok = resumed(thread, is_path ? rxj_module_read_onnx(source, shapes, count, &module)
+                                     : rxj_module_parse_onnx(source, (size_t)size, "<ModelProto>",
+                                                             shapes, count, &module));
+    }
+    PyMem_Free(shapes);
+    return ok ? own_module(module) : NULL;
+}
+
+METHOD(module_check_files) {
+    rxj_module *module = NULL;
+    if (!PyArg_ParseTuple(args, "O&", as_module, &module))
+        return NULL;
+    return succeeded(rxj_module_check_files(module)) ? Py_NewRef(Py_None) : NULL;
+}
+
+METHOD(module_lower) {
+    rxj_module *module = NULL, *lowered = NULL;
+    const char *passes = NULL;
+    if (!PyArg_ParseTuple(args, "O&s", as_module, &module, &passes))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return resumed(thread, rxj_module_lower(module, passes, NULL, &lowered)) ? own_module(lowered)
+                                                                             : NULL;
+}
+
 METHOD(module_warnings) {
     rxj_module *module = NULL;
     if (!PyArg_ParseTuple(args, "O&", as_module, &module))
@@ -101,6 +157,9 @@ static PyMethodDef compiler_methods[] = {
     ROW(config_set),
     ROW(module_parse),
     ROW(module_read),
+    ROW(module_import_onnx),
+    ROW(module_check_files),
+    ROW(module_lower),
     ROW(module_warnings),
     ROW(module_print),
     ROW(module_plan),

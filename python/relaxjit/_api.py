@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from array import array
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -39,7 +40,7 @@ def compile(
     """Compiles a Relax module, and loads it into this process.
 
     Args:
-        source: TVMScript, the path of a file of it, or an IRModule, which is legalised if need be.
+        source: TVMScript, the path of a file of it or of an .onnx file, or an IRModule.
             A string is TVMScript if it has a line break.
         module: The class to read, if the TVMScript has several modules.
         target: Where the kernels run: "cpu", "cuda" for the current GPU, or one such as "cuda:1".
@@ -47,6 +48,8 @@ def compile(
         bounds: The largest size of symbolic dimensions, by name, so that they can be planned.
         config: Compiler options, such as {"relaxjit.packing": "thorough"}.
     """
+    if isinstance(source, str | os.PathLike) and not module and _is_onnx(source):
+        return from_onnx(source, target=target, threads=threads, bounds=bounds, config=config)
     parsed, attached = _read(source, module)
     compiled = compile_module(parsed, target=target, threads=threads, bounds=bounds, config=config)
     for name, weights in attached.items():
@@ -61,6 +64,7 @@ def compile_module(
     threads: int | None,
     bounds: Mapping[str, int] | None,
     config: Mapping[str, object] | None,
+    is_imported: bool = False,
 ) -> CompiledModule:
     if threads is not None and threads < 1:
         raise ValueError(f"threads is at least 1, not {threads}")
@@ -72,7 +76,11 @@ def compile_module(
     if remarks := _native.module_warnings(module):
         warnings.warn(remarks.rstrip(), stacklevel=3)
     executable = _native.compile(module, make_config(options))
-    return CompiledModule(Code(module, options, executable, threads or 0))
+    return CompiledModule(Code(module, options, executable, threads or 0, is_imported))
+
+
+def _is_onnx(path: StrPath) -> bool:
+    return "\n" not in os.fspath(path) and Path(path).suffix.lower() == ".onnx"
 
 
 def _read(
@@ -144,11 +152,17 @@ def from_onnx(
         shapes: Fixed shapes for inputs, by name. Other inputs keep their symbolic dimensions.
         target, threads, bounds, config: As for `compile`.
     """
-    from ._frontend.onnx_import import import_model
-
-    module, weights = import_model(model, shapes or {})
-    compiled = compile(module, target=target, threads=threads, bounds=bounds, config=config)
-    compiled.bind(weights)
+    fixed = tuple((name, array("q", dims).tobytes()) for name, dims in (shapes or {}).items())
+    if isinstance(model, str | os.PathLike):
+        module = _native.module_import_onnx(os.fsencode(model), True, fixed)
+    elif hasattr(model, "SerializeToString"):
+        module = _native.module_import_onnx(model.SerializeToString(), False, fixed)
+    else:
+        raise TypeError(f"expected a path or an onnx.ModelProto, not {type(model).__name__}")
+    compiled = compile_module(
+        module, target=target, threads=threads, bounds=bounds, config=config, is_imported=True
+    )
+    compiled["main"]._bind_attached()
     return compiled
 
 
@@ -160,7 +174,7 @@ def export(module: CompiledModule, folder: StrPath, *, function: str = "main") -
     """
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    entry, text = module[function], _native.module_print(module._code.module)
+    entry, text = module[function], module._code.text()
 
     def write() -> None:
         with replacing(folder / "weights.safetensors", folder / "model.py") as (weights, script):

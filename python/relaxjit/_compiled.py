@@ -36,10 +36,18 @@ class Code:
     options: Mapping[str, object]
     executable: Executable
     threads: int
+    is_imported: bool = False
+
+    def text(self) -> str:
+        """An imported model's weights are left out, since they are saved beside it."""
+        module = self.module
+        return _native.module_print(
+            _native.module_lower(module, "DetachParams") if self.is_imported else module
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         options = {key: str(value) for key, value in self.options.items()}
-        return _compile_again, (_native.module_print(self.module), options, self.threads)
+        return _compile_again, (self.text(), options, self.threads)
 
     def __deepcopy__(self, _memo: object) -> Code:
         return self
@@ -137,6 +145,8 @@ class Function:
         """
         parameters, instance = self._parameters[self._input_count :], self._instance
         values = _weights.gather(parameters, weights)
+        if any(value is each.attached for value, each in zip(values, parameters, strict=False)):
+            _native.module_check_files(instance.code.module)
         exchange = Exchange(instance.executable, is_call=False)
         lowered = exchange.lower(values, parameters, self._name)
         with instance.turn:
@@ -148,6 +158,14 @@ class Function:
                 instance.sources = earlier
                 raise
             instance.sources[self._name] = Source.of(weights, values, parameters, instance.handle)
+
+    def _bind_attached(self) -> None:
+        """Before any other use. They need no checksums, so they are read only once."""
+        parameters, instance = self._parameters[self._input_count :], self._instance
+        exchange = Exchange(instance.executable, is_call=False)
+        lowered = exchange.lower([each.attached for each in parameters], parameters, self._name)
+        _native.bind(instance.handle, lowered, self._handle)
+        instance.sources[self._name] = ATTACHED
 
     def _has_state(self) -> bool:
         """Whether its weights may be other than those that the module has attached."""
@@ -164,6 +182,8 @@ class Function:
             source = instance.sources.get(self._name, ATTACHED)
             if source is None:
                 raise ValueError(f"binding the weights of {self._name} was cut short; bind again")
+            if source.has_any(each.attached for each in parameters):
+                _native.module_check_files(instance.code.module)
             return source.recover(parameters, instance.handle, self._handle)
 
     def _write_weights(self, path: _weights.StrPath) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,6 +56,12 @@ class Source:
         )
         pairs = zip(values, parameters, strict=True)
         return Source(kept, [_checksum(value, parameter, instance) for value, parameter in pairs])
+
+    def has_any(self, tensors: Iterable[object]) -> bool:
+        """Whether one of these very tensors may be among the weights."""
+        if not isinstance(self.weights, list):
+            return True
+        return not set(map(id, self.weights)).isdisjoint(map(id, tensors))
 
     def recover(
         self, parameters: Sequence[Parameter], instance: Instance, function: _native.Function
