@@ -5,6 +5,7 @@ project(relaxjit VERSION 0.1.0 LANGUAGES C
 option(RELAXJIT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RELAXJIT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(RELAXJIT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+option(RELAXJIT_OWN_LLVM "Link LLVM in and hide it, rather than share the system's" OFF)
 option(RELAXJIT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -39,20 +40,7 @@ find_path(UTHASH_INCLUDE uthash.h REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 find_path(NANOPB_INCLUDE pb_decode.h PATH_SUFFIXES nanopb REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-
-# llvm-config, since LLVM's own CMake package needs a C++ compiler and the static libraries.
-find_program(LLVM_CONFIG REQUIRED
-  NAMES llvm-config-22 llvm-config-21 llvm-config-20 llvm-config-19 llvm-config)
-foreach(fact version includedir libdir)
-  execute_process(COMMAND ${LLVM_CONFIG} --${fact} OUTPUT_VARIABLE llvm_${fact}
-    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-endforeach()
-if(llvm_version VERSION_LESS 19)
-  message(FATAL_ERROR "${LLVM_CONFIG} is LLVM ${llvm_version}; 19 or later is needed")
-endif()
-find_library(LLVM_LIBRARY LLVM PATHS ${llvm_libdir} NO_DEFAULT_PATH REQUIRED)
-# Debian's is a link into the system's folder. Through the link, a package would not find its owner.
-file(REAL_PATH ${LLVM_LIBRARY} LLVM_LIBRARY)
+include(cmake/LLVM.cmake)
 
 # The libraries
 
@@ -86,7 +74,7 @@ function(relaxjit_library target kind file)
   target_link_libraries(${target} PRIVATE ${runtime_needs})
   if(file STREQUAL relaxjit)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:compiler_objects>)
-    target_link_libraries(${target} PRIVATE ${LLVM_LIBRARY} ${NANOPB_LIBRARY} m)
+    target_link_libraries(${target} PRIVATE ${llvm_needs} ${NANOPB_LIBRARY} m)
   endif()
 endfunction()
 
@@ -113,10 +101,9 @@ add_executable(relaxjit ${cli_sources})
 target_link_libraries(relaxjit PRIVATE relaxjit_shared PkgConfig::FORMATS m)
 add_executable(relaxjit::command ALIAS relaxjit)
 
+include(cmake/Install.cmake)
 if(SKBUILD)
   add_subdirectory(python)
-else()
-  include(cmake/Install.cmake)
 endif()
 
 if(RELAXJIT_TESTS)

@@ -8,9 +8,13 @@ set_target_properties(relaxjit PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} EX
 set_target_properties(relaxjit_shared PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON EXPORT_NAME relaxjit)
 set_target_properties(relaxjit_runtime_shared PROPERTIES EXPORT_NAME runtime)
 set_target_properties(relaxjit_llvm PROPERTIES EXPORT_NAME llvm)
-install(TARGETS relaxjit relaxjit_shared relaxjit_runtime_shared relaxjit_llvm EXPORT relaxjit
+install(TARGETS relaxjit relaxjit_shared relaxjit_runtime_shared EXPORT relaxjit
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/relaxjit TYPE INCLUDE)
+install(DIRECTORY include/relaxjit TYPE INCLUDE PATTERN llvm.h EXCLUDE)
+if(NOT RELAXJIT_OWN_LLVM) # with which a host could share no module
+  install(TARGETS relaxjit_llvm EXPORT relaxjit)
+  install(FILES include/relaxjit/llvm.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/relaxjit)
+endif()
 install(FILES docs/relaxjit.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES LICENSE TYPE DOC)
 
@@ -29,7 +33,7 @@ foreach(library relaxjit relaxjit_runtime)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The relaxjit project")
   set(CPACK_STRIP_FILES ON)

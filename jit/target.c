@@ -22,11 +22,15 @@ const char *rxj_version(void) {
     return RXJ_VERSION " (LLVM " LLVM_VERSION_STRING ")";
 }
 
+/* A build that links LLVM in then has no others. */
+#define INITIALISE_TARGET(name)                                                                    \
+    (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(),                           \
+     LLVMInitialize##name##TargetMC(), LLVMInitialize##name##AsmPrinter())
+
 static void initialise(void) {
-    LLVMInitializeAllTargetInfos();
-    LLVMInitializeAllTargets();
-    LLVMInitializeAllTargetMCs();
-    LLVMInitializeAllAsmPrinters();
+    INITIALISE_TARGET(X86);
+    INITIALISE_TARGET(AArch64);
+    INITIALISE_TARGET(NVPTX);
     rxj_watch_for_exit();
 }
 

@@ -1,4 +1,4 @@
-"""The `relaxjit` command, whose executable lies in the package beside its library."""
+"""The `relaxjit` command, whose executable lies in the package."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from . import _native
 def main() -> NoReturn:
     # Python ignores this signal, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(_native.__file__).with_name("relaxjit"), ["relaxjit", *sys.argv[1:]])
+    os.execv(Path(_native.__file__).parent / "bin" / "relaxjit", ["relaxjit", *sys.argv[1:]])
 
 
 if __name__ == "__main__":
