@@ -17,6 +17,7 @@ from . import (  # noqa: F401
     elementwise,
     images,
     indexing,
+    matrices,
     movement,
     norms,
     ordering,
@@ -24,6 +25,7 @@ from . import (  # noqa: F401
     random,
     recurrent,
     reductions,
+    special,
     windows,
 )
 from .complex_numbers import has_complex, translate_complex
