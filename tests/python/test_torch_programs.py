@@ -50,7 +50,9 @@ class Guarded(nn.Linear):
 def test_an_exported_program_keeps_its_guards(is_saved, tmp_path):
     model, shift = Guarded(2, 2), torch.randn(2)
     shapes = {"x": {0: Dim.AUTO}, "shift": None}
-    program = torch.export.export(model, (torch.ones(4, 2),), {"shift": shift}, dynamic_shapes=shapes)
+    program = torch.export.export(
+        model, (torch.ones(4, 2),), {"shift": shift}, dynamic_shapes=shapes
+    )
     torch.export.save(program, tmp_path / "model.pt2")
     compiled = relaxjit.from_torch(tmp_path / "model.pt2" if is_saved else program, threads=1)
     x = torch.randn(7, 2)
@@ -113,6 +115,7 @@ def test_buffers_live_in_the_instance():
     twins = copy.copy(compiled), pickle.loads(pickle.dumps(compiled)), compiled
     for x in xs[4:]:
         assert_close([twin(x) for twin in twins], [model(x)] * len(twins))
+    model.calls.zero_()
     compiled.bind(Delay().state_dict())
     assert_close(compiled(xs[0]), results[0])
 
@@ -134,7 +137,7 @@ def test_a_cache_is_updated_in_place():
     compiled = relaxjit.from_torch(model, (x, torch.arange(2)), threads=1)
     for positions in torch.tensor([[0, 1], [4095, 1]]):
         assert_close(compiled(x, positions), model(x, positions))
-    assert not any(size in compiled.plan("json") for size in ("262144",))
+    assert str(model.keys.nbytes) not in compiled.plan("json")
 
 
 def test_inputs_are_written_back():
@@ -144,7 +147,7 @@ def test_inputs_are_written_back():
         y.copy_(before)
         return before, x + 1
 
-    compiled = compiled_from(step, torch.ones(3, 2), torch.ones(3, 2), rows=Dim("rows"))
+    compiled = compiled_from(step, torch.ones(3, 2), torch.ones(3, 2), rows=Dim.DYNAMIC)
     ours, theirs = torch.randn(2, 2, 5).mT, torch.empty(2, 5, 2)
     theirs.copy_(ours)
     assert_close(compiled(*ours), step(*theirs))
@@ -179,7 +182,7 @@ def doubling(x):
 
 
 def counting(x):
-    return while_loop(lambda i, _: i < x.shape[0], lambda i, y: (i + 1, y.sin() + i), (0, x))
+    return while_loop(lambda i, _: i < x.shape[0], lambda i, y: (i + 1, y.sin() + i), (0, x + 1))
 
 
 def running(x):
@@ -202,10 +205,6 @@ def items(x):
     torch._check(count >= 0)
     top = x.max().item()
     return torch.arange(count), x * top, top + 1, count, count > 2, x.new_full((count, 2), top)
-
-
-def small_slices(x):
-    return x[-1:] * 2, x[:2].sum(0), (x[1:] + 1).T
 
 
 @pytest.mark.parametrize("function", [nested_branches, doubling, counting, running, masks, items])

@@ -230,6 +230,16 @@ class Scalar(_Term):
 @dataclass(eq=False)
 class Tensor(_Term):
     rank: int
+    _base: Tensor | None = None
+
+    @property
+    def base(self) -> Tensor:
+        """The tensor whose memory this one has, with the elements in the same order."""
+        return self if self._base is None else self._base
+
+    def _view(self, made: Tensor) -> Tensor:
+        made._base = self.base
+        return made
 
     @functools.cached_property
     def shape(self) -> list[Any]:
@@ -268,6 +278,10 @@ class Tensor(_Term):
         (element,) = self.builder.step(_native.build_elements, self)
         return element != 0 if self.dtype == torch.bool else element
 
+    def update(self, name: str, /, *args: Any, **keywords: Any) -> Tensor:
+        """An operator that writes to this tensor."""
+        return self._view(self.op(name, *args, **keywords))
+
     def to(self, dtype: torch.dtype) -> Tensor:
         return self if dtype == self.dtype else self.op("astype", dtype)
 
@@ -285,11 +299,10 @@ class Tensor(_Term):
 
     def matched(self, shape: Sequence[Size]) -> Tensor:
         """Itself, with these dims. A call checks what cannot be proved of them."""
-        made: Tensor = self.builder.step(_native.build_match, self, shape)
-        return made
+        return self._view(self.builder.step(_native.build_match, self, shape))
 
     def reshape(self, shape: Sequence[Size]) -> Tensor:
-        return self.op("reshape", shape)
+        return self._view(self.op("reshape", shape))
 
     def flat(self) -> Tensor:
         return self if self.rank == 1 else self.op("flatten")

@@ -127,15 +127,22 @@ class Function:
 
     # ---- Results ----
 
+    def let_update(self, parameters: Iterable[fx.Node]) -> None:
+        self.walk.writable += [self._parameters[node] for node in parameters]
+
     def finish(
         self, outputs: Sequence[fx.Node], updates: Mapping[fx.Node, fx.Node]
     ) -> _native.Module:
-        """`updates` has the new value of each parameter that is written to."""
+        """`updates` has each parameter's new value. All are read before any is written."""
         self.builder.place(None)
         results = [self._result(node) for node in outputs]
-        values = {self._parameters[key].term: self._result(node) for key, node in updates.items()}
-        for key in updates:
-            self._parameters[key].op("overwrite", values[self._parameters[key].term])
+        writes = [
+            (self._parameters[key], self._result(node))
+            for key, node in updates.items()
+            if getattr(self.walk.values[node], "base", None) is not self._parameters[key]
+        ]
+        for parameter, value in writes:
+            parameter.update("overwrite", value)
         return self.builder.finish(results)
 
     def _result(self, node: fx.Node) -> Any:

@@ -20,11 +20,14 @@ def traced(node: Any) -> Any:
     return fx.node.map_arg(node, lambda each: each.meta.get("val"))
 
 
-def place_of(node: fx.Node) -> str:
-    """The innermost line of Python that is not PyTorch's own."""
+def place_of(node: fx.Node, caller: str | None = None) -> str:
+    """The innermost line of Python that is not PyTorch's own, or else the place of its graph."""
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = [frame for frame in frames if not frame[0].startswith(_TORCH)] or frames
-    return "{}:{}".format(*frames[-1]) if frames else f"node {node.name}"
+    frames = [frame for frame in frames if not frame[0].startswith("<eval_with_key>")]
+    own = [frame for frame in frames if not frame[0].startswith(_TORCH)]
+    if caller and not own:
+        return caller
+    return "{}:{}".format(*(own or frames)[-1]) if frames else f"node {node.name}"
 
 
 def is_dead(node: fx.Node) -> bool:

@@ -18,18 +18,18 @@ REFUSALS = NotImplementedError, ValueError
 @dataclass(frozen=True)
 class Problem:
     node: fx.Node
+    place: str
     error: Exception
 
     def __str__(self) -> str:
         """It names the operator that the user called, if decomposing has left another."""
-        place = place_of(self.node)
-        text = str(self.error).rpartition(f"{place}: error: ")[2]
+        text = str(self.error).rpartition(": error: ")[2]
         called = self.node.meta.get("original_aten")
         within = f" (part of {called})" if called not in (None, self.node.target) else ""
-        return f"{place}: {text}{within}"
+        return f"{self.place}: {text}{within}"
 
 
-def problem_of(node: fx.Node) -> Problem | None:
+def problem_of(node: fx.Node, caller: str | None = None) -> Problem | None:
     """Translates the node alone, with the nodes that take its results apart."""
     if node.op != "call_function" or node.target is operator.getitem or is_dead(node):
         return None
@@ -43,17 +43,19 @@ def problem_of(node: fx.Node) -> Problem | None:
         function.declare({each: each.name for each in used}, {})
         function.walk.run(list(nodes))
     except REFUSALS as error:
-        return Problem(node, error)
+        return Problem(node, place_of(node, caller), error)
     return None
 
 
-def problems_in(graph: fx.GraphModule) -> Iterator[Problem]:
+def problems_in(graph: fx.GraphModule, caller: str | None = None) -> Iterator[Problem]:
     """Of a branch or a loop, those inside it."""
-    for problem in filter(None, map(problem_of, graph.graph.nodes)):
+    for problem in filter(None, (problem_of(node, caller) for node in graph.graph.nodes)):
         held = [each.target for each in problem.node.all_input_nodes if each.op == "get_attr"]
         inner = [operator.attrgetter(name)(graph) for name in held]
         graphs = [each for each in inner if isinstance(each, fx.GraphModule)]
-        yield from [each for inside in graphs for each in problems_in(inside)] or [problem]
+        yield from [each for inside in graphs for each in problems_in(inside, problem.place)] or [
+            problem
+        ]
 
 
 def as_error(problems: Iterable[Problem]) -> Exception:

@@ -160,6 +160,8 @@ def _translate(program: ExportedProgram, guards: list[Any]) -> Imported:
     function.declare(inputs, {first: f"p_{folded(targets[first])}" for first, *_ in groups})
     function.assume(assumptions(program, guards, function.walk.sizes))
     owners = {node: group[0] for group in groups for node in group} | {x: x for x in inputs}
+    updates = {owner: updated[targets[x]] for x, owner in owners.items() if targets[x] in updated}
+    function.let_update(updates)
     values = function.walk.values
     values |= {node: values[owner] for node, owner in owners.items()}
     for node, tensor in constants.items():
@@ -173,7 +175,6 @@ def _translate(program: ExportedProgram, guards: list[Any]) -> Imported:
         for spec, node in results
         if spec.kind is OutputKind.USER_OUTPUT and not isinstance(spec.arg, ConstantArgument)
     ]
-    updates = {owner: updated[targets[x]] for x, owner in owners.items() if targets[x] in updated}
     names = [targets[first] for first, *_ in groups]
     return Imported(
         program,

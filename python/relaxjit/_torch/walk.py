@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.utils import _pytree as pytree
 
 from .aten import Call, translate
 from .builder import Builder, Complex, Scalar, Tensor, is_number
@@ -20,11 +21,13 @@ from .sizes import OPERATIONS, SYMBOLIC, Sizes
 
 
 class Walk:
-    def __init__(self, builder: Builder, sizes: Sizes, is_as_traced: bool = True) -> None:
+    def __init__(self, builder: Builder, sizes: Sizes, caller: str | None = None) -> None:
         self.builder = builder
         self.sizes = sizes
         self.values: dict[fx.Node, Any] = {}
-        self._is_as_traced = is_as_traced
+        self.writable: list[Tensor] = []  # the parameters that the function updates
+        self._caller = caller
+        self._is_as_traced = True
         # The nodes whose shapes may be other than the traced ones, at sizes of 0 and 1.
         self._departed: set[fx.Node] = set()
 
@@ -35,7 +38,7 @@ class Walk:
                 held = operator.attrgetter(node.target)(node.graph.owning_module)
                 self.values[node] = self.constant(held) if isinstance(held, torch.Tensor) else held
             elif node.op == "call_function" and not is_dead(node):
-                self.builder.place(place_of(node))
+                self.builder.place(place_of(node, self._caller))
                 self._follow(node)
                 self.give(node, self._translate(node))
 
@@ -54,16 +57,29 @@ class Walk:
 
     def inside(self, node: fx.Node, graph: fx.GraphModule, operands: Sequence[Any]) -> list[Any]:
         """The results of a graph that `node` calls."""
-        inner = Walk(self.builder, self.sizes.inner(), self._has_traced_shape(node))
+        inner = Walk(self.builder, self.sizes.inner(), place_of(node, self._caller))
+        inner._is_as_traced = self._has_traced_shape(node)
         nodes = list(graph.graph.nodes)
         for placeholder, operand in zip(nodes, operands, strict=False):
             inner.give(placeholder, operand)
         inner.run(nodes)
-        self.builder.place(place_of(node))
+        self.builder.place(place_of(node, self._caller))
         if inner._departed:
             self.depart(node)
         results = fx.node.map_arg(nodes[-1].args[0], inner.values.__getitem__)
         return list(results) if isinstance(results, list | tuple) else [results]
+
+    def may_overwrite(self, node: fx.Node) -> bool:
+        """Whether its first argument is in a parameter that is updated, and is needed no more."""
+        target, *others = node.all_input_nodes
+        base = getattr(self.values[target], "base", None)
+        if not any(base is parameter for parameter in self.writable):
+            return False
+        return not any(
+            each in others or any(user > node for user in each.users)
+            for each, value in self.values.items()
+            if isinstance(value, list) or getattr(value, "base", None) is base
+        ) and target not in pytree.tree_leaves(node.args[1:])
 
     def depart(self, node: fx.Node) -> None:
         self._departed.add(node)

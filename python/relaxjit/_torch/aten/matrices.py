@@ -24,7 +24,7 @@ def _least_side(x: Tensor) -> Any:
 
 
 def _info(failed: Tensor) -> Tensor:
-    
+
     n = failed.shape[-1]
     numbers = failed.choose(failed.builder.arange(n) + 1, n + 1)
     first = numbers.op("min", -1)
@@ -184,7 +184,10 @@ def qr(c: Call, x: Tensor, mode: str, /) -> Any:
     packed, factors = geqrf(c, x)
     k = x.shape[-2] if mode == "complete" else _least_side(x)
     q = packed.op("reflect", factors, _identity(x, x.shape[-2], k))
-    return [c.builder.full([0], 0, c.dtype) if mode == "r" else q, packed.slice(-2, 0, k).op("triu")]
+    return [
+        c.builder.full([0], 0, c.dtype) if mode == "r" else q,
+        packed.slice(-2, 0, k).op("triu"),
+    ]
 
 
 # ---- Singular values ----

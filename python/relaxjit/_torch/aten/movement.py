@@ -189,6 +189,11 @@ def slice_scatter(
     c: Call, x: Tensor, source: Tensor, axis: int, start: Any, end: Any, step: Size, /
 ) -> Any:
     start, end = 0 if start is None else start, END if end is None else end
+    if is_number(step, 1) and c.walk.may_overwrite(c.node):
+        n, source = x.shape[axis], source.to(c.dtype)
+        first = c.builder.apply("if", start < 0, c.builder.apply("max", start + n, 0), start)
+        source = source.matched(x.slice(axis, start, end).shape)
+        return x.update("overwrite", source, axis, c.builder.apply("min", first, n))
     return x.op("slice_scatter", source.to(c.dtype), start, end, step, axis)
 
 

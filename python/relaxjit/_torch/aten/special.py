@@ -176,7 +176,10 @@ def _zeta(s: Tensor, q: Tensor) -> Any:
     total, a = s.builder.loop(first, lambda _, a: is_near(a).op("max"), turn)
     rest, factor = a / (s - 1) + 0.5, s / a
     for k, coefficient in enumerate(_BERNOULLI):
-        rest, factor = rest + factor * coefficient, factor * (s + 2 * k + 1) * (s + 2 * k + 2) / (a * a)
+        rest, factor = (
+            rest + factor * coefficient,
+            factor * (s + 2 * k + 1) * (s + 2 * k + 2) / (a * a),
+        )
     power = a.op("power", -s)
     total = (power == 0).choose(total, total + rest * power)
     is_pole = (s == 1) | ((s > 1) & (q <= 0) & (q == q.op("floor")))
@@ -268,5 +271,7 @@ def orthogonal_polynomial(c: Call, given: Any, degree: Any, /) -> Any:
     def turn(i: Any, last: Tensor, before: Tensor) -> list[Any]:
         return [(n > i + 1).choose(following(x, i + 1, last, before), last), last]
 
-    value = c.builder.repeat(n.op("maximum", 1).op("max").item() - 1, [first(x), x.full(1)], turn)[0]
+    value = c.builder.repeat(n.op("maximum", 1).op("max").item() - 1, [first(x), x.full(1)], turn)[
+        0
+    ]
     return (n > 0).choose(value, (n == 0).to(torch.float64))
