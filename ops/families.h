@@ -25,5 +25,6 @@ extern rxj_operator_row rxj_detection_rows[];
 extern rxj_operator_row rxj_patch_rows[];
 extern rxj_operator_row rxj_fourier_rows[];
 extern rxj_operator_row rxj_linear_algebra_rows[];
+extern rxj_operator_row rxj_factorization_rows[];
 extern rxj_operator_row rxj_recurrent_rows[];
 extern rxj_operator_row rxj_random_rows[];

@@ -216,7 +216,17 @@ static rxj_buffer *index_put(rxj_definition *d) {
     while (values->shape.count > s.shape.count && rxj_is_int(values->shape.at[0], 1))
         values = rxj_reshaped(d, values, rxj_exprs_from(values->shape, 1));
     rxj_ensure_broadcasts(d, values, s.shape);
-    return scatter(d, &s, values, true, rxj_flag_arg(d, "accumulate") ? "add" : "update", true);
+    bool accumulates = rxj_flag_arg(d, "accumulate");
+    if (!rxj_flag_arg(d, "in_place"))
+        return scatter(d, &s, values, true, accumulates ? "add" : "update", true);
+    rxj_ensure_same_dtype(d, s.data, values);
+    rxj_exprs at = rxj_for_all(d, s.shape);
+    rxj_exprs place = s.place(d, &s, at);
+    rxj_expr *value = rxj_fetch_broadcast(d, values, at);
+    rxj_assign(d, rxj_load(d->c, s.data, place),
+               accumulates ? rxj_combine_pair(d, combiner_named("add"), rxj_fetch(d, s.data, place), value) : value);
+    rxj_end(d);
+    return s.data;
 }
 
 rxj_operator_row rxj_gather_rows[] = {
@@ -228,6 +238,6 @@ rxj_operator_row rxj_gather_rows[] = {
      scatter_updates, ELEMENTS},
     {"scatter_nd", "data indices updates reduction=update include_self=True", scatter_updates,
      TUPLES},
-    {"index_put", "data indices values accumulate=False", index_put},
+    {"index_put", "data indices values accumulate=False in_place=False", index_put},
     {0},
 };

@@ -25,6 +25,7 @@ static const rxj_family families[] = {
     {"Patches and strided views", rxj_patch_rows},
     {"Fourier transforms", rxj_fourier_rows},
     {"Linear algebra", rxj_linear_algebra_rows},
+    {"Orthogonal factors", rxj_factorization_rows},
     {"Recurrent layers", rxj_recurrent_rows},
     {"Random numbers", rxj_random_rows},
 };

@@ -224,6 +224,7 @@ rxj_buffer *rxj_filled_output(rxj_definition *d, rxj_exprs at, rxj_expr *value);
 
 /* Each of these lasts until its rxj_end. A loop gives its variables. */
 rxj_expr *rxj_for(rxj_definition *d, rxj_expr *extent);
+rxj_expr *rxj_for_range(rxj_definition *d, rxj_expr *first, rxj_expr *end);
 rxj_exprs rxj_for_all(rxj_definition *d, rxj_exprs shape);
 void rxj_while(rxj_definition *d, rxj_expr *condition);
 void rxj_if(rxj_definition *d, rxj_expr *condition);
@@ -251,6 +252,9 @@ rxj_exprs rxj_list_repeat(rxj_definition *d, rxj_expr *item, size_t count);
 rxj_exprs rxj_list_splice(rxj_definition *d, rxj_exprs list, size_t first, size_t count,
                           rxj_exprs items);
 rxj_exprs rxj_list_with(rxj_definition *d, rxj_exprs list, size_t index, rxj_expr *item);
+
+/* The dims of `x` before its rows and columns, which it must have. */
+rxj_exprs rxj_batch_of(rxj_definition *d, rxj_buffer *x);
 
 /* The items at the positions in `set`. */
 rxj_exprs rxj_list_pick(rxj_definition *d, rxj_exprs list, rxj_axis_set set);

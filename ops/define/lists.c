@@ -49,3 +49,9 @@ rxj_exprs rxj_list_merge(rxj_definition *d, rxj_axis_set set, rxj_exprs inside, 
     }
     return merged;
 }
+
+rxj_exprs rxj_batch_of(rxj_definition *d, rxj_buffer *x) {
+    if (x->shape.count < 2)
+        rxj_reject(d, "%s must have rows and columns", x->name);
+    return rxj_list_part(d, x->shape, 0, x->shape.count - 2);
+}

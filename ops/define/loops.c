@@ -40,6 +40,10 @@ rxj_expr *rxj_for(rxj_definition *d, rxj_expr *extent) {
     return axis;
 }
 
+rxj_expr *rxj_for_range(rxj_definition *d, rxj_expr *first, rxj_expr *end) {
+    return rxj_add(d->c, first, rxj_for(d, rxj_sub(d->c, end, first)));
+}
+
 static void open_test(rxj_definition *d, rxj_stmt_kind kind, rxj_expr *condition) {
     RXJ_PUSH(d->c, d->steps->open,
              {.stmt = RXJ_NEW(d->c, struct rxj_stmt, .kind = kind, .loc = d->steps->loc,

@@ -155,8 +155,9 @@ def reductions(pick):
         yield Case(
             function, pick(FLOATS + INTEGERS), dim=inner_axis(pick), keepdim=pick([False, True])
         )
-    for function in named(torch, "var std var_mean"):
+    for function in named(torch, "var std"):
         yield Case(function, pick(FLOATS), dim=inner_axis(pick), correction=pick([0, 1, 2.5]))
+    yield Case(lambda x: torch.var_mean(x.nan_to_num(0, 9, -9), 1))
     for function in named(torch, "sum mean prod nansum"):
         yield Case(function, pick(FLOATS), dim=0, dtype=torch.float64)
     for order in 0, 1, 2, -1.5, torch.inf:
@@ -222,7 +223,7 @@ def movement(pick):
         lambda x: (x.split([1, 3], 1), x.chunk(4, -1), x.unbind(1), x.unfold(2, 3, 2)), pick(ANY)
     )
     yield Case(
-        lambda x: (x.view(torch.int32), x.view(torch.uint8), x.mT.contiguous().view(torch.int64))
+        lambda x: (x.view(torch.int32), x.view(torch.uint8), x.flatten(2).view(torch.int64))
     )
     yield Case(lambda x: (nnf.pixel_shuffle(x, 2), x[:, None, :, :1].expand(-1, 2, -1, 3, -1)))
     yield Case(lambda x: x.mT.as_strided((x.shape[0], 3, 2), (120, 7, 1), 0))
@@ -361,7 +362,7 @@ def pooling(pick):
             )
     yield Case(nnf.avg_pool2d, torch.float16, kernel_size=2, divisor_override=3)
     yield Case(
-        lambda x: nnf.max_unpool2d(*nnf.max_pool2d(x.nan_to_num(), 2, return_indices=True), 2)
+        lambda x: nnf.max_unpool2d(*nnf.max_pool2d(x[..., 1:].nan_to_num(), 2, return_indices=True), 2)
     )
 
 

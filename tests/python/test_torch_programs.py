@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import json
 import pickle
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_a_cache_is_updated_in_place():
     compiled = relaxjit.from_torch(model, (x, torch.arange(2)), threads=1)
     for positions in torch.tensor([[0, 1], [4095, 1]]):
         assert_close(compiled(x, positions), model(x, positions))
-    assert str(model.keys.nbytes) not in compiled.plan("json")
+    assert json.loads(compiled.plan("json"))["arena_bytes"] < model.keys.nbytes
 
 
 def test_inputs_are_written_back():
@@ -209,10 +210,11 @@ def items(x):
 
 @pytest.mark.parametrize("function", [nested_branches, doubling, counting, running, masks, items])
 def test_control(function):
-    compiled = compiled_from(function, torch.randn(5, 4), rows=Dim.DYNAMIC)
+    shapes = (({0: Dim.DYNAMIC},),)
+    program = torch.export.export(Lambda(function), (torch.randn(5, 4),), dynamic_shapes=shapes)
+    compiled, reference = relaxjit.from_torch(program, threads=1), program.module()
     for x in torch.rand(2, 4), -torch.rand(3, 4), -torch.rand(6, 4), torch.randn(9, 4):
-        with torch.compiler.set_stance("force_eager"):
-            assert_close(compiled(x), function(x))
+        assert_close(compiled(x), reference(x))
 
 
 def test_slices_at_sizes_that_tracing_sets_aside():

@@ -14,12 +14,14 @@ import torch
 from torch import fx
 from torch._subclasses.fake_tensor import is_fake
 from torch.export import ExportedProgram
+from torch.export._remove_effect_tokens_pass import _remove_effect_tokens
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
 from .. import _native
 from .._weights import StrPath, folded
 from .aten import decompositions
+from .aten.recurrent import keeping_layers_whole
 from .function import Function
 from .guards import assumptions, guards_of, only_excludes_0_or_1
 from .problems import REFUSALS, as_error, problems_in
@@ -101,14 +103,14 @@ def _trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> Export
         lambda tensor: tensor.detach().clone(memory_format=torch.contiguous_format),
         canonical(inspect.signature(model.forward), args, kwargs),
     )
-    with torch.no_grad():
+    with torch.no_grad(), keeping_layers_whole(model):
         return torch.export.export(model, *arguments, dynamic_shapes=dynamic_shapes)
 
 
 def import_program(exported: ExportedProgram) -> Imported:
     guards = guards_of(exported)
     with torch.no_grad():
-        program = exported.run_decompositions(decompositions())
+        program = _remove_effect_tokens(exported.run_decompositions(decompositions()))
     # The exported module accepts sizes that only decomposing has set aside as 0 or 1.
     added = [guard for guard in guards_of(program) if guard not in guards]
     guards += [guard for guard in added if not only_excludes_0_or_1(guard)]

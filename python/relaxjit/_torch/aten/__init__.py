@@ -54,7 +54,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
             table[operator] = decompose
         elif row.decomposes_if:
             table[operator] = functools.partial(_decompose_if, row.decomposes_if, decompose)
-    return table
+    return table | recurrent.whole_layers(table)
 
 
 def _decompose_if(
@@ -68,7 +68,8 @@ def translate(call: Call, args: Sequence[Any], keywords: Mapping[str, Any]) -> A
     row = translates.find(operator)
     if not isinstance(operator, torch._ops.OpOverload):
         if not row:
-            raise NotImplementedError(f"there is no conversion for {operator}")
+            wrapped = [each for each in args if isinstance(each, torch._ops.OpOverload)]
+            raise NotImplementedError(f"there is no conversion for {[*wrapped, operator][0]}")
         if unread := [name for name, value in keywords.items() if value]:
             raise call.refusal(f"the argument {unread[0]}")
         return row.function(call, *args)

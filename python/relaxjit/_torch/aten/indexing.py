@@ -82,8 +82,8 @@ def index_put(
         mask = mask.matched(x.shape[given[0] :][: mask.rank]).to(torch.bool)
         mask = mask.unsqueeze(*range(mask.rank, x.rank - given[0]))
         return mask.choose(x + values.reshape([]) if accumulate else values.reshape([]), x)
-    if not accumulate and c.walk.may_overwrite(c.node):
-        return x.update("index_put", _without_masks(x, indices), values, in_place=True)
+    if c.walk.may_overwrite(c.node):
+        return x.update("index_put", _without_masks(x, indices), values, accumulate, in_place=True)
     return x.op("index_put", _without_masks(x, indices), values, accumulate)
 
 

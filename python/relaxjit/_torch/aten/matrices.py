@@ -237,5 +237,5 @@ def matrix_exp(c: Call, x: Tensor, /) -> Any:
     halvings = (abs(halvings) < math.inf).choose(halvings.op("maximum", 0), 0)
     small = x * (-halvings).op("exp2")
     (near,) = c.builder.repeat(18, [one], lambda i, total: [one + small @ total / (18 - i)])
-    count = halvings.op("max").to(torch.int64).item()
+    count = halvings.op("max").op("maximum", 0).to(torch.int64).item()
     return c.builder.repeat(count, [near], lambda i, y: [(halvings > i).choose(y @ y, y)])[0]

@@ -271,7 +271,7 @@ def orthogonal_polynomial(c: Call, given: Any, degree: Any, /) -> Any:
     def turn(i: Any, last: Tensor, before: Tensor) -> list[Any]:
         return [(n > i + 1).choose(following(x, i + 1, last, before), last), last]
 
-    value = c.builder.repeat(n.op("maximum", 1).op("max").item() - 1, [first(x), x.full(1)], turn)[
+    value = c.builder.repeat(n.op("max").op("maximum", 1).item() - 1, [first(x), x.full(1)], turn)[
         0
     ]
     return (n > 0).choose(value, (n == 0).to(torch.float64))
