@@ -23,6 +23,7 @@ PARTS = {
     "calls": ("calls", "chain", "a chain of tiny, unfused kernels with TVM's VM"),
     "compile": ("compiling", "cold", "the time to compile with tvm.compile's"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
+    "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }
 
 

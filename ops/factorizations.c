@@ -40,12 +40,15 @@ static rxj_buffer *householder(rxj_definition *d) {
     RXJ_UPDATE(d, "hypot(rest, x)", rest, RXJ_AT_END(d, a, outer, rxj_for_range(d, next, rows), k));
     rxj_end(d);
     rxj_expr *alpha = rxj_named(d, "alpha", RXJ_AT_END(d, a, outer, k, k));
-    rxj_expr *beta = rxj_named(d, "beta", RXJ_FORMULA(d, "-copysign(hypot(alpha, rest), alpha)", alpha, rest));
+    rxj_expr *beta =
+        rxj_named(d, "beta", RXJ_FORMULA(d, "-copysign(hypot(alpha, rest), alpha)", alpha, rest));
     rxj_expr *tau = RXJ_AT_END(d, taus, outer, k);
-    rxj_assign(d, tau, RXJ_FORMULA(d, "select(rest != 0, (beta - alpha) / beta, 0)", rest, beta, alpha));
+    rxj_assign(d, tau,
+               RXJ_FORMULA(d, "select(rest != 0, (beta - alpha) / beta, 0)", rest, beta, alpha));
     rxj_if(d, RXJ_FORMULA(d, "rest != 0", rest));
     rxj_assign(d, RXJ_AT_END(d, a, outer, k, k), beta);
-    RXJ_UPDATE(d, "x / (alpha - beta)", RXJ_AT_END(d, a, outer, rxj_for_range(d, next, rows), k), alpha, beta);
+    RXJ_UPDATE(d, "x / (alpha - beta)", RXJ_AT_END(d, a, outer, rxj_for_range(d, next, rows), k),
+               alpha, beta);
     rxj_end(d);
     reflect_column(d, a, tau, a, outer, k, rxj_for_range(d, next, columns));
     rxj_end(d);
@@ -65,20 +68,23 @@ static rxj_buffer *reflect(rxj_definition *d) {
     taus = rxj_conform(d, taus, rxj_list_join(d, batch, RXJ_EXPRS(NULL)));
     x = rxj_conform(d, x, rxj_list_with(d, v->shape, batch.count + 1, NULL));
     rxj_expr *count = RXJ_LAST(taus->shape);
-    rxj_ensure(d, RXJ_FORMULA(d, "k <= m and k <= n", count, v->shape.at[batch.count], RXJ_LAST(v->shape)),
-               "there are not {} reflectors", RXJ_EXPRS(count));
+    rxj_ensure(
+        d, RXJ_FORMULA(d, "k <= m and k <= n", count, v->shape.at[batch.count], RXJ_LAST(v->shape)),
+        "there are not {} reflectors", RXJ_EXPRS(count));
     rxj_buffer *y = working_copy(d, x);
     rxj_exprs outer = rxj_for_all(d, batch);
     rxj_expr *k = rxj_for(d, count);
     k = rxj_flag_arg(d, "transpose") ? k : RXJ_INDEX(d, "n - 1 - k", count, k);
-    reflect_column(d, v, RXJ_AT_END(d, taus, outer, k), y, outer, k, rxj_for(d, RXJ_LAST(x->shape)));
+    reflect_column(d, v, RXJ_AT_END(d, taus, outer, k), y, outer, k,
+                   rxj_for(d, RXJ_LAST(x->shape)));
     rxj_end(d);
     rxj_end(d);
     rxj_end(d);
     return rxj_converted(d, y, x->dtype);
 }
 
-static rxj_expr *column_product(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *p, rxj_expr *q) {
+static rxj_expr *column_product(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *p,
+                                rxj_expr *q) {
     rxj_expr *sum = rxj_variable(d, "sum", rxj_number(d->c, a->dtype, 0));
     rxj_expr *i = rxj_for(d, a->shape.at[outer.count]);
     RXJ_UPDATE(d, "sum + x * y", sum, RXJ_AT_END(d, a, outer, i, p), RXJ_AT_END(d, a, outer, i, q));
@@ -86,12 +92,15 @@ static rxj_expr *column_product(rxj_definition *d, rxj_buffer *a, rxj_exprs oute
     return sum;
 }
 
-static void rotate_columns(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *p, rxj_expr *q, rxj_expr *tangent) {
+static void rotate_columns(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *p,
+                           rxj_expr *q, rxj_expr *tangent) {
     rxj_expr *i = rxj_for(d, a->shape.at[outer.count]);
     rxj_expr *x = rxj_named(d, "x", RXJ_AT_END(d, a, outer, i, p));
     rxj_expr *y = rxj_named(d, "y", RXJ_AT_END(d, a, outer, i, q));
-    rxj_assign(d, RXJ_AT_END(d, a, outer, i, p), RXJ_FORMULA(d, "(x - t * y) / sqrt(1 + t * t)", x, tangent, y));
-    rxj_assign(d, RXJ_AT_END(d, a, outer, i, q), RXJ_FORMULA(d, "(y + t * x) / sqrt(1 + t * t)", y, tangent, x));
+    rxj_assign(d, RXJ_AT_END(d, a, outer, i, p),
+               RXJ_FORMULA(d, "(x - t * y) / sqrt(1 + t * t)", x, tangent, y));
+    rxj_assign(d, RXJ_AT_END(d, a, outer, i, q),
+               RXJ_FORMULA(d, "(y + t * x) / sqrt(1 + t * t)", y, tangent, x));
     rxj_end(d);
 }
 
@@ -104,19 +113,23 @@ static rxj_buffer *orthogonal_columns(rxj_definition *d) {
     rxj_expr *n = RXJ_LAST(x->shape);
     rxj_exprs at = rxj_axes_over(d, rxj_list_with(d, x->shape, batch.count, n));
     rxj_buffer *a = working_copy(d, x);
-    rxj_buffer *v = rxj_filled_output(d, at, rxj_cast(c, a->dtype, rxj_binary(c, RXJ_EQ, at.at[batch.count], RXJ_LAST(at))));
+    rxj_buffer *v = rxj_filled_output(
+        d, at, rxj_cast(c, a->dtype, rxj_binary(c, RXJ_EQ, at.at[batch.count], RXJ_LAST(at))));
     rxj_expr *precision = rxj_float(c, a->dtype, a->dtype.bits == 64 ? 1e-15 : 3e-7);
     rxj_exprs outer = rxj_for_all(d, batch);
     rxj_expr *sweep = rxj_variable(d, "sweep", rxj_int(c, 0));
     rxj_expr *last = rxj_variable(d, "last", rxj_int(c, 0)); /* the last sweep that rotated */
-    rxj_while(d, RXJ_FORMULA(d, "sweep == last and sweep < most", sweep, last, rxj_int(c, MAX_SWEEPS)));
+    rxj_while(
+        d, RXJ_FORMULA(d, "sweep == last and sweep < most", sweep, last, rxj_int(c, MAX_SWEEPS)));
     RXJ_UPDATE(d, "sweep + 1", sweep);
     rxj_expr *q = rxj_for(d, n), *p = rxj_for(d, q);
     rxj_expr *pp = column_product(d, a, outer, p, p), *qq = column_product(d, a, outer, q, q);
     rxj_expr *pq = column_product(d, a, outer, p, q);
-    rxj_if(d, RXJ_FORMULA(d, "not (fabs(pq) <= precision * sqrt(pp) * sqrt(qq))", pq, precision, pp, qq));
+    rxj_if(d, RXJ_FORMULA(d, "not (fabs(pq) <= precision * sqrt(pp) * sqrt(qq))", pq, precision, pp,
+                          qq));
     rxj_expr *z = rxj_named(d, "cotangent", RXJ_FORMULA(d, "(qq - pp) / (2 * pq)", qq, pp, pq));
-    rxj_expr *tangent = rxj_named(d, "tangent", RXJ_FORMULA(d, "1 / (z + copysign(hypot(z, 1), z))", z));
+    rxj_expr *tangent =
+        rxj_named(d, "tangent", RXJ_FORMULA(d, "1 / (z + copysign(hypot(z, 1), z))", z));
     rotate_columns(d, a, outer, p, q, tangent);
     rotate_columns(d, v, outer, p, q, tangent);
     rxj_assign(d, last, sweep);

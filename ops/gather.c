@@ -224,7 +224,9 @@ static rxj_buffer *index_put(rxj_definition *d) {
     rxj_exprs place = s.place(d, &s, at);
     rxj_expr *value = rxj_fetch_broadcast(d, values, at);
     rxj_assign(d, rxj_load(d->c, s.data, place),
-               accumulates ? rxj_combine_pair(d, combiner_named("add"), rxj_fetch(d, s.data, place), value) : value);
+               accumulates
+                   ? rxj_combine_pair(d, combiner_named("add"), rxj_fetch(d, s.data, place), value)
+                   : value);
     rxj_end(d);
     return s.data;
 }

@@ -25,7 +25,8 @@ static rxj_expr *pivot(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_ex
 }
 
 /* Takes from row `i` the multiple of row `k` that clears its column `k`, and returns it. */
-static rxj_expr *eliminate(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *k, rxj_expr *i) {
+static rxj_expr *eliminate(rxj_definition *d, rxj_buffer *a, rxj_exprs outer, rxj_expr *k,
+                           rxj_expr *i) {
     rxj_expr *factor =
         rxj_named(d, "factor",
                   RXJ_FORMULA(d, "x / pivot if x != 0 else 0", RXJ_AT_END(d, a, outer, i, k),
@@ -79,11 +80,14 @@ static rxj_buffer *pivot_order(rxj_definition *d) {
     rxj_buffer *pivots = rxj_index_arg(d, "pivots");
     size_t last = rxj_axis_in(d, rxj_int(d->c, -1), pivots->shape.count);
     rxj_expr *count = rxj_integer_arg(d, "count"), *steps = pivots->shape.at[last];
-    rxj_ensure(d, RXJ_FORMULA(d, "steps <= count", steps, count), "{} pivots are more than {} rows", RXJ_EXPRS(steps, count));
+    rxj_ensure(d, RXJ_FORMULA(d, "steps <= count", steps, count), "{} pivots are more than {} rows",
+               RXJ_EXPRS(steps, count));
     rxj_exprs at = rxj_axes_over(d, rxj_list_with(d, pivots->shape, last, count));
     rxj_buffer *order = rxj_filled_output(d, at, at.at[last]);
     at = rxj_for_all(d, pivots->shape);
-    rxj_expr *there = rxj_load(d->c, order, rxj_list_with(d, at, last, rxj_cast(d->c, RXJ_INT64, rxj_fetch(d, pivots, at))));
+    rxj_expr *there =
+        rxj_load(d->c, order,
+                 rxj_list_with(d, at, last, rxj_cast(d->c, RXJ_INT64, rxj_fetch(d, pivots, at))));
     rxj_expr *displaced = rxj_named(d, "displaced", rxj_load(d->c, order, at));
     rxj_assign(d, rxj_load(d->c, order, at), there);
     rxj_assign(d, there, displaced);
@@ -157,7 +161,8 @@ static rxj_buffer *solve_triangular(rxj_definition *d) {
     bool is_unit = rxj_flag_arg(d, "unit_diagonal");
     rxj_exprs at = rxj_axes_over(d, rxj_list_join(d, batch, RXJ_EXPRS(n, m)));
     rxj_buffer *x = rxj_filled_output(d, at, rxj_fetch_broadcast(d, b, at));
-    rxj_exprs outer = rxj_for_all(d, batch), in_a = rxj_broadcast_indices(d, rxj_batch_of(d, a), outer);
+    rxj_exprs outer = rxj_for_all(d, batch),
+              in_a = rxj_broadcast_indices(d, rxj_batch_of(d, a), outer);
     rxj_expr *solved = rxj_for(d, n), *i = RXJ_INDEX(d, turn, upper, n, solved);
     rxj_expr *k = RXJ_INDEX(d, turn, upper, n, rxj_for(d, solved)), *j = rxj_for(d, m);
     RXJ_UPDATE(d, "x - a * y", RXJ_AT_END(d, x, outer, i, j), RXJ_AT_END(d, a, in_a, i, k),

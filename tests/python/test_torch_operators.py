@@ -1,7 +1,7 @@
 """Each family of operators against PyTorch, with seeded attributes.
 
-A family yields cases: functions of a pool of tensors, whose first axis is symbolic. All of its cases
-are compiled as one module, which then runs at several sizes, on plain numbers and on special ones.
+A family yields cases: functions of a pool of tensors, whose first axis is symbolic. Its cases are
+compiled as one module, which then runs at several sizes, on plain numbers and on special ones.
 """
 
 import itertools
@@ -14,6 +14,7 @@ from torch import nn
 from torch.export import Dim
 from torch.nn import functional as nnf
 from torch.testing import assert_close
+from torchvision import ops
 
 import relaxjit
 
@@ -90,8 +91,8 @@ def inner_axis(pick):
 
 @family()
 def elementwise(pick):
-    unary = """acos asinh atan cos cosh erf erfc exp exp2 expm1 log log1p log2 reciprocal rsqrt sigmoid
-        sin sqrt tanh isnan isinf isfinite signbit logical_not nan_to_num sign"""
+    unary = """acos asinh atan cos cosh erf erfc exp exp2 expm1 log log1p log2 reciprocal rsqrt
+        sigmoid sin sqrt tanh isnan isinf isfinite signbit logical_not nan_to_num sign"""
     for function in named(torch, unary):
         yield Case(function, pick(ANY))
     for function in named(torch, "abs neg ceil floor round trunc relu square"):
@@ -222,9 +223,7 @@ def movement(pick):
     yield Case(
         lambda x: (x.split([1, 3], 1), x.chunk(4, -1), x.unbind(1), x.unfold(2, 3, 2)), pick(ANY)
     )
-    yield Case(
-        lambda x: (x.view(torch.int32), x.view(torch.uint8), x.flatten(2).view(torch.int64))
-    )
+    yield Case(lambda x: (x.view(torch.int32), x.view(torch.uint8), x.flatten(2).view(torch.int64)))
     yield Case(lambda x: (nnf.pixel_shuffle(x, 2), x[:, None, :, :1].expand(-1, 2, -1, 3, -1)))
     yield Case(lambda x: x.mT.as_strided((x.shape[0], 3, 2), (120, 7, 1), 0))
 
@@ -362,7 +361,9 @@ def pooling(pick):
             )
     yield Case(nnf.avg_pool2d, torch.float16, kernel_size=2, divisor_override=3)
     yield Case(
-        lambda x: nnf.max_unpool2d(*nnf.max_pool2d(x[..., 1:].nan_to_num(), 2, return_indices=True), 2)
+        lambda x: nnf.max_unpool2d(
+            *nnf.max_pool2d(x[..., 1:].nan_to_num(), 2, return_indices=True), 2
+        )
     )
 
 
@@ -527,8 +528,6 @@ def test_recurrent_layers(make):
 
 
 def test_torchvision():
-    ops = pytest.importorskip("torchvision.ops")
-
     class Detector(nn.Module):
         def forward(self, x, corners, offsets):
             boxes = torch.cat([corners[:, :2], corners[:, :2] + corners[:, 2:]], 1)

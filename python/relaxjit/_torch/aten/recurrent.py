@@ -58,7 +58,9 @@ def whole_layers(table: dict[Any, Callable[..., Any]]) -> dict[Any, Callable[...
 
 
 class _WholeLayers(torch.overrides.TorchFunctionMode):
-    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         cell = getattr(function, "__name__", "")
         if cell in _CELLS and function is getattr(torch, cell) and not kwargs:
             return _whole(cell, function, *args)
