@@ -17,6 +17,7 @@ typedef struct rxj_unit {
     bool profiles;
     int64_t vector_bytes;     /* of the CPU's registers */
     rxj_table host_functions; /* the packed functions that the host will give */
+    rxj_table enqueuers;      /* those of them that only enqueue */
 
     /* What the runtime needs, in the order in which the code numbers it. */
     int64_t arena_bytes;

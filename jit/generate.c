@@ -52,6 +52,8 @@ static rxj_generated emit_modules(rxj_pass_context *p, const rxj_program *lowere
                        gpu ? rxj_new_llvm_module(llvm, "device", gpu) : NULL,
                        p->config.profile,
                        p->cpu->machine.vector_bytes};
+    RXJ_EACH (name, p->config.enqueuers)
+        rxj_enter(c, &unit->enqueuers, name, name);
     for (size_t i = 0; i < p->config.functions.count; i++)
         rxj_enter(c, &unit->host_functions, p->config.functions.at[i].name,
                   &p->config.functions.at[i]);

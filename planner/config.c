@@ -16,7 +16,7 @@ struct option {
     const char *key; /* one that ends in a dot is followed by a name */
     setter *set;
     size_t member;
-    const char *choices[3]; /* each in all its spellings */
+    const char *choices[4]; /* each in all its spellings */
 };
 
 rxj_config rxj_config_or_default(const rxj_config *config) {
@@ -47,6 +47,9 @@ void rxj_config_release(rxj_config *config) {
         free(config->bounds.at[i].name);
     for (size_t i = 0; i < config->functions.count; i++)
         free((void *)config->functions.at[i].name);
+    for (size_t i = 0; i < config->enqueuers.count; i++)
+        free(config->enqueuers.at[i]);
+    free((void *)config->enqueuers.at);
     free(config->bounds.at);
     free(config->functions.at);
     free(config->passes.at);
@@ -100,7 +103,7 @@ void rxj_config_observe_progress(rxj_config *config, rxj_progress_observer *obse
 static rxj_status set_choice(rxj_config *config, const option *row, const char *key,
                              const char *value) {
     char words[64] = "";
-    size_t count = row->choices[2] ? 3 : 2;
+    size_t count = row->choices[3] ? 4 : row->choices[2] ? 3 : 2;
     for (size_t i = 0, size = 0; i < count; i++) {
         if (rxj_is_one_of(value, row->choices[i]) && !strchr(value, ' ')) {
             memcpy((char *)config + row->member, &(int){(int)i}, sizeof(int));
@@ -138,6 +141,19 @@ static rxj_status add_extern(rxj_config *config, const option *row, const char *
                              const char *value) {
     (void)row, (void)key;
     return rxj_config_add_function(config, value, NULL, NULL);
+}
+
+static rxj_status add_enqueuer(rxj_config *config, const option *row, const char *key,
+                               const char *value) {
+    (void)row, (void)key;
+    char *copy = NULL;
+    char **grown = (char **)grow_with_name((void *)config->enqueuers.at, config->enqueuers.count,
+                                           sizeof *grown, value, &copy);
+    if (!grown)
+        return rxj_out_of_memory();
+    config->enqueuers.at = grown;
+    grown[config->enqueuers.count++] = copy;
+    return NULL;
 }
 
 /* What follows the whole number that `text` starts with, or NULL if there is none. */
@@ -244,7 +260,8 @@ static const option options[] = {
     {"relaxjit.triple", set_name, offsetof(rxj_config, triple)},
     {"relaxjit.cpu", set_name, offsetof(rxj_config, cpu)},
     {"relaxjit.extern", add_extern},
-    {"relaxjit.graphs", CHOICE(graphs, NO_OR_YES, "regions")},
+    {"relaxjit.enqueues", add_enqueuer},
+    {"relaxjit.graphs", CHOICE(graphs, NO_OR_YES, "regions", "branches")},
     {"relaxjit.tf32", CHOICE(tf32, NO_OR_YES)},
     {"relaxjit.dependent_launch", CHOICE(dependent_launch, NO_OR_YES)},
     {"relaxjit.planner", CHOICE(planner, "arena", "tokens", "none")},
@@ -292,5 +309,7 @@ const char *rxj_config_text(rxj_context *c, const rxj_config *config) {
                     given.bound);
     RXJ_EACH (function, config->functions)
         rxj_appendf(c, &text, " extern %zu %s", strlen(function.name), function.name);
+    RXJ_EACH (name, config->enqueuers)
+        rxj_appendf(c, &text, " enqueues %zu %s", strlen(name), name);
     return text.at;
 }

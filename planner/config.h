@@ -39,6 +39,10 @@ struct rxj_config {
         size_t count;
     } functions;
     struct {
+        char **at;
+        size_t count;
+    } enqueuers; /* the names of those that only enqueue */
+    struct {
         rxj_added_pass *at;
         size_t count;
     } passes;

@@ -4,7 +4,12 @@
 #include "runtime/value.h"
 
 /* Which CUDA launches are gathered into graphs: none, all, or those of run_or_capture. */
-typedef enum rxj_graphs { RXJ_GRAPH_NOTHING, RXJ_GRAPH_CALLS, RXJ_GRAPH_REGIONS } rxj_graphs;
+typedef enum rxj_graphs {
+    RXJ_GRAPH_NOTHING,
+    RXJ_GRAPH_CALLS,
+    RXJ_GRAPH_REGIONS,
+    RXJ_GRAPH_BRANCHES, /* only in a manifest: all, and what is independent may run side by side */
+} rxj_graphs;
 
 /* Where a kernel leaves a fault. Threads may fault at once, and a GPU has no atomics for the host's
  * memory. So each message has its own place for an index, which any of them may fill. */

@@ -1,5 +1,6 @@
 /* Binding weights, and calling. */
 #include "runtime/destination.h"
+#include "runtime/enqueued.h"
 #include "runtime/lifecycle.h"
 #include "runtime/transfer.h"
 #include "runtime/written.h"
@@ -160,6 +161,7 @@ typedef struct call {
     const rxj_entry *entry;
     const rxj_value *args, *into;
     size_t count;
+    void *stream;               /* if it only enqueues */
     rxj_value gathered, passed; /* the weights among `args`: on the device, and then prepared */
     rxj_value result;
 } call;
@@ -174,13 +176,37 @@ static rxj_status check_places(rxj_instance *instance, const call *c) {
                    : NULL;
 }
 
+static rxj_status note_host_tensor(void *found, rxj_value *value) {
+    *(bool *)found |= rxj_is_on(&value->tensor, RXJ_CPU);
+    return NULL;
+}
+
+/* Weights on the host are borrowed only until the call returns. */
+static rxj_status finish_call(rxj_instance *instance, const call *c) {
+    size_t inputs = c->entry->function.input_count;
+    rxj_value weights = {.kind = RXJ_TUPLE, .tuple = {c->args + inputs, c->count - inputs}};
+    bool waits = !c->stream;
+    RXJ_TRY(waits ? NULL : rxj_each_tensor(&weights, note_host_tensor, &waits));
+    return waits ? rxj_wait(instance) : rxj_finish_enqueued(instance);
+}
+
+static rxj_status bind_on_first_call(rxj_instance *instance, const call *c) {
+    if (c->stream && !c->entry->function.weight_count && !c->entry->bind)
+        return NULL;
+    if (c->stream && instance->gpu->manner == RXJ_IS_CAPTURED)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "%s: bind it or call it once before it is captured",
+                         c->entry->function.name);
+    return bind_attached(instance, c->entry);
+}
+
 static rxj_status make_call(rxj_instance *instance, call *c) {
     size_t inputs = c->entry->function.input_count;
     const rxj_value *bound =
         c->count > inputs ? &c->passed : &binding_of(instance, c->entry)->prepared;
     RXJ_TRY(check_places(instance, c));
     if (c->count == inputs && bound->kind == RXJ_NONE)
-        RXJ_TRY(bind_attached(instance, c->entry));
+        RXJ_TRY(bind_on_first_call(instance, c));
+    RXJ_TRY(c->stream ? rxj_begin_enqueued(instance, bound) : NULL);
     instance->env.is_recording = instance->env.graphs == RXJ_GRAPH_CALLS;
     if (c->count > inputs) {
         RXJ_TRY(gather(instance, c->entry, c->args + inputs, &c->gathered));
@@ -191,21 +217,25 @@ static rxj_status make_call(rxj_instance *instance, call *c) {
     RXJ_TRY(run(instance, c->entry->call, c->args, inputs, bound, &c->result));
     RXJ_TRY(c->into ? rxj_error_in("the destination", rxj_deliver(instance, c->into, &c->result))
                     : rxj_publish(instance, &c->result));
-    RXJ_TRY(rxj_wait(instance));
+    RXJ_TRY(finish_call(instance, c));
     return c->count > inputs
                ? rxj_write_back(instance, &c->entry->function, c->args + inputs, &c->gathered)
                : NULL;
 }
 
-static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
+static rxj_status enter_on(rxj_instance *instance, const rxj_function *function, void *stream) {
     const rxj_executable *executable = instance->executable;
     uintptr_t offset = (uintptr_t)function - (uintptr_t)executable->entries;
     if (offset >= executable->entry_count * sizeof(rxj_entry))
         return rxj_error(RXJ_ERROR_ARGUMENT, "the function is not from this instance's executable");
-    RXJ_TRY(rxj_begin_use(instance));
+    RXJ_TRY(rxj_begin_use_on(instance, stream));
     rxj_pool_begin_call(instance->pool);
     rxj_pool_begin_call(instance->data_pool);
     return NULL;
+}
+
+static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
+    return enter_on(instance, function, NULL);
 }
 
 static rxj_status end_binding(rxj_instance *instance, const rxj_entry *entry, rxj_bound made,
@@ -266,13 +296,10 @@ static rxj_status count_arguments(const rxj_function *function, size_t count) {
                      function->name, function->input_count, function->weight_count, count);
 }
 
-rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *function,
-                         const rxj_value *args, size_t arg_count, const rxj_value *into,
-                         rxj_value *result) {
-    call c = {(const rxj_entry *)function, args, into, arg_count};
-    rxj_status status = enter(instance, function);
+static rxj_status perform(rxj_instance *instance, call c, rxj_value *result) {
+    rxj_status status = enter_on(instance, &c.entry->function, c.stream);
     if (!status) {
-        status = count_arguments(function, arg_count);
+        status = count_arguments(&c.entry->function, c.count);
         status = rxj_end_use(instance, status ? status : make_call(instance, &c));
     }
     rxj_value_release(&c.gathered);
@@ -281,6 +308,23 @@ rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *function,
         rxj_value_release(&c.result);
     *result = c.result;
     return status;
+}
+
+rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *function,
+                         const rxj_value *args, size_t arg_count, const rxj_value *into,
+                         rxj_value *result) {
+    return perform(instance, (call){(const rxj_entry *)function, args, into, arg_count}, result);
+}
+
+rxj_status rxj_enqueue(rxj_instance *instance, const rxj_function *function, const rxj_value *args,
+                       size_t arg_count, const rxj_value *into, void *stream, rxj_value *result) {
+    if (stream && !instance->gpu) {
+        *result = (rxj_value){0};
+        return rxj_error(RXJ_ERROR_ARGUMENT, "a stream is given, but the code is for the CPU");
+    }
+    stream = stream || !instance->gpu ? stream : instance->gpu->own_stream;
+    return perform(instance, (call){(const rxj_entry *)function, args, into, arg_count, stream},
+                   result);
 }
 
 rxj_status rxj_call(rxj_instance *instance, const rxj_function *function, const rxj_value *args,

@@ -37,6 +37,7 @@ int32_t rxj_rt_check_fault(rxj_env *env) {
     int32_t number = instance->fault->number;
     if (!number)
         return 0;
+    instance->fault->number = 0;
     const char *const *messages = instance->executable->fault_messages;
     if (number > 0)
         return rxj_report(instance, rxj_error(RXJ_ERROR_ARGUMENT, "%s", messages[number - 1]));
@@ -187,29 +188,18 @@ void rxj_rt_record_work(rxj_env *env, int64_t kernel, int64_t flops, int64_t byt
 #define SYMBOL(function) {#function, (void (*)(void))(function)}
 
 const rxj_symbol rxj_runtime_symbols[] = {
-    SYMBOL(rxj_rt_fail),
-    SYMBOL(rxj_rt_check_fault),
-    SYMBOL(rxj_rt_expect),
-    SYMBOL(rxj_rt_check_stack),
-    SYMBOL(rxj_rt_storage),
-    SYMBOL(rxj_rt_keep),
-    SYMBOL(rxj_rt_release),
-    SYMBOL(rxj_rt_invoke),
-    SYMBOL(rxj_rt_parallel),
-    SYMBOL(rxj_rt_clock),
-    SYMBOL(rxj_rt_record),
-    SYMBOL(rxj_rt_result_storage),
-    SYMBOL(rxj_rt_check_cuda),
-    SYMBOL(rxj_rt_check_wait),
-    SYMBOL(rxj_rt_prepare),
-    SYMBOL(rxj_rt_queue),
-    SYMBOL(rxj_rt_graph),
-    SYMBOL(rxj_rt_packed),
-    SYMBOL(rxj_rt_call),
-    SYMBOL(rxj_rt_set_apart),
-    SYMBOL(rxj_rt_frame),
-    SYMBOL(rxj_rt_record_work),
-    SYMBOL(rxj_rt_locate),
-    SYMBOL(rxj_rt_loop),
-    {NULL, NULL},
+    SYMBOL(rxj_rt_fail),         SYMBOL(rxj_rt_check_fault),
+    SYMBOL(rxj_rt_expect),       SYMBOL(rxj_rt_check_stack),
+    SYMBOL(rxj_rt_storage),      SYMBOL(rxj_rt_keep),
+    SYMBOL(rxj_rt_release),      SYMBOL(rxj_rt_invoke),
+    SYMBOL(rxj_rt_parallel),     SYMBOL(rxj_rt_clock),
+    SYMBOL(rxj_rt_record),       SYMBOL(rxj_rt_result_storage),
+    SYMBOL(rxj_rt_check_cuda),   SYMBOL(rxj_rt_check_wait),
+    SYMBOL(rxj_rt_prepare),      SYMBOL(rxj_rt_queue),
+    SYMBOL(rxj_rt_graph),        SYMBOL(rxj_rt_packed),
+    SYMBOL(rxj_rt_call),         SYMBOL(rxj_rt_set_apart),
+    SYMBOL(rxj_rt_frame),        SYMBOL(rxj_rt_record_work),
+    SYMBOL(rxj_rt_locate),       SYMBOL(rxj_rt_queue_kernel),
+    SYMBOL(rxj_rt_queue_packed), SYMBOL(rxj_rt_require_host),
+    SYMBOL(rxj_rt_loop),         {NULL, NULL},
 };

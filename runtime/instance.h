@@ -11,6 +11,11 @@ typedef struct rxj_bound {
     rxj_value written;  /* by weight: those that it may write to, over the data in `prepared` */
 } rxj_bound;
 
+typedef struct rxj_own_memory {
+    rxj_pool *pool;
+    char *arena;
+} rxj_own_memory;
+
 struct rxj_instance {
     rxj_env env; /* first, so that compiled code's pointer leads here */
     rxj_executable *executable;
@@ -25,8 +30,10 @@ struct rxj_instance {
     rxj_kernel_time *times;
     uint64_t random_state;
     atomic_uint_least64_t user; /* the serial of the thread that is using it, or 0 */
+    struct rxj_stream_memory *streams, *captures; /* see enqueued.h */
 
     /* The call in progress. */
+    rxj_own_memory set_aside; /* while it works in a stream's or a capture's */
     rxj_status error;
     rxj_fault *fault;             /* as the host sees it; on CUDA it is the GPU's */
     const rxj_value *destination; /* the caller's buffers for the result, if any */

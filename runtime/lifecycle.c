@@ -1,5 +1,6 @@
 #include "runtime/lifecycle.h"
 
+#include "runtime/enqueued.h"
 #include "runtime/packed/packed.h"
 #include "runtime/written.h"
 
@@ -151,11 +152,14 @@ void rxj_instance_release(rxj_instance *instance) {
     if (!instance)
         return;
     take_over_lost_use(instance, instance->user);
+    if (instance->gpu && instance->gpu->is_pending)
+        rxj_status_release(rxj_instance_wait(instance));
     for (size_t i = 0; instance->bindings && i < instance->executable->entry_count; i++)
         rxj_bound_release(&instance->bindings[i]);
     if (!instance->gpu)
         free(instance->fault);
     rxj_gpu_close(instance->gpu);
+    rxj_release_stream_memory(instance);
     release_arena(instance);
     rxj_withdraw(&instance->client);
     rxj_pool_release(instance->pool);
@@ -171,30 +175,58 @@ DLDevice rxj_instance_device(const rxj_instance *instance) {
 }
 
 void *rxj_instance_stream(const rxj_instance *instance) {
-    return instance->env.stream;
+    const rxj_gpu *gpu = instance->gpu;
+    return gpu && gpu->lent_stream ? gpu->lent_stream : instance->env.stream;
 }
 
 const rxj_kernel_time *rxj_instance_kernel_time(const rxj_instance *instance, size_t index) {
     return index < instance->executable->timed_kernel_count ? &instance->times[index] : NULL;
 }
 
-rxj_status rxj_begin_use(rxj_instance *instance) {
+/* The kernels write to the host's memory, so this takes no wait unless one has faulted. A capture
+ * cannot wait, and leaves the fault to the next use. */
+static rxj_status report_earlier_fault(rxj_instance *instance) {
+    rxj_gpu *gpu = instance->gpu;
+    if (!gpu->fault->number || gpu->manner == RXJ_IS_CAPTURED)
+        return NULL;
+    RXJ_TRY(rxj_gpu_finish(gpu));
+    return rxj_error_in("an earlier call",
+                        rxj_outcome(instance, rxj_rt_check_fault(&instance->env)));
+}
+
+static rxj_status enter_gpu(rxj_instance *instance, void *stream) {
+    RXJ_TRY(rxj_gpu_enter(instance->gpu, stream));
+    rxj_status status = report_earlier_fault(instance);
+    return status ? rxj_gpu_leave(instance->gpu, status) : NULL;
+}
+
+rxj_status rxj_begin_use_on(rxj_instance *instance, void *stream) {
     uint64_t user = 0;
     if (!atomic_compare_exchange_strong(&instance->user, &user, rxj_thread_serial()) &&
         !take_over_lost_use(instance, user))
         return rxj_error(RXJ_ERROR_ARGUMENT, "the instance is in use: it runs one call at a time");
-    rxj_status status = instance->gpu ? rxj_gpu_enter(instance->gpu) : NULL;
+    rxj_status status = instance->gpu ? enter_gpu(instance, stream) : NULL;
     if (status)
         rxj_unlock_instance(instance);
-    else
+    else if (!instance->gpu)
         instance->fault->number = 0;
     return status;
+}
+
+rxj_status rxj_begin_use(rxj_instance *instance) {
+    return rxj_begin_use_on(instance, NULL);
+}
+
+rxj_status rxj_instance_wait(rxj_instance *instance) {
+    RXJ_TRY(rxj_begin_use(instance));
+    return rxj_end_use(instance, NULL);
 }
 
 rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status) {
     rxj_release_team(&instance->client);
     status = rxj_first_error(status, rxj_pool_trim(instance->pool, false));
     status = status ? status : rxj_pool_trim(instance->data_pool, false);
+    rxj_end_enqueued(instance);
     if (instance->gpu)
         status = rxj_gpu_leave(instance->gpu, status);
     rxj_settle_kv_caches(instance, status != NULL);

@@ -12,3 +12,6 @@ rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status);
 void rxj_unlock_instance(rxj_instance *instance);
 
 void rxj_reset_times(rxj_instance *instance);
+
+/* A use that enqueues on a CUDA stream, if one is given. */
+rxj_status rxj_begin_use_on(rxj_instance *instance, void *stream);

@@ -20,7 +20,7 @@ struct rxj_pool {
     size_t references; /* the creator's, and one for each block in use */
     size_t idle_bytes;
     uint64_t call;
-    bool is_abandoned;
+    bool is_abandoned, has_pending_work;
     bool has_headers_apart; /* from their payloads */
     rxj_allocator allocator;
     rxj_cudart cuda;
@@ -79,20 +79,25 @@ static rxj_status allocate_block(const rxj_pool *pool, size_t bytes, rxj_object 
 }
 
 /* Any thread may be the last to let go of a result. */
-static rxj_status free_on_device(const rxj_pool *pool, void *payload) {
+static rxj_status wait_or_free(const rxj_pool *pool, void *payload) {
+    const rxj_cudart *cuda = &pool->cuda;
     rxj_cuda_context callers = NULL;
-    rxj_status status = rxj_enter_context(&pool->cuda, pool->context, &callers);
-    status = rxj_first_error(status, RXJ_CUDA(&pool->cuda, cudaFree, payload));
-    return rxj_first_error(status, rxj_leave_context(&pool->cuda, pool->context, callers));
+    rxj_status status = rxj_enter_context(cuda, pool->context, &callers);
+    status = rxj_first_error(status, payload ? RXJ_CUDA(cuda, cudaFree, payload)
+                                             : rxj_cuda_status(cuda, cuda->cudaDeviceSynchronize(),
+                                                               "cudaDeviceSynchronize", NULL));
+    return rxj_first_error(status, rxj_leave_context(cuda, pool->context, callers));
 }
 
 static rxj_status free_block(const rxj_pool *pool, rxj_object *block) {
+    const rxj_allocator *allocator = &pool->allocator;
     rxj_status status = NULL;
-    if (pool->allocator.allocate)
-        pool->allocator.release(pool->allocator.data, block->payload,
-                                class_bytes(block->size_class));
-    else if (pool->has_headers_apart)
-        status = free_on_device(pool, block->payload);
+    if (allocator->allocate) {
+        status = pool->has_pending_work ? wait_or_free(pool, NULL) : NULL;
+        allocator->release(allocator->data, block->payload, class_bytes(block->size_class));
+    } else if (pool->has_headers_apart) {
+        status = wait_or_free(pool, block->payload);
+    }
     free(block);
     return status;
 }
@@ -147,6 +152,12 @@ void rxj_pool_release(rxj_pool *pool) {
     pool->is_abandoned = true;
     rxj_status_release(trim(pool, true));
     unlock_and_let_go(pool);
+}
+
+void rxj_pool_expect_pending_work(rxj_pool *pool) {
+    rxj_lock(&pool->lock);
+    pool->has_pending_work = true;
+    rxj_unlock(&pool->lock);
 }
 
 void rxj_pool_begin_call(rxj_pool *pool) {

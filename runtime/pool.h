@@ -33,6 +33,10 @@ rxj_pool *rxj_pool_create(const rxj_cudart *cuda, rxj_cuda_context context,
                           rxj_allocator allocator);
 void rxj_pool_release(rxj_pool *pool);
 
+/* From now on the device may still be using an idle block, so the host's allocator gets one back
+ * only after a wait. cudaFree waits by itself. */
+void rxj_pool_expect_pending_work(rxj_pool *pool);
+
 void rxj_pool_begin_call(rxj_pool *pool);
 
 /* Only for the thread that makes the call. */

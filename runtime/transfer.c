@@ -7,9 +7,10 @@ rxj_status rxj_storage_create(rxj_instance *instance, DLDevice device, int64_t b
                               rxj_value *out) {
     rxj_pool *pool = device.device_type == instance->env.device.device_type ? instance->data_pool
                                                                             : instance->pool;
+    bool is_captured = instance->gpu && instance->gpu->manner == RXJ_IS_CAPTURED;
     rxj_object *storage = NULL;
     rxj_status status = rxj_pool_take(pool, (size_t)bytes, &storage);
-    if (rxj_status_code(status) == RXJ_ERROR_MEMORY) {
+    if (rxj_status_code(status) == RXJ_ERROR_MEMORY && !is_captured) {
         rxj_status_release(status);
         RXJ_TRY(rxj_wait(instance));
         RXJ_TRY(rxj_pool_trim(pool, true));

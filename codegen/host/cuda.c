@@ -1,6 +1,9 @@
 /* Launches, waits and the device's memory, as a host function sees them. */
 #include "codegen/host/cuda.h"
 
+#include "ir/arith.h"
+#include "ir/nest.h"
+
 static void call_support(rxj_emitter *e, const char *name, LLVMValueRef argument) {
     rxj_try(e, rxj_call_extern(e, name, e->i32, RXJ_VALUES(e->env, argument)));
 }
@@ -47,11 +50,44 @@ static LLVMValueRef as_word(rxj_emitter *e, LLVMValueRef value) {
     return LLVMBuildZExtOrBitCast(e->b, value, e->i64, "");
 }
 
+/* The words of an rxj_accesses, for a launch whose `inputs` these are. */
+static rxj_values accesses_of(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *nest, rxj_vars inputs) {
+    rxj_context *c = e->c;
+    rxj_map written = rxj_written_data(c, rxj_one_stmt(c, nest)), buffers = {0};
+    RXJ_EACH (param, kernel->params)
+        if (param.buffer)
+            rxj_put(c, &buffers, param.buffer->data, param.buffer);
+    rxj_values words = {0};
+    int64_t count = 0;
+    RXJ_PUSH(c, words, NULL);
+    RXJ_EACH (input, inputs) {
+        rxj_buffer *buffer = rxj_get(&buffers, input);
+        if (rxj_is_number(input->dtype))
+            continue;
+        if (!buffer) {
+            words.count = 1;
+            count = RXJ_TOUCHES_ANYTHING;
+            break;
+        }
+        rxj_expr *bytes =
+            rxj_mul(c, rxj_product(c, buffer->shape), rxj_int(c, rxj_dtype_bytes(buffer->dtype)));
+        RXJ_PUSH(c, words, rxj_get(&e->values, input));
+        RXJ_PUSH(c, words, rxj_emit_int64(e, bytes));
+        RXJ_PUSH(c, words, rxj_i64(e, rxj_get(&written, input) != NULL));
+        count++;
+    }
+    words.at[0] = rxj_i64(e, count);
+    return words;
+}
+
 /* `sizes` are the extents and then the shared bytes. The fault word goes before `arguments`. */
-static void launch(rxj_emitter *e, size_t kernel, rxj_values sizes, rxj_values arguments) {
-    size_t count = arguments.count + 1, word = sizeof(uint64_t);
-    LLVMValueRef launch =
-        rxj_stack_bytes(e, (int64_t)(sizeof(rxj_launch) + count * word), "launch");
+static void launch(rxj_emitter *e, size_t kernel, rxj_values sizes, rxj_values arguments,
+                   rxj_values accesses) {
+    size_t count = arguments.count + 1, word = sizeof(uint64_t),
+           end = sizeof(rxj_launch) + count * word;
+    LLVMValueRef launch = rxj_stack_bytes(e, (int64_t)(end + accesses.count * word), "launch");
+    for (size_t i = 0; i < accesses.count; i++)
+        rxj_store_member(e, launch, end + i * word, accesses.at[i]);
     rxj_store_member(e, launch, offsetof(rxj_launch, kernel), rxj_i64(e, (int64_t)kernel));
     for (size_t i = 0; i < 6; i++)
         rxj_store_member(e, launch, offsetof(rxj_launch, extents) + i * word, sizes.at[i]);
@@ -76,13 +112,14 @@ void rxj_emit_launch(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *nest) {
     RXJ_PUSH(e->c, sizes, rxj_emit_int64(e, made.shared_bytes));
     RXJ_EACH (input, made.inputs)
         RXJ_PUSH(e->c, arguments, rxj_get(&e->values, input));
-    launch(e, made.index, sizes, arguments);
+    launch(e, made.index, sizes, arguments, accesses_of(e, kernel, nest, made.inputs));
 }
 
 LLVMValueRef rxj_read_data(rxj_emitter *e, LLVMValueRef data, int64_t bytes) {
     if (!e->unit->device || !bytes)
         return data;
     LLVMValueRef copy = rxj_stack_bytes(e, bytes, "fetched"), site = new_site(e);
+    rxj_try(e, rxj_call_extern(e, "rxj_rt_require_host", e->i32, RXJ_VALUES(e->env)));
     call_support(e, "relaxjit.submit", site);
     rxj_call_cuda(e, "cudaMemcpyAsync", NULL,
                   RXJ_VALUES(copy, data, rxj_i64(e, bytes), rxj_i32(e, RXJ_DEVICE_TO_HOST),
@@ -96,7 +133,7 @@ void rxj_write_int64(rxj_emitter *e, LLVMValueRef data, LLVMValueRef value) {
     LLVMValueRef one = rxj_i64(e, 1);
     if (e->unit->device)
         launch(e, RXJ_STORE_KERNEL, RXJ_VALUES(one, one, one, one, one, one, rxj_i64(e, 0)),
-               RXJ_VALUES(data, value));
+               RXJ_VALUES(data, value), RXJ_VALUES(one, data, rxj_i64(e, sizeof(int64_t)), one));
     else
         LLVMBuildStore(e->b, value, data);
 }

@@ -37,7 +37,7 @@ static LLVMValueRef ask_runtime(rxj_emitter *e, const char *function, const char
 static void emit_launch(rxj_emitter e) {
     LLVMValueRef is_recording = rxj_load_member(&e, e.i32, e.env, offsetof(rxj_env, is_recording));
     LLVMBasicBlockRef now = rxj_begin_if(&e, LLVMBuildIsNotNull(e.b, is_recording, ""), "queue");
-    LLVMBuildRet(e.b, rxj_call_extern(&e, "rxj_rt_queue", e.i32,
+    LLVMBuildRet(e.b, rxj_call_extern(&e, "rxj_rt_queue_kernel", e.i32,
                                       RXJ_VALUES(e.env, LLVMGetParam(e.function, 1))));
     rxj_position_at(&e, now);
     LLVMValueRef ready = ask_runtime(&e, "rxj_rt_prepare", "ready");
@@ -60,6 +60,7 @@ static void emit_submit(rxj_emitter e) {
 }
 
 static void emit_wait(rxj_emitter e) {
+    rxj_try(&e, rxj_call_extern(&e, "rxj_rt_require_host", e.i32, RXJ_VALUES(e.env)));
     rxj_try(&e, rxj_call_extern(&e, "relaxjit.submit", e.i32,
                                 RXJ_VALUES(e.env, LLVMGetParam(e.function, 1))));
     LLVMValueRef code =

@@ -139,10 +139,11 @@ static rxj_held *emit_packed_call(rxj_host *h, rxj_exprs operands) {
                  "the packed function \"%s\" is not known\n"
                  "note: a host can give it with rxj_config_add_function",
                  name);
-    if (e->unit->device && !(builtin && builtin->only_copies))
+    bool enqueues = e->unit->device && is_hosts && rxj_find(&e->unit->enqueuers, name);
+    if (e->unit->device && !enqueues && !(builtin && builtin->only_copies))
         rxj_emit_wait(e);
     LLVMValueRef where = rxj_global_text(e, rxj_format(h->c, "%s: %s", rxj_here(h), name));
-    rxj_try(e, rxj_call_extern(e, "rxj_rt_packed", e->i32,
+    rxj_try(e, rxj_call_extern(e, enqueues ? "rxj_rt_queue_packed" : "rxj_rt_packed", e->i32,
                                RXJ_VALUES(e->env, rxj_i64(e, packed_index(e->unit, name)), where,
                                           box_arguments(h, operands),
                                           rxj_i64(e, (int64_t)operands.count - 1), rxj_slot(h))));

@@ -186,7 +186,8 @@ RXJ_API void rxj_instance_seed(rxj_instance *instance, uint64_t seed);
 /* Where the tensors of calls and of results are. */
 RXJ_API DLDevice rxj_instance_device(const rxj_instance *instance);
 
-/* Its cudaStream_t, or NULL on the CPU. */
+/* Its cudaStream_t, or NULL on the CPU. In a packed function, the one to enqueue on in this call.
+ */
 RXJ_API void *rxj_instance_stream(const rxj_instance *instance);
 
 /* Copy a value, with its tensors, to the instance's device or to the CPU. They borrow `value`,
@@ -235,6 +236,24 @@ RXJ_API rxj_status rxj_call_into(rxj_instance *instance, const rxj_function *fun
                                  const rxj_value *args, size_t arg_count, const rxj_value *into,
                                  rxj_value *result);
 
+/* The same, but on a GPU it returns once the work is on `stream`, a cudaStream_t. NULL is the
+ * instance's own; CUDA's default one is cudaStreamLegacy. `into` may be NULL. The result's shapes
+ * are ready at once, and its data in the stream's order. It may be released as soon as all that
+ * uses it is on that stream. The arguments' memory must last until the work is done. The call still
+ * waits where the host needs a tensor's value, or has lent a weight on the CPU.
+ *
+ * If the stream is being captured, the work joins the caller's graph, and a call that would wait is
+ * refused. That graph can be launched as long as the instance lives. It keeps the weights that are
+ * bound now, and has an arena of its own unless the host gave one. */
+RXJ_API rxj_status rxj_enqueue(rxj_instance *instance, const rxj_function *function,
+                               const rxj_value *args, size_t arg_count, const rxj_value *into,
+                               void *stream, rxj_value *result);
+
+/* Returns when all that was enqueued is done, with any fault of its kernels or of a captured call's
+ * that have run. A use of the instance that waits does this first, and rxj_enqueue does it if it
+ * sees that a kernel has faulted. */
+RXJ_API rxj_status rxj_instance_wait(rxj_instance *instance);
+
 /* Only the library makes these, so members may be added. */
 typedef struct rxj_kernel_time {
     const char *name;
@@ -253,7 +272,10 @@ RXJ_API const rxj_kernel_time *rxj_instance_kernel_time(const rxj_instance *inst
 /* What R.call_packed and its kin call by name. It borrows `args`, which are ready, and whose
  * tensors are on the instance's device; for R.call_dps_packed the outputs come last. It may leave
  * work on the instance's stream. Its result is RXJ_NONE unless it calls rxj_return. An error from
- * it ends the call. Instances may run it on several threads at once. */
+ * it ends the call. Instances may run it on several threads at once.
+ *
+ * One that relaxjit.enqueues names gets its tensors in the order of rxj_instance_stream instead. It
+ * only enqueues on that stream, which may be capturing, and never waits for it. */
 typedef rxj_status rxj_packed_function(void *data, rxj_instance *instance, const rxj_value *args,
                                        size_t count);
 

@@ -66,15 +66,17 @@ METHOD(instance_device) {
 typedef struct request {
     rxj_instance *instance;
     rxj_function *function;
+    unsigned long long stream;
     rxj_value given, result;
 } request;
 
-/* The arguments are an instance, the pair of a value, and a function if `perform` needs one. */
+/* The arguments are an instance, the pair of a value, and a function and a stream if `perform`
+ * needs them. */
 static PyObject *serve(PyObject *args, rxj_status (*perform)(request *)) {
     request r = {0};
     PyObject *pair = NULL;
-    bool is_done = PyArg_ParseTuple(args, "O&O|O&", as_instance, &r.instance, &pair, as_function,
-                                    &r.function) &&
+    bool is_done = PyArg_ParseTuple(args, "O&O|O&K", as_instance, &r.instance, &pair, as_function,
+                                    &r.function, &r.stream) &&
                    borrow_value(pair, &r.given);
     if (is_done) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -93,6 +95,12 @@ static rxj_status perform_call(request *r) {
                     &r->result);
 }
 
+static rxj_status perform_enqueue(request *r) {
+    void *stream = (void *)(uintptr_t)r->stream; // NOLINT(performance-no-int-to-ptr)
+    return rxj_enqueue(r->instance, r->function, r->given.tuple.fields, r->given.tuple.count, NULL,
+                       stream, &r->result);
+}
+
 static rxj_status perform_copy_in(request *r) {
     return rxj_copy_in(r->instance, &r->given, &r->result);
 }
@@ -107,6 +115,18 @@ METHOD(bind) {
 
 METHOD(call) {
     return serve(args, perform_call);
+}
+
+METHOD(enqueue) {
+    return serve(args, perform_enqueue);
+}
+
+METHOD(instance_wait) {
+    rxj_instance *instance = NULL;
+    if (!PyArg_ParseTuple(args, "O&", as_instance, &instance))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return resumed(thread, rxj_instance_wait(instance)) ? Py_NewRef(Py_None) : NULL;
 }
 
 METHOD(copy_in) {
@@ -186,6 +206,8 @@ PyMethodDef runtime_methods[] = {
     ROW(instance_device),
     ROW(bind),
     ROW(call),
+    ROW(enqueue),
+    ROW(instance_wait),
     ROW(copy_in),
     ROW(copy_out),
     ROW(copy_weights),

@@ -7,12 +7,13 @@ import html
 import operator
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _native, _weights
+from . import _gpus, _native, _weights
 from ._sources import ATTACHED, Source
 from ._tensors import CPU
 from ._values import Exchange, Parameter
@@ -61,6 +62,8 @@ def _compile_again(text: str, options: Mapping[str, object], threads: int) -> Co
 class _Instance:
     """An rxj_instance, whose callers take turns."""
 
+    has_enqueued = False
+
     def __init__(self, code: Code, device: tuple[int, int] = (0, 0)) -> None:
         self.code = code
         self.executable = code.executable
@@ -72,6 +75,14 @@ class _Instance:
         _instances.add(self)
         # For each function that was bound. None if that was interrupted, and may or may not hold.
         self.sources: dict[str, Source | None] = {}
+
+    def __del__(self) -> None:
+        """The fault of the last call has nowhere else to go."""
+        try:
+            if self.has_enqueued:
+                _native.instance_wait(self.handle)
+        except ValueError as fault:
+            warnings.warn(str(fault), RuntimeWarning, stacklevel=1)
 
     def __deepcopy__(self, _memo: object) -> _Instance:
         twin = _Instance(self.code, self.device)
@@ -125,10 +136,14 @@ class Function:
         """Runs the function on its inputs, or on its inputs and then its weights."""
         arguments = self._in_order(args, kwargs) if kwargs else args
         instance = self._instance
-        exchange = Exchange(instance.executable, instance.stage)
+        stream = _gpus.stream_for(arguments) if instance.stage else None
+        exchange = Exchange(instance.executable, instance.stage, is_enqueued=stream is not None)
         with instance.turn:
             lowered = exchange.lower(arguments, self._parameters, self._name)
-            return exchange.finish(_native.call(instance.handle, lowered, self._handle))
+            if stream is None:
+                return exchange.finish(_native.call(instance.handle, lowered, self._handle))
+            instance.has_enqueued = True
+            return exchange.finish(_native.enqueue(instance.handle, lowered, self._handle, stream))
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         names = [parameter.name for parameter in self._parameters[len(args) :]][: len(kwargs)]
@@ -233,6 +248,11 @@ class CompiledModule:
         """Starts the module's random numbers anew. A new module, or a copy, has the seed 0."""
         with self._instance.turn:
             _native.instance_seed(self._instance.handle, operator.index(seed))
+
+    def wait(self) -> None:
+        """Waits for the calls that are on PyTorch's streams, and raises any fault of theirs."""
+        with self._instance.turn:
+            _native.instance_wait(self._instance.handle)
 
     def plan(self, format: Literal["text", "json", "html"] = "text") -> str:
         """Where every buffer lives."""

@@ -40,7 +40,8 @@ class Loans:
     If `keeps_updates` is false, what the library writes to a copy does not go back.
     """
 
-    def __init__(self, stage: Instance | None, keeps_updates: bool) -> None:
+    def __init__(self, stage: Instance | None, keeps_updates: bool, is_enqueued: bool) -> None:
+        self._is_enqueued = is_enqueued
         self._stage = stage
         self._keeps_updates = keeps_updates
         self._copies: dict[tuple[object, ...], _Copy] = {}
@@ -50,7 +51,7 @@ class Loans:
 
     def lend(self, tensor: Any, name: str, may_be_written: bool) -> object:
         """A capsule that the library can take."""
-        capsule, flags = lend(tensor)
+        capsule, flags = lend(tensor, self._is_enqueued)
         if flags is None or not (flags & SCATTERED or may_be_written or self._stage):
             return capsule
         is_updated = may_be_written and self._keeps_updates and not flags & READ_ONLY
@@ -98,7 +99,7 @@ class Loans:
             original = as_torch(tensor)
             _require_apart(name, original.shape, original.stride(), 1)
             self._gpu_updates.append((original, copy))
-        return lend(copy)[0]
+        return lend(copy, self._is_enqueued)[0]
 
     def refuse_overlaps(self) -> None:
         """An update that goes back would undo another of the same memory."""

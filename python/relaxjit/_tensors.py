@@ -25,7 +25,7 @@ class NativeTensor:
     device: tuple[int, int]
 
     def __dlpack__(self, **_options: object) -> object:
-        # A call returns when its results are ready, so no stream has to wait.
+        # It is ready, or is taken on the stream that makes it, so no stream has to wait.
         return self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -91,10 +91,11 @@ def is_tensor(value: object) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.generic)
 
 
-def lend(tensor: Any) -> tuple[object, int | None]:
+def lend(tensor: Any, is_enqueued: bool = False) -> tuple[object, int | None]:
     """The capsule of a tensor, and its flags.
 
-    The tensor's pending work on a GPU then precedes the default stream's.
+    The tensor's pending work on a GPU then precedes the default stream's, unless the call
+    `is_enqueued` on PyTorch's current one.
     """
     extra = 0
     if is_torch(tensor):
@@ -103,13 +104,13 @@ def lend(tensor: Any) -> tuple[object, int | None]:
         tensor = tensor.detach().resolve_neg()
         if tensor.is_cuda:
             with sys.modules["torch"].cuda.device(tensor.device):  # it lends from no other
-                return _lend(tensor, extra)
-    return _lend(tensor, extra)
+                return _lend(tensor, extra, -1 if is_enqueued else None)
+    return _lend(tensor, extra, None)
 
 
-def _lend(tensor: Any, extra: int) -> tuple[object, int | None]:
+def _lend(tensor: Any, extra: int, stream: int | None) -> tuple[object, int | None]:
     try:
-        capsule = tensor.__dlpack__(stream=None, max_version=(1, 0))
+        capsule = tensor.__dlpack__(stream=stream, max_version=(1, 0))
     except BufferError:
         if not isinstance(tensor, np.ndarray):
             raise

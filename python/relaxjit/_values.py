@@ -76,11 +76,12 @@ class Exchange:
     """
 
     def __init__(
-        self, executable: Executable, stage: Instance | None = None, is_call: bool = True
+        self, executable: Executable, stage: Instance | None = None, is_call: bool = True, is_enqueued: bool = False
     ) -> None:
         self._executable = executable
         self._stage = stage
-        self._loans = Loans(stage, keeps_updates=is_call)
+        self._loans = Loans(stage, keeps_updates=is_call, is_enqueued=is_enqueued)
+        self._is_enqueued = is_enqueued
         self._saw_torch = False
 
     def lower(self, values: Sequence[Any], parameters: Sequence[Parameter], function: str) -> Pair:
@@ -136,7 +137,9 @@ class Exchange:
     def _lift_tensor(self, tensor: NativeTensor) -> Any:
         if self._stage is not None and not self._loans.saw_gpu and tensor.device[0] != CPU:
             tensor = NativeTensor(*_native.copy_out(self._stage, (TENSOR, tensor.capsule))[1])
-        return tensor.take(self._saw_torch)
+        taken = tensor.take(self._saw_torch)
+        # Only in PyTorch's own memory does it heed `record_stream` and a captured graph's pool.
+        return taken.clone() if self._is_enqueued and tensor.device[0] != CPU else taken
 
 
 def _lower_scalar(value: object, parameter: Parameter) -> Pair:

@@ -2,8 +2,8 @@
  *
  * Host code runs on every call, and describes each launch. While the instance is recording, the
  * descriptions are queued. The queue is then compared with the graph that was made of the last one
- * like it, only the nodes that differ are updated, and that graph is launched. No stream is ever
- * captured, and nothing runs twice. */
+ * like it, only the nodes that differ are updated, and that graph is launched. Nothing runs
+ * twice. */
 #pragma once
 
 #include "runtime/abi.h"
@@ -28,6 +28,20 @@ typedef struct rxj_launch {
     int64_t argument_count;
     uint64_t arguments[]; /* each value in its word's low bytes */
 } rxj_launch;
+
+/* Memory that a command may read, or also write. */
+typedef struct rxj_access {
+    const void *data;
+    int64_t bytes, is_written;
+} rxj_access;
+
+enum { RXJ_TOUCHES_ANYTHING = -1 };
+
+/* What follows a launch's arguments for rxj_rt_queue_kernel. */
+typedef struct rxj_accesses {
+    int64_t count; /* or RXJ_TOUCHES_ANYTHING */
+    rxj_access at[];
+} rxj_accesses;
 
 /* What cudaLaunchKernelExC takes. */
 typedef struct rxj_ready_launch {
@@ -54,14 +68,23 @@ typedef struct rxj_cuda_code {
 /* Fails unless `code` is success. `subject` may be NULL. */
 int32_t rxj_rt_check_cuda(rxj_env *env, unsigned code, const char *call, const char *subject);
 
-/* The same for cudaStreamSynchronize, and then as rxj_rt_check_fault. */
+/* Before a wait. Fails if the call is being captured. */
+int32_t rxj_rt_require_host(rxj_env *env);
+
+/* As rxj_rt_check_cuda for cudaStreamSynchronize, and then as rxj_rt_check_fault. */
 int32_t rxj_rt_check_wait(rxj_env *env, unsigned code);
 
 /* Checks the launch against CUDA's limits, and gives a form of it that lasts until the next, or
  * NULL if it is empty. */
 int32_t rxj_rt_prepare(rxj_env *env, const rxj_launch *launch, const rxj_ready_launch **out);
 
+/* These queue a launch: one that may touch anything, or one that its accesses follow. */
 int32_t rxj_rt_queue(rxj_env *env, const rxj_launch *launch);
+int32_t rxj_rt_queue_kernel(rxj_env *env, const rxj_launch *launch);
+
+/* As rxj_rt_packed, for a function that only enqueues work: that joins the queue. */
+int32_t rxj_rt_queue_packed(rxj_env *env, int64_t index, const char *where, const rxj_value *args,
+                            int64_t count, rxj_value *result);
 
 /* Empties the queue into a graph, or gives NULL if it was empty. `site` numbers the place in the
  * host code, so that layers with the same kernels do not take turns with one graph. */

@@ -6,6 +6,7 @@
 
 typedef struct CUctx_st *rxj_cuda_context;
 typedef struct CUstream_st *rxj_cuda_stream;
+typedef struct CUevent_st *rxj_cuda_event;
 typedef struct CUlib_st *rxj_cuda_library;
 typedef struct CUkern_st *rxj_cuda_kernel;
 typedef struct CUgraph_st *rxj_cuda_graph;
@@ -44,6 +45,10 @@ enum {
     RXJ_DEVICE_TO_HOST = 2,
     RXJ_DEVICE_TO_DEVICE = 3,
     RXJ_CUDA_MAPPED = 2,
+    RXJ_CUDA_NON_BLOCKING = 1,
+    RXJ_CUDA_UNTIMED = 2,
+    RXJ_CUDA_RELAXED_CAPTURE = 2,
+    RXJ_CUDA_MULTIPROCESSORS = 16,
     RXJ_CUDA_MAJOR = 75,
     RXJ_CUDA_MINOR = 76,
     RXJ_CUDA_MOST_DYNAMIC_SHARED = 8,
@@ -62,6 +67,7 @@ enum {
     X(cudaGetDevice, int *)                                                                        \
     X(cudaSetDevice, int)                                                                          \
     X(cudaDeviceGetAttribute, int *, unsigned, int)                                                \
+    X(cudaDeviceSynchronize, void)                                                                 \
     X(cudaMalloc, void **, size_t)                                                                 \
     X(cudaFree, void *)                                                                            \
     X(cudaHostAlloc, void **, size_t, unsigned)                                                    \
@@ -70,8 +76,17 @@ enum {
     X(cudaMemcpyAsync, void *, const void *, size_t, unsigned, rxj_cuda_stream)                    \
     X(cudaStreamCreateWithFlags, rxj_cuda_stream *, unsigned)                                      \
     X(cudaStreamIsCapturing, rxj_cuda_stream, unsigned *)                                          \
+    X(cudaStreamGetId, rxj_cuda_stream, unsigned long long *)                                      \
+    X(cudaStreamBeginCapture, rxj_cuda_stream, unsigned)                                           \
+    X(cudaStreamEndCapture, rxj_cuda_stream, rxj_cuda_graph *)                                     \
+    X(cudaThreadExchangeStreamCaptureMode, unsigned *)                                             \
+    X(cudaStreamWaitEvent, rxj_cuda_stream, rxj_cuda_event, unsigned)                              \
     X(cudaStreamSynchronize, rxj_cuda_stream)                                                      \
     X(cudaStreamDestroy, rxj_cuda_stream)                                                          \
+    X(cudaEventCreateWithFlags, rxj_cuda_event *, unsigned)                                        \
+    X(cudaEventRecord, rxj_cuda_event, rxj_cuda_stream)                                            \
+    X(cudaEventSynchronize, rxj_cuda_event)                                                        \
+    X(cudaEventDestroy, rxj_cuda_event)                                                            \
     X(cudaLibraryLoadData, rxj_cuda_library *, const void *, unsigned *, void **, unsigned,        \
       unsigned *, void **, unsigned)                                                               \
     X(cudaLibraryGetKernel, rxj_cuda_kernel *, rxj_cuda_library, const char *)                     \
@@ -81,10 +96,13 @@ enum {
     X(cudaGraphCreate, rxj_cuda_graph *, unsigned)                                                 \
     X(cudaGraphAddKernelNode, rxj_cuda_node *, rxj_cuda_graph, const rxj_cuda_node *, size_t,      \
       const rxj_node_params *)                                                                     \
+    X(cudaGraphAddChildGraphNode, rxj_cuda_node *, rxj_cuda_graph, const rxj_cuda_node *, size_t,  \
+      rxj_cuda_graph)                                                                              \
     X(cudaGraphAddDependencies, rxj_cuda_graph, const rxj_cuda_node *, const rxj_cuda_node *,      \
       const rxj_edge_data *, size_t)                                                               \
     X(cudaGraphInstantiate, rxj_cuda_exec *, rxj_cuda_graph, unsigned long long)                   \
     X(cudaGraphExecKernelNodeSetParams, rxj_cuda_exec, rxj_cuda_node, const rxj_node_params *)     \
+    X(cudaGraphExecChildGraphNodeSetParams, rxj_cuda_exec, rxj_cuda_node, rxj_cuda_graph)          \
     X(cudaGraphNodeSetEnabled, rxj_cuda_exec, rxj_cuda_node, unsigned)                             \
     X(cudaGraphLaunch, rxj_cuda_exec, rxj_cuda_stream)                                             \
     X(cudaGraphExecDestroy, rxj_cuda_exec)                                                         \

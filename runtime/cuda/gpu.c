@@ -21,9 +21,11 @@ static rxj_status acquire(rxj_gpu *gpu, void *stream, size_t fault_bytes) {
     rxj_cuda_stream chosen = stream;
     if (!chosen)
         RXJ_TRY(RXJ_CUDA(cuda, cudaStreamCreateWithFlags, &chosen, 0));
-    env->stream = chosen;
+    gpu->own_stream = chosen;
     gpu->owns_stream = !stream;
+    rxj_gpu_rest(gpu);
     RXJ_TRY(RXJ_CUDA(cuda, cudaHostAlloc, (void **)&gpu->fault, fault_bytes, RXJ_CUDA_MAPPED));
+    gpu->fault->number = 0;
     return RXJ_CUDA(cuda, cudaHostGetDevicePointer, (void **)&env->fault, gpu->fault, 0);
 }
 
@@ -50,7 +52,6 @@ rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, int device, voi
     RXJ_TRY(rxj_find_device(gpu->cuda, &gpu->id, &capability));
     RXJ_TRY(require_arch(code->arch, gpu->id, capability));
     env->device = (DLDevice){kDLCUDA, gpu->id};
-    env->graphs = (int32_t)code->graphs;
     RXJ_TRY(RXJ_CUDA(gpu->cuda, cuCtxGetCurrent, &gpu->callers_context));
     rxj_status status = choose_context(gpu);
     status = status ? status : acquire(gpu, stream, fault_bytes);
@@ -70,7 +71,11 @@ static void release(rxj_gpu *gpu) {
     if (gpu->fault)
         rxj_status_release(RXJ_CUDA(cuda, cudaFreeHost, gpu->fault));
     if (gpu->owns_stream)
-        rxj_status_release(RXJ_CUDA(cuda, cudaStreamDestroy, env->stream));
+        rxj_status_release(RXJ_CUDA(cuda, cudaStreamDestroy, gpu->own_stream));
+    if (gpu->capturing_stream)
+        rxj_status_release(RXJ_CUDA(cuda, cudaStreamDestroy, gpu->capturing_stream));
+    if (gpu->done)
+        rxj_status_release(RXJ_CUDA(cuda, cudaEventDestroy, gpu->done));
     rxj_status_release(rxj_leave_context(cuda, gpu->context, gpu->callers_context));
 }
 
@@ -81,36 +86,8 @@ void rxj_gpu_close(rxj_gpu *gpu) {
         release(gpu);
     free((void *)gpu->env->kernels);
     free(gpu->shared_bytes);
-    free(gpu->queue.bytes);
+    free(gpu->queue.first);
     free(gpu);
-}
-
-static rxj_status refuse_capture(const rxj_gpu *gpu) {
-    const rxj_cudart *cuda = gpu->cuda;
-    unsigned is_capturing = false;
-    if (!gpu->owns_stream)
-        RXJ_TRY(RXJ_CUDA(cuda, cudaStreamIsCapturing, gpu->env->stream, &is_capturing));
-    if (is_capturing)
-        return rxj_error(RXJ_ERROR_ARGUMENT,
-                         "the instance's stream is being captured, but a call has to wait for it");
-    return NULL;
-}
-
-rxj_status rxj_gpu_enter(rxj_gpu *gpu) {
-    RXJ_TRY(rxj_enter_context(gpu->cuda, gpu->context, &gpu->callers_context));
-    rxj_status status = refuse_capture(gpu);
-    return status ? rxj_first_error(
-                        status, rxj_leave_context(gpu->cuda, gpu->context, gpu->callers_context))
-                  : NULL;
-}
-
-rxj_status rxj_gpu_leave(rxj_gpu *gpu, rxj_status status) {
-    const rxj_cudart *cuda = gpu->cuda;
-    gpu->queue.size = gpu->queue.count = gpu->launched = 0;
-    gpu->env->is_recording = false;
-    if (status)
-        status = rxj_first_error(status, RXJ_CUDA(cuda, cudaStreamSynchronize, gpu->env->stream));
-    return rxj_first_error(status, rxj_leave_context(cuda, gpu->context, gpu->callers_context));
 }
 
 const rxj_launch *rxj_copy_launch(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,
@@ -129,11 +106,21 @@ const rxj_launch *rxj_copy_launch(rxj_gpu *gpu, void *to, const void *from, int6
 }
 
 /* A kernel's node can take any addresses and any size later, which a copy's node cannot. */
+static rxj_status queue_copy(rxj_gpu *gpu, void *to, const void *from, int64_t bytes) {
+    const rxj_launch *launch = rxj_copy_launch(gpu, to, from, bytes, 0);
+    const rxj_access accesses[] = {{to, bytes, true}, {from, bytes, false}};
+    rxj_command head = {RXJ_COPY_COMMAND, RXJ_COUNT(accesses), rxj_launch_bytes(launch)};
+    return rxj_push_command(&gpu->queue, &head, accesses, launch);
+}
+
 rxj_status rxj_gpu_copy(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,
                         unsigned direction) {
     if (gpu->env->is_recording && direction == RXJ_DEVICE_TO_DEVICE)
-        return rxj_queue_launch(gpu, rxj_copy_launch(gpu, to, from, bytes, 0));
-    return bytes ? RXJ_CUDA(gpu->cuda, cudaMemcpyAsync, to, from, (size_t)bytes, direction,
-                            gpu->env->stream)
-                 : NULL;
+        return queue_copy(gpu, to, from, bytes);
+    if (!bytes)
+        return NULL;
+    RXJ_TRY(direction == RXJ_DEVICE_TO_DEVICE ? NULL : rxj_require_host(gpu));
+    RXJ_TRY(rxj_submit(gpu));
+    return RXJ_CUDA(gpu->cuda, cudaMemcpyAsync, to, from, (size_t)bytes, direction,
+                    gpu->env->stream);
 }

@@ -1,13 +1,7 @@
 /* An instance's share of a GPU. */
 #pragma once
 
-#include "runtime/cuda/abi.h"
-
-/* Launches, end to end. */
-typedef struct rxj_launches {
-    char *bytes;
-    size_t size, capacity, count;
-} rxj_launches;
+#include "runtime/cuda/queue.h"
 
 static inline size_t rxj_launch_bytes(const rxj_launch *launch) {
     return sizeof *launch + (size_t)launch->argument_count * sizeof *launch->arguments;
@@ -16,21 +10,34 @@ static inline size_t rxj_launch_bytes(const rxj_launch *launch) {
 /* An instance keeps this many graphs, and then drops the one that was used longest ago. */
 enum { RXJ_MOST_GRAPHS = 256 };
 
+/* How the use in progress ends: when its work is done, or once it is on a stream or in a graph of
+ * the caller's. */
+typedef enum rxj_manner { RXJ_WAITS, RXJ_ENQUEUES, RXJ_IS_CAPTURED } rxj_manner;
+
 typedef struct rxj_gpu {
     rxj_env *env;
     const rxj_cuda_code *code;
     const rxj_cudart *cuda;
     int id;
     rxj_cuda_context context, callers_context;
-    bool owns_stream;
     rxj_fault *fault;      /* host memory that kernels can write */
     int64_t *shared_bytes; /* for each kernel, the dynamic shared memory that it is allowed */
     rxj_ready_launch ready;
     int64_t copy[16]; /* room for rxj_copy_launch */
     size_t launched;  /* since the last wait */
     const char *last_kernel;
-    rxj_launches queue;
+    rxj_queue queue;
     struct rxj_cached_graph *graphs; /* the last one used comes first */
+
+    rxj_cuda_stream own_stream; /* the instance's; `env` has that of the use in progress */
+    bool owns_stream;
+    rxj_manner manner;
+    unsigned callers_capture_mode;
+    bool is_pending;              /* a call that was enqueued has not been waited for */
+    rxj_cuda_event done;          /* after the last of those */
+    unsigned long long stream_id; /* of its stream */
+    rxj_cuda_stream lent_stream;  /* for a library's or a host's work, while that is enqueued */
+    rxj_cuda_stream capturing_stream;
 } rxj_gpu;
 
 /* `device` may be RXJ_CURRENT_DEVICE, and `stream` NULL. The caller closes `*out` in any
@@ -39,13 +46,8 @@ rxj_status rxj_gpu_open(const rxj_cuda_code *code, rxj_env *env, int device, voi
                         size_t fault_bytes, rxj_gpu **out);
 void rxj_gpu_close(rxj_gpu *gpu);
 
-/* Makes the device current for a call, and gives the caller its own back. If the call has an
- * error, `status`, what it queued is dropped, and what it launched is waited for. */
-rxj_status rxj_gpu_enter(rxj_gpu *gpu);
-rxj_status rxj_gpu_leave(rxj_gpu *gpu, rxj_status status);
-
-/* Starts a copy on the stream, after all that was launched. `direction` is a cudaMemcpyKind.
- * While recording, only one within the device may follow a launch. */
+/* Starts a copy, after all that was launched or queued. `direction` is a cudaMemcpyKind. One within
+ * the device joins the queue. */
 rxj_status rxj_gpu_copy(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,
                         unsigned direction);
 
@@ -53,12 +55,34 @@ rxj_status rxj_gpu_copy(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,
 const rxj_launch *rxj_copy_launch(rxj_gpu *gpu, void *to, const void *from, int64_t bytes,
                                   int64_t fewest_blocks);
 
+/* ---- Streams (streams.c) ---- */
+
+/* Makes the device current for a use, and gives the caller its own back. With a `stream` the use
+ * enqueues on that, and else it waits, first for any that did not. If the use has an error,
+ * `status`, what it queued is dropped, and what it launched is waited for. */
+rxj_status rxj_gpu_enter(rxj_gpu *gpu, rxj_cuda_stream stream);
+rxj_status rxj_gpu_leave(rxj_gpu *gpu, rxj_status status);
+
+/* Puts it in its state between uses. */
+void rxj_gpu_rest(rxj_gpu *gpu);
+
+/* Waits for the calls that were enqueued. */
+rxj_status rxj_gpu_finish(rxj_gpu *gpu);
+
+/* Refuses if the use is being captured. */
+rxj_status rxj_require_host(const rxj_gpu *gpu);
+
+/* Between these, others enqueue on `gpu->lent_stream`. If that `captures`, their work becomes a
+ * graph for the caller to destroy, and else `*out` is NULL. */
+rxj_status rxj_lend_stream(rxj_gpu *gpu, bool captures);
+rxj_status rxj_reclaim_stream(rxj_gpu *gpu, rxj_cuda_graph *out);
+
 /* ---- Launches and graphs (launch.c, graph.c) ---- */
 
 /* Fills `gpu->ready`, which then borrows from `launch`. */
 rxj_status rxj_prepare_launch(rxj_gpu *gpu, const rxj_launch *launch);
-rxj_status rxj_queue_launch(rxj_gpu *gpu, const rxj_launch *launch);
 
-/* A graph that runs the queue, which must not be empty. */
+/* Empties the queue into a graph, or gives NULL if it was empty. Submitting also launches that. */
 rxj_status rxj_graph_of_queue(rxj_gpu *gpu, int64_t site, rxj_cuda_exec *out);
+rxj_status rxj_submit(rxj_gpu *gpu);
 void rxj_drop_graphs(rxj_gpu *gpu);

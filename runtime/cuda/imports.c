@@ -33,14 +33,44 @@ int32_t rxj_rt_prepare(rxj_env *env, const rxj_launch *launch, const rxj_ready_l
     return rxj_report(rxj_instance_of(env), status);
 }
 
+static int32_t queue_kernel(rxj_env *env, const rxj_launch *launch, const rxj_accesses *accesses) {
+    rxj_command head = {RXJ_KERNEL_COMMAND, (int32_t)accesses->count, rxj_launch_bytes(launch)};
+    rxj_queue *queue = &note_launch(env, launch)->queue;
+    return rxj_report(rxj_instance_of(env), rxj_push_command(queue, &head, accesses->at, launch));
+}
+
 int32_t rxj_rt_queue(rxj_env *env, const rxj_launch *launch) {
-    return rxj_report(rxj_instance_of(env), rxj_queue_launch(note_launch(env, launch), launch));
+    return queue_kernel(env, launch, &(rxj_accesses){RXJ_TOUCHES_ANYTHING});
+}
+
+int32_t rxj_rt_queue_kernel(rxj_env *env, const rxj_launch *launch) {
+    return queue_kernel(env, launch, (const void *)(launch->arguments + launch->argument_count));
+}
+
+/* Its state is its own, so there is no telling what it touches. */
+int32_t rxj_rt_queue_packed(rxj_env *env, int64_t index, const char *where, const rxj_value *args,
+                            int64_t count, rxj_value *result) {
+    rxj_instance *instance = rxj_instance_of(env);
+    rxj_gpu *gpu = instance->gpu;
+    rxj_cuda_graph graph = NULL;
+    if (rxj_report(instance, rxj_lend_stream(gpu, env->is_recording)))
+        return 1;
+    rxj_status status =
+        rxj_outcome(instance, rxj_rt_packed(env, index, where, args, count, result));
+    status = rxj_first_error(status, rxj_error_in(where, rxj_reclaim_stream(gpu, &graph)));
+    rxj_command head = {RXJ_CAPTURED_COMMAND, RXJ_TOUCHES_ANYTHING, sizeof(rxj_cuda_graph)};
+    if (graph && !status)
+        status = rxj_push_command(&gpu->queue, &head, NULL, (const void *)&graph);
+    if (graph && status)
+        rxj_status_release(RXJ_CUDA(gpu->cuda, cudaGraphDestroy, graph));
+    return rxj_report(instance, status);
+}
+
+int32_t rxj_rt_require_host(rxj_env *env) {
+    return rxj_report(rxj_instance_of(env), rxj_require_host(rxj_instance_of(env)->gpu));
 }
 
 int32_t rxj_rt_graph(rxj_env *env, int64_t site, rxj_cuda_exec *out) {
     rxj_gpu *gpu = rxj_instance_of(env)->gpu;
-    *out = NULL;
-    rxj_status status = gpu->queue.count ? rxj_graph_of_queue(gpu, site, out) : NULL;
-    gpu->queue.size = gpu->queue.count = 0;
-    return rxj_report(rxj_instance_of(env), status);
+    return rxj_report(rxj_instance_of(env), rxj_graph_of_queue(gpu, site, out));
 }

@@ -1,9 +1,7 @@
-/* From the description of a launch to what CUDA takes, or into the queue. */
+/* From the description of a launch to what CUDA takes. */
 #include "runtime/cuda/gpu.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MOST_THREADS = 1024 };
 
@@ -60,20 +58,4 @@ rxj_status rxj_prepare_launch(rxj_gpu *gpu, const rxj_launch *launch) {
     for (int64_t i = 0; i < launch->argument_count; i++)
         ready->arguments[i] = (void *)&launch->arguments[i];
     return allow_shared_memory(gpu, launch->kernel, shared_bytes);
-}
-
-rxj_status rxj_queue_launch(rxj_gpu *gpu, const rxj_launch *launch) {
-    rxj_launches *queue = &gpu->queue;
-    size_t bytes = rxj_launch_bytes(launch), needed = queue->size + bytes;
-    if (needed > queue->capacity) {
-        char *grown = realloc(queue->bytes, 2 * needed);
-        if (!grown)
-            return rxj_out_of_memory();
-        queue->bytes = grown;
-        queue->capacity = 2 * needed;
-    }
-    memcpy(queue->bytes + queue->size, launch, bytes);
-    queue->size = needed;
-    queue->count++;
-    return NULL;
 }

@@ -71,6 +71,10 @@ int32_t rxj_rt_packed(rxj_env *env, int64_t index, const char *where, const rxj_
                       int64_t count, rxj_value *result) {
     rxj_instance *instance = rxj_instance_of(env);
     const rxj_packed *packed = &instance->executable->packed[index];
+    const rxj_gpu *gpu = instance->gpu;
+    if (gpu && !gpu->lent_stream &&
+        rxj_report(instance, rxj_error_in(where, rxj_require_host(gpu))))
+        return 1;
     instance->returned = result;
     rxj_status status = packed->function(packed->data, instance, args, (size_t)count);
     instance->returned = NULL;

@@ -63,7 +63,7 @@ START_TEST(a_library_that_the_driver_refuses_gives_way_to_an_older_one) {
     setenv(_i ? "CONDA_PREFIX" : "CUDA_HOME", root, true);
     snprintf(command, sizeof command,
              "cd %s && mkdir lib && cp \"$RELAXJIT_CUDART\" lib/libcudart.so.12", root);
-    ck_assert_int_eq(system(command), 0); /* NOLINT(*-command-processor) */
+    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
     unsetenv("RELAXJIT_CUDART");
     setenv("STANDIN_VERSION", "12080", true);
     standin_set_machine((standin_machine){true, 1, 13000, 90, 1 << 30, 12080});
@@ -72,7 +72,7 @@ START_TEST(a_library_that_the_driver_refuses_gives_way_to_an_older_one) {
     EXPECT_CALLS(cudaMalloc, 0);
     stop(&r);
     snprintf(command, sizeof command, "rm -r %s", root);
-    ck_assert_int_eq(system(command), 0); /* NOLINT(*-command-processor) */
+    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
 }
 END_TEST
 

@@ -28,11 +28,11 @@ static inline runner start_on_gpu(const char *path, const char *key, const char 
 static inline void expect_nothing_live(void) {
     standin_live live = standin_is_present() ? standin_get_live() : (standin_live){0};
     ck_assert_msg(!live.allocations && !live.host_allocations && !live.streams && !live.graphs &&
-                      !live.graph_execs && !live.libraries,
+                      !live.graph_execs && !live.events && !live.libraries,
                   "left: %ld allocations, %ld on the host, %ld streams, %ld + %ld graphs, %ld "
-                  "libraries",
+                  "events, %ld libraries",
                   live.allocations, live.host_allocations, live.streams, live.graphs,
-                  live.graph_execs, live.libraries);
+                  live.graph_execs, live.events, live.libraries);
 }
 
 static inline void stop_on_gpu(runner *r) {
@@ -40,8 +40,49 @@ static inline void stop_on_gpu(runner *r) {
     expect_nothing_live();
 }
 
+static inline rxj_value copy_in(const runner *r, rxj_value value) {
+    rxj_value copy = {0};
+    EXPECT_OK(rxj_copy_in(r->instance, &value, &copy));
+    return copy;
+}
+
+/* The runner owns the copy. */
+static inline const rxj_value *copy_out(runner *r, const rxj_value *value) {
+    rxj_value_release(&r->result);
+    EXPECT_OK(rxj_copy_out(r->instance, value, &r->result));
+    return &r->result;
+}
+
 /* The same tensor, as a caller would describe its own device memory. */
 static inline rxj_value on_device(rxj_value tensor) {
     tensor.tensor.device = (DLDevice){kDLCUDA, 0};
     return tensor;
+}
+
+static inline cudaStream_t new_stream(void) {
+    cudaStream_t stream = NULL;
+    CUDA_OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+/* In the strictest mode, which is PyTorch's. */
+static inline cudaStream_t begin_capture(void) {
+    cudaStream_t stream = new_stream();
+    CUDA_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    return stream;
+}
+
+static inline cudaGraphExec_t end_capture(cudaStream_t stream) {
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t exec = NULL;
+    CUDA_OK(cudaStreamEndCapture(stream, &graph));
+    CUDA_OK(cudaGraphInstantiate(&exec, graph, 0));
+    CUDA_OK(cudaGraphDestroy(graph));
+    CUDA_OK(cudaStreamDestroy(stream));
+    return exec;
+}
+
+static inline void replay(cudaGraphExec_t graph) {
+    CUDA_OK(cudaGraphLaunch(graph, cudaStreamLegacy));
+    CUDA_OK(cudaStreamSynchronize(cudaStreamLegacy));
 }

@@ -7,19 +7,6 @@
 #define CALLS "tests/cuda/data/calls.py"
 #define U8 ((DLDataType){kDLUInt, 8, 1})
 
-static rxj_value copy_in(const runner *r, rxj_value value) {
-    rxj_value copy = {0};
-    EXPECT_OK(rxj_copy_in(r->instance, &value, &copy));
-    return copy;
-}
-
-/* The runner owns the copy. */
-static const rxj_value *copy_out(runner *r, const rxj_value *value) {
-    rxj_value_release(&r->result);
-    EXPECT_OK(rxj_copy_out(r->instance, value, &r->result));
-    return &r->result;
-}
-
 START_TEST(no_kernel_runs_twice_and_a_repeated_call_updates_nothing) {
     runner r = start_on_gpu(CALLS, NULL, NULL);
     rxj_value state = copy_in(&r, VECTOR(0, 10, 20)), shape = {0};
@@ -85,7 +72,7 @@ START_TEST(a_branch_on_data_ends_one_graph_and_a_loop_reuses_the_next) {
     EXPECT_FLOATS(call(&r, "grow", ARGS(VECTOR(3, 1))), 12, 4);
     clear_counts();
     EXPECT_FLOATS(call(&r, "grow", ARGS(VECTOR(0.25F, 1))), 16, 64);
-    EXPECT_CALLS(cudaGraphLaunch, 7);
+    EXPECT_CALLS(cudaGraphLaunch, 7 + 6); /* at each condition, and at the end of each turn */
     EXPECT_CALLS(cudaGraphInstantiate, 0);
     stop_on_gpu(&r);
 }

@@ -57,6 +57,10 @@ START_TEST(the_constants_have_the_toolkits_values) {
     ck_assert_int_eq(RXJ_CUDA_PROGRAMMATIC_PORT, cudaGraphKernelNodePortProgrammatic);
     ck_assert_int_eq(RXJ_CUDA_PROGRAMMATIC_EDGE, cudaGraphDependencyTypeProgrammatic);
     ck_assert_int_eq(RXJ_CUDA_MAPPED, cudaHostAllocMapped);
+    ck_assert_int_eq(RXJ_CUDA_NON_BLOCKING, cudaStreamNonBlocking);
+    ck_assert_int_eq(RXJ_CUDA_UNTIMED, cudaEventDisableTiming);
+    ck_assert_int_eq(RXJ_CUDA_RELAXED_CAPTURE, cudaStreamCaptureModeRelaxed);
+    ck_assert_int_eq(RXJ_CUDA_MULTIPROCESSORS, cudaDevAttrMultiProcessorCount);
     ck_assert_int_eq(RXJ_CUDA_MAJOR, cudaDevAttrComputeCapabilityMajor);
     ck_assert_int_eq(RXJ_CUDA_MINOR, cudaDevAttrComputeCapabilityMinor);
     ck_assert_int_eq(RXJ_CUDA_MOST_DYNAMIC_SHARED, cudaFuncAttributeMaxDynamicSharedMemorySize);

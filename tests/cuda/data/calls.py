@@ -54,8 +54,9 @@ class Module:
     @R.function(pure=False)
     def repeat(times: T.int64, state: R.Tensor((2,), "float32")) -> R.Tensor((2,), "float32"):
         if times > 0:
+            Module.repeat(times - 1, state)
             Module.bump(state)
-            last = Module.repeat(times - 1, state)
+            last = state
         else:
             last = state
         return last

@@ -1,6 +1,7 @@
-/* Stream capture, and what it forbids. Every thread has the default mode of interaction, which is
- * cudaStreamCaptureModeGlobal. */
+/* Stream capture, and what it forbids. */
 #include "tests/standin/runtime/runtime.h"
+
+static _Thread_local enum cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 
 static cudaError_t invalidate(cuda_stream *stream, cudaError_t error, const char *why) {
     stream->capture = cudaStreamCaptureStatusInvalidated;
@@ -14,8 +15,11 @@ static bool is_own(const cuda_stream *stream) {
 cudaError_t check_unsafe_call(void) {
     for (EACH(each, streams)) {
         enum cudaStreamCaptureMode mode = (*each)->capture_mode;
-        if ((*each)->capture && (mode == cudaStreamCaptureModeGlobal ||
-                                 (mode == cudaStreamCaptureModeThreadLocal && is_own(*each))))
+        bool forbids = is_own(*each) ? mode != cudaStreamCaptureModeRelaxed &&
+                                           thread_mode != cudaStreamCaptureModeRelaxed
+                                     : mode == cudaStreamCaptureModeGlobal &&
+                                           thread_mode == cudaStreamCaptureModeGlobal;
+        if ((*each)->capture && forbids)
             return invalidate(*each, cudaErrorStreamCaptureUnsupported,
                               "not allowed during a capture that is not relaxed");
     }
@@ -97,6 +101,20 @@ static cudaError_t query(cudaStream_t handle, enum cudaStreamCaptureStatus *stat
     TRY(find_stream(handle, &stream));
     *status = stream->capture;
     return implicitly_awaited(stream) ? cudaErrorStreamCaptureImplicit : cudaSuccess;
+}
+
+static cudaError_t exchange_mode(enum cudaStreamCaptureMode *mode) {
+    REQUIRE_POINTER(mode);
+    REQUIRE((unsigned)*mode <= cudaStreamCaptureModeRelaxed, cudaErrorInvalidValue,
+            "unknown mode %d", *mode);
+    enum cudaStreamCaptureMode previous = thread_mode;
+    thread_mode = *mode;
+    *mode = previous;
+    return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode) {
+    return CALL(exchange_mode(mode));
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {

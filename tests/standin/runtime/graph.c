@@ -79,6 +79,15 @@ static cudaError_t check_dependencies(cudaGraph_t graph_handle, const cudaGraphN
     return cudaSuccess;
 }
 
+static cudaGraphNode_t add_after(cudaGraph_t graph, work_item work,
+                                 const cudaGraphNode_t *dependencies, size_t count) {
+    graph_node *added = add_node(graph, work);
+    for (size_t i = 0; i < count; i++)
+        PUSH(added->dependencies,
+             (graph_edge){((const graph_node *)peek_object(dependencies[i]))->index});
+    return added->handle;
+}
+
 static cudaError_t add_kernel(cudaGraphNode_t *handle, cudaGraph_t graph_handle,
                               const cudaGraphNode_t *dependencies, size_t count,
                               const struct cudaKernelNodeParams *request) {
@@ -88,11 +97,7 @@ static cudaError_t add_kernel(cudaGraphNode_t *handle, cudaGraph_t graph_handle,
     work_item work;
     TRY(check_dependencies(graph_handle, dependencies, count));
     TRY(prepare_launch(request, &work));
-    graph_node *added = add_node(graph_handle, work);
-    for (size_t i = 0; i < count; i++)
-        PUSH(added->dependencies,
-             (graph_edge){((const graph_node *)peek_object(dependencies[i]))->index});
-    *handle = added->handle;
+    *handle = add_after(graph_handle, work, dependencies, count);
     return cudaSuccess;
 }
 
@@ -186,9 +191,58 @@ static cudaError_t update_kernel(cudaGraphExec_t handle, cudaGraphNode_t node_ha
     return cudaSuccess;
 }
 
+/* ---- Graphs within graphs ---- */
+
+static cudaError_t clone_graph(cudaGraph_t handle, work_item *clone) {
+    cudaGraphExec_t ordered = NULL;
+    TRY(instantiate(&ordered, handle, 0));
+    const graph_exec *exec = peek_object(ordered);
+    *clone = (work_item){CHILD};
+    for (EACH(index, exec->order))
+        PUSH(clone->children, copy_work(&exec->steps.items[*index].work));
+    retire_handle(ordered);
+    return cudaSuccess;
+}
+
+static cudaError_t add_child(cudaGraphNode_t *handle, cudaGraph_t graph,
+                             const cudaGraphNode_t *dependencies, size_t count, cudaGraph_t child) {
+    REQUIRE_POINTER(handle);
+    if (!find_object(graph, GRAPH))
+        return cudaErrorInvalidValue;
+    work_item work;
+    TRY(check_dependencies(graph, dependencies, count));
+    TRY(clone_graph(child, &work));
+    *handle = add_after(graph, work, dependencies, count);
+    return cudaSuccess;
+}
+
+static bool has_same_topology(const work_item *a, const work_item *b) {
+    if (a->kind != b->kind || a->children.count != b->children.count)
+        return false;
+    for (size_t i = 0; i < a->children.count; i++)
+        if (!has_same_topology(&a->children.items[i], &b->children.items[i]))
+            return false;
+    return true;
+}
+
+/* A refusal is no broken rule: trying is the documented way to find out. */
+static cudaError_t update_child(cudaGraphExec_t handle, cudaGraphNode_t node, cudaGraph_t child) {
+    exec_step *step;
+    work_item work;
+    TRY(find_step(handle, node, &step));
+    TRY(clone_graph(child, &work));
+    bool fits = has_same_topology(&step->work, &work);
+    free_work(fits ? &step->work : &work);
+    step->work = fits ? work : step->work;
+    return fits ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+/* ---- Launching ---- */
+
 static cudaError_t enable(cudaGraphExec_t handle, cudaGraphNode_t node_handle, bool is_enabled) {
     exec_step *step;
     TRY(find_step(handle, node_handle, &step));
+    REQUIRE(step->work.kind != CHILD, cudaErrorInvalidValue, "a child graph cannot be disabled");
     step->is_disabled = !is_enabled;
     return cudaSuccess;
 }
@@ -231,6 +285,17 @@ cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph_t grap
                                    const cudaGraphNode_t *pDependencies, size_t numDependencies,
                                    const struct cudaKernelNodeParams *pNodeParams) {
     return CALL(add_kernel(pGraphNode, graph, pDependencies, numDependencies, pNodeParams));
+}
+
+cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
+                                       const cudaGraphNode_t *pDependencies, size_t numDependencies,
+                                       cudaGraph_t childGraph) {
+    return CALL(add_child(pGraphNode, graph, pDependencies, numDependencies, childGraph));
+}
+
+cudaError_t cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node,
+                                                 cudaGraph_t childGraph) {
+    return CALL(update_child(hGraphExec, node, childGraph));
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {

@@ -10,15 +10,23 @@ work_item copy_work(const work_item *original) {
     work_item copy = *original;
     copy.launch.grid.parameters =
         duplicate(original->launch.grid.parameters, original->launch.parameter_bytes);
+    memset(&copy.children, 0, sizeof copy.children);
+    for (EACH(child, original->children))
+        PUSH(copy.children, copy_work(child));
     return copy;
 }
 
 void free_work(work_item *work) {
     free(work->launch.grid.parameters);
     free(work->transfer.staged);
+    for (EACH(child, work->children))
+        free_work(child);
+    free(work->children.items);
 }
 
 cuda_stream *new_stream(cuda_stream initial) {
+    static unsigned long long last_id;
+    initial.id = ++last_id;
     cuda_stream *made = duplicate(&initial, sizeof initial);
     PUSH(streams, made);
     return made;
@@ -43,6 +51,8 @@ uint64_t enqueue(cuda_stream *stream, work_item work) {
 }
 
 static cudaError_t run_work(const work_item *work) {
+    for (EACH(child, work->children))
+        TRY(run_work(child));
     switch (work->kind) {
     case LAUNCH: return run_launch(&work->launch);
     case TRANSFER: return run_transfer(&work->transfer);

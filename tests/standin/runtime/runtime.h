@@ -122,7 +122,7 @@ typedef struct transfer_work {
     int value;
 } transfer_work;
 
-typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD } work_kind;
+typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD, CHILD } work_kind;
 
 /* One entry of a stream, or one node of a graph. */
 typedef struct work_item {
@@ -130,6 +130,8 @@ typedef struct work_item {
     launch_work launch;
     transfer_work transfer;
     const void *event;
+    VECTOR(struct work_item)
+    children; /* a graph within a graph, in an order that its edges allow */
 
     uint64_t ticket;             /* its place among the work of all streams */
     struct cuda_stream *awaited; /* another stream, which first runs up to `awaited_ticket` */
@@ -138,6 +140,7 @@ typedef struct work_item {
 
 typedef struct cuda_stream {
     int device;
+    unsigned long long id;
     bool is_legacy, is_blocking;
     VECTOR(work_item) queue;
     size_t done; /* how many of them have run */

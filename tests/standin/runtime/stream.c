@@ -69,6 +69,19 @@ static cudaError_t synchronise(cudaStream_t handle) {
     return run_stream(stream);
 }
 
+static cudaError_t identify(cudaStream_t handle, unsigned long long *id) {
+    cuda_stream *stream;
+    REQUIRE_POINTER(id);
+    TRY(find_stream(handle, &stream));
+    TRY(check_not_capturing(stream));
+    *id = stream->id;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId) {
+    return CALL(identify(hStream, streamId));
+}
+
 cudaError_t cudaStreamCreate(cudaStream_t *pStream) {
     return CALL(create(pStream, cudaStreamDefault));
 }

@@ -1,0 +1,97 @@
+#include "runtime/cuda/nodes.h"
+
+#include <string.h>
+
+/* ---- Kernels ---- */
+
+/* A disabled node would not wait, and would let the kernels on either side of it overlap. So where
+ * kernels start early, an empty launch is a copy of nothing. */
+static rxj_status prepare_kernel(rxj_gpu *gpu, rxj_gpu_node *node, rxj_node_params *params) {
+    rxj_ready_launch *ready = &gpu->ready;
+    RXJ_TRY(rxj_prepare_launch(gpu, rxj_operands_of(node->command)));
+    if (ready->is_empty && gpu->code->starts_early)
+        RXJ_TRY(rxj_prepare_launch(gpu, rxj_copy_launch(gpu, NULL, NULL, 0, 1)));
+    node->is_empty = ready->is_empty;
+    *params = (rxj_node_params){ready->kernel, .shared_bytes = (uint32_t)ready->config.shared_bytes,
+                                .arguments = ready->arguments};
+    memcpy(params->grid, ready->config.grid, sizeof params->grid);
+    memcpy(params->block, ready->config.block, sizeof params->block);
+    return NULL;
+}
+
+static rxj_status add_kernel(rxj_gpu *gpu, rxj_cuda_graph graph, rxj_gpu_node *node) {
+    rxj_node_params params;
+    RXJ_TRY(prepare_kernel(gpu, node, &params));
+    return RXJ_CUDA_FOR(gpu->ready.name, gpu->cuda, cudaGraphAddKernelNode, &node->handle, graph,
+                        NULL, 0, &params);
+}
+
+static rxj_status set_enabled(rxj_gpu *gpu, rxj_cuda_exec exec, const rxj_gpu_node *node) {
+    const rxj_launch *launch = rxj_operands_of(node->command);
+    return RXJ_CUDA_FOR(gpu->code->kernel_names[launch->kernel], gpu->cuda, cudaGraphNodeSetEnabled,
+                        exec, node->handle, !node->is_empty);
+}
+
+static rxj_status update_kernel(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *node) {
+    rxj_node_params params;
+    bool was_empty = node->is_empty;
+    RXJ_TRY(prepare_kernel(gpu, node, &params));
+    RXJ_TRY(node->is_empty == was_empty ? NULL : set_enabled(gpu, exec, node));
+    return node->is_empty
+               ? NULL
+               : RXJ_CUDA_FOR(gpu->ready.name, gpu->cuda, cudaGraphExecKernelNodeSetParams, exec,
+                              node->handle, &params);
+}
+
+/* ---- Others' work, as a graph within the graph ---- */
+
+static rxj_status add_child(rxj_gpu *gpu, rxj_cuda_graph graph, rxj_gpu_node *node) {
+    const rxj_cuda_graph *child = rxj_operands_of(node->command);
+    return RXJ_CUDA(gpu->cuda, cudaGraphAddChildGraphNode, &node->handle, graph, NULL, 0, *child);
+}
+
+/* CUDA refuses a child whose nodes or edges are other than they were. */
+static rxj_status update_child(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *node,
+                               bool *is_stale) {
+    const rxj_cuda_graph *child = rxj_operands_of(node->command);
+    rxj_status refusal =
+        RXJ_CUDA(gpu->cuda, cudaGraphExecChildGraphNodeSetParams, exec, node->handle, *child);
+    *is_stale = refusal != NULL;
+    rxj_status_release(refusal);
+    return NULL;
+}
+
+/* ---- Any node ---- */
+
+static bool is_launch(const rxj_command *command) {
+    return command->kind == RXJ_KERNEL_COMMAND || command->kind == RXJ_COPY_COMMAND;
+}
+
+bool rxj_is_kernel_node(const rxj_gpu_node *node) {
+    return is_launch(node->command);
+}
+
+bool rxj_commands_are_alike(const rxj_command *a, const rxj_command *b) {
+    const rxj_launch *x = rxj_operands_of(a), *y = rxj_operands_of(b);
+    return memcmp(a, b, sizeof *a) == 0 && (!is_launch(a) || x->kernel == y->kernel);
+}
+
+/* A new graph may have the handle of one that is gone. */
+bool rxj_needs_update(const rxj_command *held, const rxj_command *wanted) {
+    return wanted->kind == RXJ_CAPTURED_COMMAND ||
+           memcmp(rxj_operands_of(held), rxj_operands_of(wanted), wanted->operand_bytes) != 0;
+}
+
+rxj_status rxj_add_gpu_node(rxj_gpu *gpu, rxj_cuda_graph graph, rxj_gpu_node *node) {
+    return (rxj_is_kernel_node(node) ? add_kernel : add_child)(gpu, graph, node);
+}
+
+rxj_status rxj_settle_gpu_node(rxj_gpu *gpu, rxj_cuda_exec exec, const rxj_gpu_node *node) {
+    return node->is_empty ? set_enabled(gpu, exec, node) : NULL;
+}
+
+rxj_status rxj_update_gpu_node(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *node,
+                               bool *is_stale) {
+    return rxj_is_kernel_node(node) ? update_kernel(gpu, exec, node)
+                                    : update_child(gpu, exec, node, is_stale);
+}
