@@ -5,42 +5,14 @@
  *   RELAXJIT_SEEDS       tries so many modules
  *   RELAXJIT_FUZZ_SEED   starts from this seed
  */
+#include "tests/support/guard_pages.h"
 #include "tests/support/interpreter.h"
 #include "tests/support/random_strays.h"
-#include "tests/support/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum { MODULES = 60, CALLS = 40, MAX_SIZE = 7, TENSORS = 4 };
-
-/* Each tensor has a page of its own, with none that can be touched on either side. */
-typedef struct guarded {
-    char *pages;
-    size_t page_bytes;
-} guarded;
-
-static char *page_of(guarded memory, size_t tensor) {
-    return memory.pages + (2 * tensor + 1) * memory.page_bytes;
-}
-
-static guarded map_pages(void) {
-    size_t page = (size_t)getpagesize();
-    guarded memory = {
-        mmap(NULL, (2 * TENSORS + 1) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page};
-    ck_assert(memory.pages != MAP_FAILED);
-    for (size_t i = 0; i < TENSORS; i++)
-        ck_assert_int_eq(mprotect(page_of(memory, i), page, PROT_READ | PROT_WRITE), 0);
-    return memory;
-}
-
-static void move_to_edge(guarded memory, size_t position, DLTensor *tensor, bool to_end) {
-    size_t bytes = element_count(tensor) * tensor->dtype.bits / 8;
-    char *place = page_of(memory, position) + (to_end ? memory.page_bytes - bytes : 0);
-    tensor->data = tensor->data ? memcpy(place, tensor->data, bytes) : place;
-}
 
 static rxj_status call_guarded(runner *r, guarded memory, const outcome *expected, int64_t *sizes,
                                uint64_t *random) {
@@ -119,11 +91,11 @@ static void try_module(uint64_t seed, guarded memory, tally *counts) {
 START_TEST(each_call_is_right_or_refused) {
     const char *seeds = getenv("RELAXJIT_SEEDS"), *first = getenv("RELAXJIT_FUZZ_SEED");
     uint64_t count = seeds ? strtoull(seeds, NULL, 10) : MODULES;
-    guarded memory = map_pages();
+    guarded memory = map_pages(TENSORS);
     tally counts = {0};
     for (uint64_t i = 0; i < count; i++)
         try_module(i + (first ? strtoull(first, NULL, 10) : 0), memory, &counts);
-    munmap(memory.pages, (2 * TENSORS + 1) * memory.page_bytes);
+    unmap_pages(memory);
     printf("%d calls were right, and %d were refused\n", counts.right, counts.refused);
     fflush(stdout);
     ck_assert_int_eq(counts.wrong, 0);
