@@ -38,6 +38,18 @@ static rxj_interval bounds_of(rxj_algebra *m, rxj_poly p) {
     return rxj_bounds(rxj_poly_expr(m, p), NULL);
 }
 
+/* Of an atom's operand, which is simplified already. Doing that again in each proof would take time
+ * that is exponential in the depth. */
+static rxj_poly poly_of_operand(rxj_algebra *m, rxj_expr *e) {
+    if (e->kind == RXJ_INT)
+        return rxj_poly_constant(m, e->integer);
+    if (!rxj_kind_is(e->kind, RXJ_POLYNOMIAL))
+        return rxj_poly_term(m, 1, RXJ_EXPRS(e));
+    rxj_poly a = poly_of_operand(m, e->args.at[0]), b = poly_of_operand(m, e->args.at[1]);
+    return e->kind == RXJ_MUL ? rxj_poly_mul(m, a, b)
+                              : rxj_poly_add(m, a, e->kind == RXJ_ADD ? 1 : -1, b);
+}
+
 /* ---- Proofs ---- */
 
 static bool prove_nonnegative(rxj_algebra *m, rxj_poly p, int depth);
@@ -76,14 +88,16 @@ static bool prove_by_bounding(rxj_algebra *m, rxj_poly factor, rxj_expr *x, rxj_
     if (x->kind == RXJ_FLOOR_DIV && rxj_poly_is_constant(factor, &scale) && scale == -1 &&
         rxj_bounds(x->args.at[1], NULL).low >= 0) {
         /* a // d <= rest if a < (rest + 1) * d */
-        rxj_poly limit = rxj_poly_mul(m, plus_constant(m, rest, 1), poly_of(m, x->args.at[1]));
+        rxj_poly limit =
+            rxj_poly_mul(m, plus_constant(m, rest, 1), poly_of_operand(m, x->args.at[1]));
         return prove_nonnegative(
-            m, plus_constant(m, minus(m, limit, poly_of(m, x->args.at[0])), -1), depth - 1);
+            m, plus_constant(m, minus(m, limit, poly_of_operand(m, x->args.at[0])), -1), depth - 1);
     }
     if (!(x->kind == RXJ_MIN && falls) && !(x->kind == RXJ_MAX && rises))
         return false;
     RXJ_EACH (bound, x->args) {
-        rxj_poly bounded = rxj_poly_add(m, rest, 1, rxj_poly_mul(m, factor, poly_of(m, bound)));
+        rxj_poly bounded =
+            rxj_poly_add(m, rest, 1, rxj_poly_mul(m, factor, poly_of_operand(m, bound)));
         if (prove_nonnegative(m, bounded, depth - 1))
             return true;
     }
@@ -256,6 +270,24 @@ static rxj_poly join_digits(rxj_algebra *m, rxj_poly p) {
     return p;
 }
 
+/* Whether `a` is sure to be the minimum or the maximum of the two. */
+static bool wins(rxj_algebra *m, rxj_expr_kind kind, rxj_poly a, rxj_poly b) {
+    return kind == RXJ_MIN ? at_most(m, a, b) : at_most(m, b, a);
+}
+
+/* max(max(x, 0) - 1, 0) is max(x - 1, 0), so the size of a slice of a slice stays short. */
+static rxj_poly without_inner_clamp(rxj_algebra *m, rxj_expr_kind kind, rxj_poly a, rxj_poly b) {
+    RXJ_EACH (term, a) {
+        rxj_expr *x = term.coefficient == 1 && term.atoms.count == 1 ? term.atoms.at[0] : NULL;
+        if (!x || x->kind != kind)
+            continue;
+        rxj_poly rest = minus(m, a, rxj_poly_term(m, 1, term.atoms));
+        if (wins(m, kind, b, rxj_poly_add(m, rest, 1, poly_of_operand(m, x->args.at[1]))))
+            return rxj_poly_add(m, rest, 1, poly_of_operand(m, x->args.at[0]));
+    }
+    return a;
+}
+
 static rxj_poly poly_of_binary(rxj_algebra *m, rxj_expr_kind kind, rxj_poly a, rxj_poly b) {
     if (kind == RXJ_DIV || kind == RXJ_MOD) {
         if (bounds_of(m, a).low < 0 || bounds_of(m, b).low < 0)
@@ -273,7 +305,7 @@ static rxj_poly poly_of_binary(rxj_algebra *m, rxj_expr_kind kind, rxj_poly a, r
             return kind == RXJ_MIN ? a : b;
         if (at_most(m, b, a))
             return kind == RXJ_MIN ? b : a;
-        return binary_atom(m, kind, a, b);
+        return binary_atom(m, kind, without_inner_clamp(m, kind, a, b), b);
     }
 }
 

@@ -317,9 +317,11 @@ rxj_expr *rxj_read_tir_call(rxj_reader *r, rxj_syntax *call, const char *path) {
     const rxj_intrinsic *known = intrinsic_spelled(path);
     if (known && known->id != RXJ_NAMED_CALL)
         return apply_known(r, call, known, args.values);
-    if (known && starts_with_dtype(args.values))
-        return rxj_apply(r->c, known, args.values);
-    return rxj_foreign(r->c, rxj_format(r->c, "%s", path), args.dtype, args.values);
+    if (!known || !starts_with_dtype(args.values))
+        return rxj_foreign(r->c, rxj_format(r->c, "%s", path), args.dtype, args.values);
+    if (!rxj_dtype_equal(args.dtype, RXJ_VOID))
+        rxj_fail(r->c, call->loc, "the argument 'dtype' is repeated");
+    return rxj_apply(r->c, known, args.values);
 }
 
 static rxj_expr *read_slice(rxj_reader *r, rxj_syntax *slice, rxj_expr *dim) {

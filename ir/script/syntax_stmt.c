@@ -147,9 +147,13 @@ static rxj_syntax *parse_with(rxj_parser *p) {
 /* parameters: [NAME [":" expression] ("," ...)* [","]] closing */
 static rxj_syntaxes parse_parameters(rxj_parser *p, const char *closing) {
     rxj_syntaxes params = {0};
+    rxj_table seen = {0};
     while (!rxj_accept(p, closing)) {
         struct rxj_syntax *param = rxj_begin_syntax(p, RXJ_PY_PARAM);
         param->text = rxj_expect_name(p);
+        if (rxj_find(&seen, param->text))
+            rxj_fail(p->c, param->loc, "the parameter '%s' is repeated", param->text);
+        rxj_enter(p->c, &seen, param->text, param);
         param->note = rxj_accept(p, ":") ? rxj_parse_expression(p) : NULL;
         RXJ_PUSH(p->c, params, rxj_end_syntax(p, param));
         if (!rxj_sees(p, closing))

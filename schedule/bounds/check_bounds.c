@@ -19,6 +19,8 @@
 /* Layers repeat, so a call is often like one of the last few. */
 enum { CALLS_REMEMBERED = 8 };
 
+#define MAX_COUNT (INT64_C(1) << 62)
+
 /* A kernel that counts on the host. */
 typedef struct reliant {
     rxj_kernel *written;
@@ -30,8 +32,9 @@ typedef struct reliant {
 
 /* What has been done in one body, and so for all that follows in it. */
 typedef struct history {
-    rxj_map calls;   /* a reliant to the rxj_exprs of the tuples that it was tested on */
-    rxj_exprs sizes; /* asserted not to be negative */
+    rxj_map calls;    /* a reliant to the rxj_exprs of the tuples that it was tested on */
+    rxj_exprs sizes;  /* asserted not to be negative */
+    rxj_exprs counts; /* known not to overflow */
 } history;
 
 static bool is_recent(rxj_exprs done, rxj_expr *e) {
@@ -50,29 +53,67 @@ static void emit_effect(rxj_rewriter *w, rxj_expr *call) {
 
 /* ---- Sizes ---- */
 
+static void emit_assertion(rxj_rewriter *w, rxj_expr *holds, const char *format, rxj_expr *shown) {
+    rxj_expr *call = rxj_new_call(w->c, RXJ_OP_ASSERT, RXJ_EXPRS(holds, shown), NULL);
+    emit_effect(w, rxj_with_keyword(w->c, call, "format", rxj_text_node(w->c, RXJ_STRING, format)));
+}
+
 static void require_size(rxj_rewriter *w, history *done, rxj_expr *size) {
     rxj_context *c = w->c;
     if (rxj_bounds(size, NULL).low >= 0 || is_recent(done->sizes, size))
         return;
     RXJ_PUSH(c, done->sizes, size);
     rxj_expr *holds = rxj_binary(c, RXJ_GE, size, rxj_number(c, size->dtype, 0));
-    if (rxj_is_int(rxj_simplify(c, holds), 1))
-        return;
-    rxj_expr *format = rxj_text_node(c, RXJ_STRING, "a dimension must be at least 0, but is {}");
-    emit_effect(w, rxj_with_keyword(c, rxj_new_call(c, RXJ_OP_ASSERT, RXJ_EXPRS(holds, size), NULL),
-                                    "format", format));
+    if (!rxj_is_int(rxj_simplify(c, holds), 1))
+        emit_assertion(w, holds, "a dimension must be at least 0, but is {}", size);
 }
 
-/* The proofs take it that no size is negative. Allocating a tensor checks that, but fusion may do
- * away with the tensor, and a scalar has none. */
+/* NULL unless the type is of a tensor whose elements are not known to be few enough. */
+static rxj_expr *open_count(rxj_context *c, rxj_type *type) {
+    rxj_expr *count = type->kind == RXJ_TENSOR_TYPE ? rxj_product(c, type->dims) : NULL;
+    return count && rxj_bounds(count, NULL).high == INT64_MAX ? count : NULL;
+}
+
+/* An argument is in memory, which leaves room for a large multiple of its elements. */
+static history history_of_arguments(rxj_rewriter *w) {
+    history done = {0};
+    RXJ_EACH (param, w->func->params) {
+        rxj_expr *count = open_count(w->c, param->type);
+        count = count ? rxj_mul(w->c, count, rxj_int(w->c, MAX_COUNT / RXJ_MAX_BYTES)) : NULL;
+        if (count && !is_recent(done.counts, count))
+            RXJ_PUSH(w->c, done.counts, count);
+    }
+    return done;
+}
+
+static void require_count(rxj_rewriter *w, history *done, rxj_types inputs, rxj_type *output) {
+    rxj_context *c = w->c;
+    rxj_expr *count = open_count(c, output);
+    if (!count || count->kind == RXJ_VAR)
+        return;
+    RXJ_EACH (input, inputs)
+        if (open_count(c, input) && rxj_prove_at_most(c, count, rxj_product(c, input->dims)))
+            return;
+    for (size_t i = 0; i < done->counts.count && i < CALLS_REMEMBERED; i++)
+        if (rxj_prove_at_most(c, count, done->counts.at[done->counts.count - 1 - i]))
+            return;
+    RXJ_PUSH(c, done->counts, count);
+    emit_assertion(w, rxj_binary(c, RXJ_LE, count, rxj_int(c, MAX_COUNT)),
+                   "a tensor cannot have {} elements", count);
+}
+
+/* The proofs take it that no size is negative, and that no count of elements overflows. Allocating
+ * a tensor checks both, but fusion may do away with the tensor, and a scalar has none. */
 static void require_sizes(rxj_rewriter *w, history *done, rxj_kernel *kernel, rxj_expr *call) {
     rxj_types types = rxj_kernel_arg_types(w->c, call);
-    size_t inputs = rxj_action_of(w->c, call).operands.count - 1;
+    rxj_types inputs = {types.at, rxj_action_of(w->c, call).operands.count - 1, 0};
     for (size_t i = 0; i < types.count && i < kernel->params.count; i++) {
         rxj_var *scalar = kernel->params.at[i].scalar;
-        if (scalar ? scalar->is_size : i >= inputs)
-            RXJ_EACH (dim, types.at[i]->dims)
-                require_size(w, done, dim);
+        if (scalar ? !scalar->is_size : i < inputs.count)
+            continue;
+        RXJ_EACH (dim, types.at[i]->dims)
+            require_size(w, done, dim);
+        require_count(w, done, inputs, types.at[i]);
     }
 }
 
@@ -136,7 +177,7 @@ static rxj_expr *test_before(rxj_rewriter *w, history *done, reliant *r, rxj_exp
 }
 
 static rxj_body check_calls(rxj_rewriter *w, rxj_body body) {
-    history done = {0};
+    history done = history_of_arguments(w);
     RXJ_EACH (binding, body.bindings) {
         rxj_expr *call = binding->value;
         bool is_call = call->kind == RXJ_CALL && call->args.count;

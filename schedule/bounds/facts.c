@@ -49,6 +49,8 @@ static void take_step(rxj_facts *facts, rxj_var *axis, rxj_expr *condition) {
 void rxj_learn_loop(rxj_facts *facts, rxj_stmt *loop) {
     rxj_context *c = facts->c;
     rxj_expr *extent = rxj_simplify_index(c, rxj_resolve(facts, loop->extent));
+    if (extent->kind == RXJ_MAX && rxj_is_int(extent->args.at[1], 0)) /* the same iterations */
+        extent = extent->args.at[0];
     rxj_expr *step = rxj_use(c, rxj_new_axis(c, loop->var->name, extent));
     rxj_put(c, facts->values, loop->var,
             loop->min ? rxj_add(c, rxj_resolve(facts, loop->min), step) : step);

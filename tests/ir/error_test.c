@@ -14,6 +14,8 @@ static const example errors[] = {
     {ON_TENSOR(" return R.call_packed('f', ty_args=R.Any, sinfo_args=R.Any)"), "is repeated"},
     {"@R.function(pure=True, pure=False)\ndef f(x):\n return x\n", "'pure' is repeated"},
     {ON_BUFFERS(" A[0] = T.exp(A[0], dtype='float32', dtype='int8')"), "'dtype' is repeated"},
+    {ON_BUFFERS(" A[0] = T.call_extern('float32', 'expf', A[0], dtype='int8')"), "is repeated"},
+    {FUNC("f(x, y, x)", " return x"), "the parameter 'x' is repeated"},
     {ON_BUFFERS(" B[*k] = 0"), "3:5: error: * takes a list"},
     {ON_BUFFERS(" for i, j, *rest in T.grid(8):\n  B[i] = 0"), "one name for each extent"},
     {ON_BUFFERS(" for *i, *j in T.grid(8, 8):\n  B[i] = 0"), "3:10: error: expected a name"},

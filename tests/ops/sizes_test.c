@@ -11,7 +11,7 @@ static const char *const operators[] = {
     "R.strided_slice(x, [1], [k], [l])",
     "R.strided_slice(x, [1], [k], [l], assume_inbound=True)",
     "R.strided_slice(x, [1], [k], [l], [p - 3])",
-    "R.matmul(R.strided_slice(x, [0], [k], [l]), R.permute_dims(z))",
+    "R.matmul(R.strided_slice(x, [1], [k], [l]), z)",
     "R.split(x, [k, l], 1)[1]",
     "R.concat([x, z, x], 0)",
     "R.slice_scatter(x, z, k, l, 2)",
@@ -34,7 +34,7 @@ static rxj_module *module_of(rxj_context *c, const char *operator) {
         c,
         "@R.function\ndef main(s: R.Shape(['a', 'b']), x: R.Tensor(('n', 'm'), 'float32'),\n"
         "         z: R.Tensor(('p', 'm'), 'float32'), ids: R.Tensor(('q',), 'int64')):\n"
-        " a, b = T.int64(), T.int64()\n k, l = a - 4, b - 4\n return R.negative(%s)\n",
+        " a, b = T.int64(), T.int64()\n k = a - 4\n l = b - 4\n return R.negative(%s)\n",
         operator));
 }
 
@@ -48,7 +48,7 @@ START_TEST(an_operator_is_fused_and_checks_only_its_data) {
     rxj_module *module = module_of(&c, operators[_i]);
     rxj_text text = {0};
     EXPECT_OK(rxj_module_emit(module, "tir", NULL, &text));
-    ck_assert_msg(strstr(text.data, "_negative(") && !strstr(text.data, "def negative"), "%s", text.data);
+    ck_assert_int_eq(count_of(text.data, "alloc_tensor("), 1 + count_of(text.data, "def pack"));
     if (!strstr(operators[_i], "ids"))
         ck_assert_int_eq(count_of(text.data, "T.checked_index"),
                          count_of(text.data, "T.evaluate(T.checked_index"));
@@ -68,8 +68,10 @@ static bool compare_call(runner *fused, runner *plain, guarded memory, uint64_t 
         ids[i] = random_below(random, 6) - 2;
     for (size_t i = 0; i < RXJ_COUNT(x); i++)
         x[i] = (float)random_below(random, 100);
-    rxj_value args[] = {{RXJ_SHAPE, .shape = {sizes, 2}}, TENSOR(F32, x, sizes[2], sizes[3]),
-                        TENSOR(F32, x, sizes[4], sizes[3]), TENSOR(I64, ids, sizes[5])};
+    rxj_value args[] = {{RXJ_SHAPE, .shape = {sizes, 2}},
+                        TENSOR(F32, x, sizes[2], sizes[3]),
+                        TENSOR(F32, x, sizes[4], sizes[3]),
+                        TENSOR(I64, ids, sizes[5])};
     for (size_t i = 0; i < TENSORS; i++)
         move_to_edge(memory, i, &args[i + 1].tensor, random_below(random, 2));
     rxj_status found = try_call(fused, "main", args, RXJ_COUNT(args)),
@@ -78,7 +80,8 @@ static bool compare_call(runner *fused, runner *plain, guarded memory, uint64_t 
                   rxj_status_message(found ? found : expected));
     bool is_accepted = !found;
     if (is_accepted)
-        expect_floats(&fused->result, plain->result.tensor.data, element_count(&plain->result.tensor), __LINE__);
+        expect_floats(&fused->result, plain->result.tensor.data,
+                      element_count(&plain->result.tensor), __LINE__);
     rxj_status_release(found);
     rxj_status_release(expected);
     return is_accepted;
@@ -104,6 +107,7 @@ START_TEST(each_call_is_right_or_refused) {
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, an_operator_is_fused_and_checks_only_its_data, 0, RXJ_COUNT(operators));
+    tcase_add_loop_test(tests, an_operator_is_fused_and_checks_only_its_data, 0,
+                        RXJ_COUNT(operators));
     tcase_add_loop_test(tests, each_call_is_right_or_refused, 0, RXJ_COUNT(operators));
 }

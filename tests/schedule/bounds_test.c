@@ -254,6 +254,23 @@ START_TEST(a_size_is_never_negative) {
 }
 END_TEST
 
+/* Nor is there a tensor of 4 * k elements, and the last index would wrap around. */
+START_TEST(a_count_of_elements_never_overflows) {
+    runner r =
+        start(parse_module("@R.function\n"
+                           "def main(x: R.Tensor((4,), 'float32'), s: R.Shape(['k'])):\n"
+                           " return R.strided_slice(R.flip(R.repeat(x, k), 0), [0], [0], [1],"
+                           " assume_inbound=True)\n"),
+              NULL);
+    int64_t k = 3;
+    rxj_value args[] = {VECTOR(1, 2, 3, 4), {RXJ_SHAPE, .shape = {&k, 1}}};
+    EXPECT_FLOATS(call(&r, "main", args, 2), 4);
+    k = (INT64_C(1) << 62) + 1;
+    EXPECT_ERROR(try_call(&r, "main", args, 2), "in main: a size overflows 64 bits");
+    stop(&r);
+}
+END_TEST
+
 /* The bind step runs before any call, and so before any check of the host's. */
 START_TEST(a_kernel_on_weights_checks_itself) {
     runner r = start(parse_module("@T.prim_func\ndef far(w: T.Buffer(('n',)), y: T.Buffer((2,))):\n"
@@ -308,6 +325,7 @@ void add_tests(TCase *tests) {
                         sizeof strays / sizeof *strays);
     tcase_add_test(tests, a_kernel_that_the_host_checks_stays_fused_and_tiled);
     tcase_add_test(tests, a_size_is_never_negative);
+    tcase_add_test(tests, a_count_of_elements_never_overflows);
     tcase_add_test(tests, a_kernel_on_weights_checks_itself);
     if (strcmp(default_target, "cuda") == 0)
         tcase_add_loop_test(tests, all_of_a_tile_or_a_copy_is_checked, 0,

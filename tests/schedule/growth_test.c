@@ -60,6 +60,21 @@ START_TEST(reshapes_and_transposes_are_inlined_within_a_budget) {
 }
 END_TEST
 
+START_TEST(the_size_of_many_slices_is_one_clamp) {
+    char *text =
+        repeated_source("@R.function\ndef main(t0: R.Tensor(('n',), 'float32')):\n",
+                        " t$ = R.strided_slice(t#, [0], [1], [-1])\n", STEPS, " return t$\n");
+    float x[2 * STEPS + 2] = {[STEPS] = 5, 6};
+    rxj_module *module = parse_module(text);
+    ck_assert(schedule_has(module, "T.max(n - 96, 0)") && !schedule_has(module, "checked_index"));
+    runner r = start(module, NULL);
+    EXPECT_FLOATS(call(&r, "main", ARGS(TENSOR(F32, x, RXJ_COUNT(x)))), 5, 6);
+    ck_assert_uint_eq(element_count(&call(&r, "main", ARGS(TENSOR(F32, x, 9)))->tensor), 0);
+    stop(&r);
+    free(text);
+}
+END_TEST
+
 /* The first two are formats, of a part's number. */
 static const struct join {
     const char *condition, *index, *width;
@@ -121,5 +136,6 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, reshapes_and_transposes_are_inlined_within_a_budget);
+    tcase_add_test(tests, the_size_of_many_slices_is_one_clamp);
     tcase_add_loop_test(tests, a_wide_join_is_read_and_copies_each_part, 0, RXJ_COUNT(joins));
 }

@@ -20,7 +20,8 @@ static inline char *page_of(guarded memory, size_t tensor) {
 static inline guarded map_pages(size_t tensors) {
     size_t page = (size_t)getpagesize();
     guarded memory = {
-        mmap(NULL, (2 * tensors + 1) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page, tensors};
+        mmap(NULL, (2 * tensors + 1) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page,
+        tensors};
     ck_assert(memory.pages != MAP_FAILED);
     for (size_t i = 0; i < tensors; i++)
         ck_assert_int_eq(mprotect(page_of(memory, i), page, PROT_READ | PROT_WRITE), 0);
