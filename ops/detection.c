@@ -139,16 +139,17 @@ static void rank_detections(rxj_definition *d, contest *t) {
     rxj_exprs at = rxj_axes_over(d, rxj_list_part(d, t->data->shape, 0, 2));
     rxj_buffer *counts =
         rxj_conform(d, rxj_index_arg(d, "valid_count"), RXJ_EXPRS(t->data->shape.at[0]));
+    rxj_expr *top = rxj_integer_arg(d, "top_k");
     rxj_expr *score =
-        RXJ_FORMULA(d, "select(k < count and (top <= 0 or k < top), score, -inf)", at.at[1],
-                    RXJ_AT(d, counts, at.at[0]), rxj_integer_arg(d, "top_k"),
+        RXJ_FORMULA(d, "select(k < count, score, -inf)", at.at[1], RXJ_AT(d, counts, at.at[0]),
                     rxj_fetch(d, t->data, rxj_list_join(d, at, RXJ_EXPRS(t->score))));
     rxj_lines lines = rxj_lines_along(d, rxj_compute(d, at, score), 1, true);
     rxj_expr *k = rxj_load(c, rxj_sorted_positions(d, &lines, lines.length), at);
     t->scores = rxj_filled_output(d, at, rxj_load(c, lines.keys, at));
-    t->rows = rxj_filled_output(d, at,
-                                RXJ_FORMULA(d, "select(score > least, k, -1)",
-                                            RXJ_AT(d, lines.keys, at.at[0], k), t->least_score, k));
+    t->rows = rxj_filled_output(
+        d, at,
+        RXJ_FORMULA(d, "select(score > least and (top <= 0 or rank < top), k, -1)",
+                    RXJ_AT(d, lines.keys, at.at[0], k), t->least_score, top, at.at[1], k));
 }
 
 /* Opens a loop over the ranks past `rank`, and inside it a branch for those that are still in. */

@@ -94,11 +94,16 @@ static rxj_buffer *select_boxes(rxj_definition *d) {
     return list_kept(d, suppress_each_class(d, form));
 }
 
+/* TVM's type for it has a row for each score. Those past the count have -1. */
 static rxj_buffer *select_and_count(rxj_definition *d) {
+    rxj_context *c = d->c;
     rxj_choice_arg(d, "output_format", "onnx");
-    rxj_buffer *rows = list_kept(d, suppress_each_class(d, RXJ_ANY_CORNERS));
+    rxj_buffer *kept = suppress_each_class(d, RXJ_ANY_CORNERS), *rows = list_kept(d, kept);
+    rxj_buffer *all =
+        rxj_padded(d, rows, rxj_list_repeat(d, rxj_int(c, 0), 2),
+                   rxj_list_with(d, rows->shape, 0, rxj_product(c, kept->shape)), rxj_int(c, -1));
     return RXJ_RESULTS(
-        d, rows, rxj_compute(d, RXJ_EXPRS(rxj_axis_over(d, rxj_int(d->c, 1))), rows->shape.at[0]));
+        d, all, rxj_compute(d, RXJ_EXPRS(rxj_axis_over(d, rxj_int(c, 1))), rows->shape.at[0]));
 }
 
 rxj_operator_row rxj_suppression_rows[] = {

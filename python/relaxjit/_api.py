@@ -93,10 +93,10 @@ def _read(
         return _native.module_read(os.fsencode(source), class_name), {}
     if "tvm" not in sys.modules or not isinstance(source, sys.modules["tvm"].IRModule):
         raise TypeError(f"expected TVMScript, a path or an IRModule, not {type(source).__name__}")
-    from ._frontend.legalize import to_script
+    from tvm import relax
 
-    text, attached = to_script(source)
-    return _native.module_parse(text, "<IRModule>"), attached
+    module, attached = relax.frontend.detach_params(source)  # which would make the text huge
+    return _native.module_parse(module.script(show_meta=True), "<IRModule>"), attached
 
 
 def from_torch(

@@ -1,4 +1,5 @@
-"""Each operator gives what TVM's own build for the CPU gives, with and without TVM's fusion."""
+"""Each operator gives what TVM's own build for the CPU gives, as it is, as TVM legalises it, and
+as TVM then fuses it."""
 
 import ml_dtypes
 import numpy as np
@@ -48,7 +49,7 @@ def test_agrees_with_tvm(case, relaxjit, save, tmp_path):
     inputs, outputs = tmp_path / "in.npz", tmp_path / "out.npz"
     np.savez(inputs, **arrays)
     expected = run_in_tvm(legal, arrays)
-    forms = {"legal": legal}
+    forms = {"operators": case.module(), "legal": legal}
     if len(legal.functions) > 2:  # one kernel has nothing to fuse with
         forms["fused"] = fuse(legal)
     for form, module in forms.items():

@@ -1,1 +1,0 @@
-"""What goes through Apache TVM, and so needs the `tvm` extra."""
