@@ -110,6 +110,9 @@ void rxj_ensure_same_dtype(rxj_definition *d, rxj_buffer *a, rxj_buffer *b);
 rxj_exprs rxj_broadcast_shapes(rxj_definition *d, rxj_exprs a, rxj_exprs b);
 void rxj_ensure_broadcasts(rxj_definition *d, rxj_buffer *tensor, rxj_exprs shape);
 
+/* What two dims broadcast to, if they do. This checks nothing. */
+rxj_expr *rxj_broadcast_dim(rxj_definition *d, rxj_expr *a, rxj_expr *b);
+
 /* The elements of a few integers, as symbols. With `are_sizes`, none may be negative. */
 rxj_exprs rxj_read_on_host(rxj_definition *d, rxj_buffer *tensor, bool are_sizes);
 

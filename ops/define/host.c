@@ -153,14 +153,12 @@ static bool is_one_with(rxj_context *c, rxj_expr *dim, rxj_expr *symbol) {
            rxj_is_int(rxj_simplify_index(c, rxj_replace(c, dim, symbol->var, rxj_int(c, 1))), 1);
 }
 
-static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
+rxj_expr *rxj_broadcast_dim(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
     rxj_context *c = d->c;
     if (covers(c, a, b))
         return a;
     if (covers(c, b, a))
         return b;
-    rxj_ensure(d, RXJ_FORMULA(d, "a == b or a == 1 or b == 1", a, b),
-               "dimensions of {} and {} do not broadcast", RXJ_EXPRS(a, b));
     if (rxj_prove_unequal(c, a, rxj_int(c, 1)) || is_one_with(c, b, a))
         return a;
     if (rxj_prove_unequal(c, b, rxj_int(c, 1)) || is_one_with(c, a, b))
@@ -168,6 +166,13 @@ static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
     /* The test repeats a dim, so it is of the one that is not already a choice. */
     return a->kind == RXJ_SELECT ? RXJ_FORMULA(d, "select(b == 1, a, b)", b, a)
                                  : RXJ_FORMULA(d, "select(a == 1, b, a)", a, b);
+}
+
+static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
+    if (!covers(d->c, a, b) && !covers(d->c, b, a))
+    rxj_ensure(d, RXJ_FORMULA(d, "a == b or a == 1 or b == 1", a, b),
+               "dimensions of {} and {} do not broadcast", RXJ_EXPRS(a, b));
+    return rxj_broadcast_dim(d, a, b);
 }
 
 rxj_exprs rxj_broadcast_shapes(rxj_definition *d, rxj_exprs a, rxj_exprs b) {

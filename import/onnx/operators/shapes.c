@@ -109,7 +109,7 @@ static rxj_expr *expand(rxj_conversion *n) {
             continue;
         rxj_onnx_ensure(n, RXJ_FORMULA(n->d, "a == b or a == 1 or b == 1", old, *size),
                         "a dimension of {} cannot be expanded to {}", RXJ_EXPRS(old, *size));
-        *size = old->kind == RXJ_INT ? old : RXJ_INDEX(n->d, "select(b == 1, a, b)", *size, old);
+        *size = rxj_broadcast_dim(n->d, old, *size);
     }
     return RXJ_EMIT(n, "broadcast_to(x, dims)", rxj_onnx_list(n, to));
 }
