@@ -6,14 +6,20 @@
 /* The longest that is a product; and the same, if enough lines share the matrix to pay for it. */
 enum { LONGEST_PRODUCT = 32, LONGEST_SHARED_PRODUCT = 1024, MANY_LINES = 32 };
 
+enum { OF_LINES, OF_FRAMES };
+
 /* Of (n, 2): the n-th roots of unity, clockwise unless `is_inverse`. */
 static rxj_buffer *roots_of_unity(rxj_definition *d, rxj_expr *n, bool is_inverse,
                                   DLDataType dtype) {
     rxj_exprs at = rxj_axes_over(d, RXJ_EXPRS(n, rxj_int(d->c, 2)));
     rxj_expr *angle = RXJ_FORMULA(d, "float64(k * turn) * pi / n", at.at[0],
                                   rxj_int(d->c, is_inverse ? 2 : -2), n);
-    /* Whole quarter turns are exact, so that a real signal's first and middle bins are real. */
+    /* Whole quarter turns are exact, so that a real signal's first and middle bins are real. Not
+     * for frames: models take their phase as atan(imaginary / real), and count on rounding to keep
+     * a silent bin from 0 / 0. */
     rxj_expr *part = RXJ_FORMULA(d, "cos(angle) if part == 0 else sin(angle)", angle, at.at[1]);
+    if (d->row->variant == OF_FRAMES)
+        return rxj_compute_as(d, dtype, at, part);
     return rxj_compute_as(d, dtype, at,
                           RXJ_FORMULA(d, "round(x) if 4 * k % n == 0 else x", part, at.at[0], n));
 }
@@ -195,7 +201,7 @@ static rxj_buffer *stft(rxj_definition *d) {
 
 rxj_operator_row rxj_fourier_rows[] = {
     {"dft", "x axis=-2 length=None inverse=False onesided=False", dft, .traits = RXJ_EXTENSION},
-    {"stft", "signal frame_step window=None frame_length=None onesided=True", stft,
+    {"stft", "signal frame_step window=None frame_length=None onesided=True", stft, OF_FRAMES,
      .traits = RXJ_EXTENSION},
     {0},
 };
