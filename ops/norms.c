@@ -13,8 +13,15 @@ static rxj_buffer *log_softmax(rxj_definition *d) {
     rxj_rows rows = rxj_rows_along(d, x, rxj_only_axis(rxj_axis_arg(d, "axis", x->shape.count)));
     rxj_expr *value = rxj_fetch(d, x, rows.at);
     value = rxj_sub(d->c, value, rxj_row_total(d, &rows, RXJ_BY_MAX, value));
-    rxj_expr *sum = rxj_row_total(d, &rows, RXJ_BY_SUM, RXJ_FORMULA(d, "exp(x)", value));
-    return rxj_compute_as(d, x->dtype, rows.at, RXJ_FORMULA(d, "x - log(sum)", value, sum));
+    /* The greatest's own 1 is kept out of the sum, or a small loss would round to 0. */
+    rxj_expr *rest =
+        rxj_row_total(d, &rows, RXJ_BY_SUM, RXJ_FORMULA(d, "select(x == 0, 0, exp(x))", value));
+    rxj_expr *ties = rxj_row_total(d, &rows, RXJ_BY_SUM,
+                                   rxj_cast(d->c, value->dtype, RXJ_FORMULA(d, "x == 0", value)));
+    rxj_buffer *logs =
+        rxj_compute(d, rows.outer, RXJ_FORMULA(d, "log1p(ties - 1 + rest)", ties, rest));
+    return rxj_compute_as(d, x->dtype, rows.at,
+                          rxj_sub(d->c, value, rxj_fetch(d, logs, rows.outer)));
 }
 
 /* ---- Norms ---- */

@@ -122,6 +122,11 @@ static bool has_default_value(rxj_conversion *n, const rxj_onnx_argument *argume
                                               : rxj_is(value->text, usual->text));
 }
 
+static const char *shown_value(rxj_context *c, rxj_expr *value) {
+    return value->kind == RXJ_STRING ? rxj_format(c, "\"%s\"", value->text)
+                                     : rxj_expr_text(c, value);
+}
+
 static void refuse_unread(rxj_conversion *n) {
     RXJ_EACH (argument, n->arguments) {
         if (argument.is_read || (!argument.value && !argument.attribute) ||
@@ -131,7 +136,7 @@ static void refuse_unread(rxj_conversion *n) {
             rxj_onnx_fail(n->m, "its input %s is not supported here", argument.name);
         rxj_onnx_fail(n->m, "the attribute %s%s%s is not supported here", argument.name,
                       argument.value ? "=" : "",
-                      argument.value ? rxj_expr_text(n->c, argument.value) : "");
+                      argument.value ? shown_value(n->c, argument.value) : "");
     }
 }
 
@@ -252,7 +257,7 @@ rxj_expr *rxj_onnx_choice_arg(rxj_conversion *n, const char *name, const char *c
             return rxj_onnx_text(n, ours ? ours : theirs);
         rxj_appendf(n->c, &all, "%s%s", !all.count ? "" : words ? ", " : " and ", theirs);
     }
-    rxj_onnx_fail(n->m, "%s %s is not one of %s", name, rxj_expr_text(n->c, given), all.at);
+    rxj_onnx_fail(n->m, "%s %s is not one of %s", name, shown_value(n->c, given), all.at);
 }
 
 rxj_expr *rxj_onnx_dtype_arg(rxj_conversion *n, const char *name, rxj_expr *otherwise) {

@@ -192,7 +192,7 @@ static rxj_expr *evaluate_call(const evaluator *v, rxj_syntax *node) {
 static bool holds(const evaluator *v, rxj_syntax *node) {
     rxj_expr *condition = evaluate(v, node);
     if (condition && rxj_is_number(condition->dtype) && !rxj_is_float(condition->dtype) &&
- condition->kind != RXJ_INT)
+        condition->kind != RXJ_INT)
         rxj_onnx_fail(v->n->m, "a setting depends on a symbol, but must be a constant");
     return condition && !rxj_is_int(condition, 0);
 }

@@ -170,8 +170,8 @@ rxj_expr *rxj_broadcast_dim(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
 
 static rxj_expr *broadcast_dims(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
     if (!covers(d->c, a, b) && !covers(d->c, b, a))
-    rxj_ensure(d, RXJ_FORMULA(d, "a == b or a == 1 or b == 1", a, b),
-               "dimensions of {} and {} do not broadcast", RXJ_EXPRS(a, b));
+        rxj_ensure(d, RXJ_FORMULA(d, "a == b or a == 1 or b == 1", a, b),
+                   "dimensions of {} and {} do not broadcast", RXJ_EXPRS(a, b));
     return rxj_broadcast_dim(d, a, b);
 }
 

@@ -61,7 +61,9 @@ class Graph:
     """The environment's ONNX_SEED chooses other cases."""
 
     def __init__(self, name, opset=22, oracle=by_reference):
-        self.rng = np.random.default_rng([zlib.crc32(name.encode()), int(os.getenv("ONNX_SEED", 0))])
+        self.rng = np.random.default_rng(
+            [zlib.crc32(name.encode()), int(os.getenv("ONNX_SEED", 0))]
+        )
         self.opset, self.oracle = opset, oracle
         self.nodes, self.inputs, self.stored, self.feeds, self.expected = [], [], [], {}, {}
 
@@ -128,8 +130,12 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
         inputs, stored = self.inputs[first_input:], self.stored[first_stored:]
         alone = self._model(self.nodes[-1:], inputs, results, stored)
-        wanted = (oracle or self.oracle)(alone, {each.name: self.feeds[each.name] for each in inputs})
-        described = f"{operator} {attributes} of {[getattr(v, 'array', v) for v in values]}"
+        wanted = (oracle or self.oracle)(
+            alone, {each.name: self.feeds[each.name] for each in inputs}
+        )
+        arrays = [np.asarray(getattr(value, "array", value)) for value in values]
+        shown = [x.tolist() if x.size < 9 else f"{x.dtype}{x.shape}" for x in arrays]
+        described = f"{operator} {attributes} of {shown}"
         for name, result in zip(filter(None, results), wanted, strict=True):
             self.expected[name] = result, f"{name}: {described}", tolerance
 

@@ -1,11 +1,9 @@
-"""IRModules and ONNX. PyTorch has a file of its own."""
+"""IRModules. PyTorch and ONNX have files of their own."""
 
 import numpy as np
-import onnx
 import pytest
 import tvm
 from numpy.testing import assert_allclose
-from onnx.reference import ReferenceEvaluator
 from tvm import relax
 
 import relaxjit
@@ -44,38 +42,3 @@ def test_bounds_are_checked():
     assert_allclose(compiled(X[:2]).sum(1), 1, rtol=1e-6)
     with pytest.raises(ValueError, match="rows"):
         compiled(X)
-
-
-@pytest.fixture
-def dense():
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["" : 18]>
-        dense (float[batch, 4] x) => (float[batch, 3, 1] y)
-        <int64[1] axes = {2}, float low = {0.0}> {
-            product = Gemm<transB = 1>(x, weight)
-            clipped = Clip(product, low)
-            y = Unsqueeze(clipped, axes)
-        }""")
-    model.graph.node[0].input[1] = "fc.weight"
-    model.graph.initializer.append(onnx.numpy_helper.from_array(W, "fc.weight"))
-    return model
-
-
-def test_onnx_from_a_file(dense, tmp_path):
-    onnx.save(dense, tmp_path / "dense.onnx")
-    compiled = relaxjit.from_onnx(tmp_path / "dense.onnx", threads=1)
-    for x in X, X[:1]:
-        assert_allclose(compiled(x=x), ReferenceEvaluator(dense).run(None, {"x": x})[0], rtol=1e-5)
-    compiled.bind({"fc.weight": W * 0})
-    assert not compiled(X).any()
-
-
-def test_onnx_with_fixed_shapes(dense):
-    before = dense.SerializeToString()
-    compiled = relaxjit.from_onnx(dense, shapes={"x": (3, 4)}, threads=1)
-    assert compiled(X).shape == (3, 3, 1)
-    assert dense.SerializeToString() == before
-    with pytest.raises(ValueError, match="x"):
-        compiled(X[:1])
-    with pytest.raises(ValueError, match="no input named z"):
-        relaxjit.from_onnx(dense, shapes={"z": (1,)})

@@ -68,7 +68,9 @@ def test_broadcasting(wrap):
         g.add("Clip", wrap(a), low, high)
         g.add(g.pick("Sum", "Mean"), *(wrap(g.tensor([2, 3])) for _ in range(g.between(1, 3))))
         exponent = np.array(g.pick(0, 1, 2, 3), g.pick("int32", "int64", "float32"))
-        g.add("Pow", wrap(g.tensor(g.shape(1), g.pick("float32", "int32", "int64"))), wrap(exponent))
+        g.add(
+            "Pow", wrap(g.tensor(g.shape(1), g.pick("float32", "int32", "int64"))), wrap(exponent)
+        )
     g.check()
 
 
@@ -129,7 +131,9 @@ def test_making_tensors():
         g.add("Range", *(g.setting(each, dtype) for each in limits))
         value = helper.make_tensor("value", g.pick(TensorProto.INT8, TensorProto.FLOAT16), [1], [3])
         g.add("ConstantOfShape", g.setting(g.shape(1)), **given(value=g.pick(None, value)))
-        g.add("EyeLike", g.tensor(g.shape(2, 2)), k=g.between(-2, 2), **given(dtype=g.pick(None, 7)))
+        g.add(
+            "EyeLike", g.tensor(g.shape(2, 2)), k=g.between(-2, 2), **given(dtype=g.pick(None, 7))
+        )
         indices = g.tensor(g.shape(1), g.pick("int64", "int32"))
         values = g.setting([2, 5], g.pick("float32", "int32"))
         g.add("OneHot", indices, g.setting(6), values, axis=g.axis(indices.ndim + 1))
@@ -176,7 +180,7 @@ def test_reductions(opset):
             g.add(f"Reduce{name}", x, keepdims=keeps, **given(axes=axes))
         else:
             flags = {"keepdims": keeps, "noop_with_empty_axes": g.pick(0, 1)}
-            g.add(f"Reduce{name}", x, *[g.setting(axes)] * bool(axes), **flags)
+            g.add(f"Reduce{name}", x, axes and g.setting(axes), **flags)
     for name in ["ArgMax", "ArgMin"] * 3:
         x = g.tensor(g.shape(1, least=1), g.pick("float32", "int8"))
         last = {"select_last_index": g.pick(0, 1)} if opset > 11 else {}
@@ -306,7 +310,9 @@ def test_images_and_signals():
         g.add("RoiAlign", g.tensor([2, 2, 6, 7]), boxes[0], batches, oracle=by_runtime, **options)
     for inverse in 0, 1:
         length = g.pick(None, g.setting(5))
-        g.add("DFT", Fixed(g.tensor([2, 3, 6, 2])), length, g.setting(g.pick(1, -2)), inverse=inverse)
+        g.add(
+            "DFT", Fixed(g.tensor([2, 3, 6, 2])), length, g.setting(g.pick(1, -2)), inverse=inverse
+        )
     g.add("STFT", Fixed(g.tensor([2, 24, 1])), g.setting(3), g.tensor([8]), oracle=by_runtime)
     g.check()
 

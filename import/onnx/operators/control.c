@@ -22,8 +22,14 @@ static rxj_expr *branch(rxj_conversion *n) {
                          rxj_onnx_run_graph(n->m, n->scope, condition->integer ? then : otherwise,
                                             RXJ_NO_EXPRS));
     rxj_write_if(w, condition);
-    rxj_write_else(w, run_branch(n, then));
-    return rxj_tuple(n->c, rxj_write_end_if(w, run_branch(n, otherwise)));
+    rxj_exprs first = run_branch(n, then);
+    rxj_write_else(w, first);
+    rxj_exprs second = run_branch(n, otherwise);
+    for (size_t i = 0; i < first.count && i < second.count; i++)
+        if (rxj_onnx_dims(n->m, first.at[i]).count != rxj_onnx_dims(n->m, second.at[i]).count)
+            rxj_onnx_fail(n->m, "its branches give tensors of different ranks\n"
+                                "note: if the inputs' shapes choose the branch, fix those");
+    return rxj_tuple(n->c, rxj_write_end_if(w, second));
 }
 
 /* The body's outputs after the first `skipped`, of which the state comes first. */

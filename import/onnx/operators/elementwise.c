@@ -39,7 +39,15 @@ static rxj_expr *shift(rxj_conversion *n) {
 }
 
 static rxj_expr *cast(rxj_conversion *n) {
-    return RXJ_EMIT(n, n->row->formula, rxj_onnx_dtype_arg(n, "to", NULL));
+    return RXJ_EMIT(n, "astype(x, dtype)", rxj_onnx_dtype_arg(n, "to", NULL));
+}
+
+/* A bool's byte is 0 or 1. */
+static rxj_expr *reinterpret(rxj_conversion *n) {
+    bool has_bools = rxj_is_bool(rxj_onnx_dtype(n->m, rxj_onnx_arg(n, "x")));
+    return RXJ_EMIT(n, "bitcast(bits, dtype)",
+                    rxj_onnx_emit(n, has_bools ? "astype(x, 'uint8')" : "x"),
+                    rxj_onnx_dtype_arg(n, "to", NULL));
 }
 
 static rxj_expr *gelu(rxj_conversion *n) {
@@ -106,9 +114,9 @@ rxj_onnx_row rxj_onnx_elementwise_rows[] = {
     UNARY("BitwiseNot", "bitwise_not"),
     {"BitShift", "x y", "direction", shift},
 
-    {"Cast", "x", "to", cast, "astype(x, dtype)", .ignored = FLOAT8_ROUNDING},
+    {"Cast", "x", "to", cast, .ignored = FLOAT8_ROUNDING},
     {"CastLike", "x target", .formula = "like(x, target)", .ignored = FLOAT8_ROUNDING},
-    {"BitCast", "x", "to", cast, "bitcast(x, dtype)"},
+    {"BitCast", "x", "to", reinterpret},
     {"Identity", "x", .formula = "x", .traits = RXJ_ONNX_ANY_VALUE},
     {"Dropout", "x ratio? training_mode?", "ratio? seed?", dropout, .traits = RXJ_ONNX_FROM_7},
 

@@ -163,6 +163,14 @@ static rxj_expr *appended(rxj_conversion *n, rxj_expr *cache, rxj_expr *new, rxj
                     i, cache, size, fresh);
 }
 
+/* A prompt's count on from the very first that is given. */
+static rxj_expr *positions_of(rxj_conversion *n, rxj_expr *is_prompt, rxj_expr *before) {
+    if (!rxj_onnx_arg(n, "position_ids"))
+        return RXJ_EMIT(n, "reshape(before, [q.shape[0], 1]) + arange(q.shape[1])", before);
+    return RXJ_EMIT(n, "where(is_prompt, take(position_ids, 0) + arange(q.shape[1]), position_ids)",
+                    is_prompt);
+}
+
 /* A prompt has nothing before it, however it is padded. */
 static rxj_expr *group_query_attention(rxj_conversion *n) {
     rxj_onnx_attention a = read_groups(n);
@@ -172,20 +180,15 @@ static rxj_expr *group_query_attention(rxj_conversion *n) {
         rxj_onnx_named_sizes(n->m, RXJ_EXPRS(RXJ_INDEX(n->d, "max(a, b)", total, held))).at[0];
     rxj_expr *lengths =
         rxj_onnx_emit(n, "reshape(astype(last_positions, 'int64'), [q.shape[0], 1, 1, 1]) + 1");
-    rxj_expr *before = RXJ_EMIT(
-        n,
-        "where(astype(reshape(total_length, []), 'int64') == q.shape[1], 0, lengths - q.shape[1])",
-        lengths);
+    rxj_expr *is_prompt = rxj_onnx_emit(n, "reshape(total_length, []) == q.shape[1]");
+    rxj_expr *before = RXJ_EMIT(n, "where(is_prompt, 0, lengths - q.shape[1])", is_prompt, lengths);
     rxj_write_check(&n->m->writer,
                     RXJ_EMIT(n,
                              "min(before >= 0 and before <= held and before + q.shape[1] <= size)",
                              before, held, size),
                     "a sequence's length does not fit the cache", RXJ_NO_EXPRS);
     if (rxj_onnx_constant_arg(n, "do_rotary")) {
-        rxj_expr *positions = RXJ_EMIT(n,
-                                       "position_ids if position_ids else reshape(before, "
-                                       "[q.shape[0], 1]) + arange(q.shape[1])",
-                                       before);
+        rxj_expr *positions = positions_of(n, is_prompt, before);
         a.q = rotated(n, a.q, positions, "rotary_interleaved");
         a.k = rotated(n, a.k, positions, "rotary_interleaved");
     }

@@ -90,7 +90,7 @@ static rxj_expr *roi_align(rxj_conversion *n) {
         n,
         "vision.roi_align(x, concat([like(expand_dims(batches, 1), wide(rois)), "
         "wide(rois)], 1), [output_height, output_width], spatial_scale, sampling_ratio, "
-        "shifts, mode=how)",
+        "shifts, mode=how, offset=0.5 if shifts else 0.0)",
         rxj_number(n->c, RXJ_BOOL, shifts), rxj_onnx_choice_arg(n, "mode", "avg max:max_corner"));
 }
 

@@ -199,7 +199,7 @@ static rxj_expr *max_pool(rxj_conversion *n) {
 }
 
 static rxj_expr *max_unpool(rxj_conversion *n) {
-    rxj_exprs image = spatial_dims(n, rxj_onnx_arg(n, "x")), dims = {0};
+    rxj_exprs image = rxj_onnx_emit(n, "x.shape[2:]")->args, dims = {0};
     size_t rank = image.count;
     rxj_exprs size = rxj_onnx_each_arg(n, "kernel_shape", rank, 1);
     rxj_exprs strides = rxj_onnx_each_arg(n, "strides", rank, 1);
