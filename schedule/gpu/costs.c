@@ -17,6 +17,10 @@ int64_t rxj_multiprocessors(const rxj_machine *machine) {
     return machine->capability < 80 ? 40 : machine->capability < 90 ? 108 : 132;
 }
 
+int64_t rxj_shared_bytes(const rxj_machine *machine) {
+    return machine->capability < 80 ? 64 << 10 : 96 << 10;
+}
+
 int64_t rxj_parts_for(int64_t threads, int64_t steps) {
     if (steps < rxj_gpu_cost.steps_to_split)
         return 1;

@@ -19,6 +19,9 @@ extern const rxj_gpu_costs rxj_gpu_cost;
 
 int64_t rxj_multiprocessors(const rxj_machine *machine);
 
+/* The shared memory that a block can have on any such device. */
+int64_t rxj_shared_bytes(const rxj_machine *machine);
+
 /* Into how many parts to split the work of `threads`, if each has `steps` to take. */
 int64_t rxj_parts_for(int64_t threads, int64_t steps);
 

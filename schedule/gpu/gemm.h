@@ -23,9 +23,9 @@ typedef struct rxj_gemm_side {
     rxj_expr *factor; /* of `index`, the depth and the batch */
     bool lies_along_depth;
 
-    int64_t tile;  /* what a block takes of `index` */
-    int64_t share; /* what a warp takes of that on tensor cores, and else a thread */
-    rxj_var *tiles;
+    int64_t tile;   /* what a block takes of `index` */
+    int64_t share;  /* what a warp takes of that on tensor cores, and else a thread */
+    rxj_var *tiles; /* tells blocks apart; NULL if one block runs over all of `index` */
     rxj_gemm_copy copy;
 } rxj_gemm_side;
 
@@ -54,8 +54,29 @@ rxj_gemm *rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_flat_stage
 void rxj_size_gemm(rxj_scheduler *s, rxj_gemm *gemm);
 void rxj_choose_gemm_vectors(rxj_scheduler *s, rxj_gemm *gemm);
 
-/* A warp multiplies squares of this side. Of each, a lane ends with 4 adjacent columns. */
-enum { RXJ_MMA_SQUARE = 16, RXJ_MMA_RUN = 4 };
+/* ---- The steps of those, for a plan that has products inside it ---- */
+
+/* `sketch` has the batch, the total, and each side's axes and factor. This fuses those axes and
+ * `depth`, and `fused` gets what each has become. */
+rxj_gemm *rxj_new_gemm(rxj_context *c, rxj_gemm sketch, rxj_vars depth, rxj_map *fused);
+rxj_expr *rxj_over_fused(rxj_context *c, rxj_expr *e, const rxj_map *fused);
+
+void rxj_choose_gemm_dtypes(rxj_scheduler *s, rxj_gemm *gemm);
+rxj_gemm_copy rxj_plan_gemm_copy(rxj_scheduler *s, const rxj_gemm *gemm, size_t side);
+int64_t rxj_gemm_store_width(rxj_context *c, const rxj_gemm *gemm);
+
+/* ---- What follows from the sizes ---- */
+
+enum {
+    RXJ_STEP_BYTES = 64, /* of a tile along the depth */
+    RXJ_MMA_SQUARE = 16, /* the side of the squares that a warp multiplies */
+    RXJ_MMA_RUN = 4,     /* the adjacent columns of one that a lane ends with */
+};
+
+/* `factor` without the cast that widens it for the sum, if it has one. */
+static inline rxj_expr *rxj_unwidened(rxj_expr *factor) {
+    return factor->kind == RXJ_CAST ? factor->args.at[0] : factor;
+}
 
 /* The operands in 16 bytes. */
 static inline int64_t rxj_chunk_of(const rxj_gemm *gemm) {
@@ -77,7 +98,16 @@ static inline int64_t rxj_fma_run(const rxj_gemm *gemm, size_t side) {
     return gemm->sides[side].lies_along_depth ? 1 : rxj_chunk_of(gemm);
 }
 
+/* How many of the columns that a thread ends with are neighbours. */
+static inline int64_t rxj_column_run(const rxj_gemm *gemm) {
+    return gemm->mma ? RXJ_MMA_RUN : rxj_fma_run(gemm, RXJ_COLUMNS);
+}
+
 static inline int64_t rxj_slot_bytes(const rxj_gemm *gemm) {
     return (gemm->sides[RXJ_ROWS].tile + gemm->sides[RXJ_COLUMNS].tile) * gemm->step *
            (gemm->operand.bits / 8);
+}
+
+static inline int64_t rxj_tile_bytes(const rxj_gemm *gemm) {
+    return gemm->slots * rxj_slot_bytes(gemm);
 }

@@ -37,7 +37,7 @@ static rxj_expr *read_fragment(const rxj_gemm_block *b, size_t side, rxj_expr *s
 
 rxj_gemm_core rxj_fma_core(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_context *c = b->c;
-    rxj_gemm_core core = {0};
+    rxj_gemm_core core = {.row_threads = rxj_shares_along(b->gemm, RXJ_COLUMNS)};
     int64_t chunk = rxj_chunk_of(b->gemm), counts[RXJ_SIDES];
     rxj_var *part = rxj_fixed_axis(c, "part", b->gemm->step / chunk),
             *k = rxj_fixed_axis(c, "k", chunk);
@@ -52,7 +52,7 @@ rxj_gemm_core rxj_fma_core(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_var *row = core.held[RXJ_ROWS], *column = core.held[RXJ_COLUMNS];
     rxj_buffer *sums =
         rxj_new_sums(c, b->gemm->sum, counts[RXJ_ROWS] * counts[RXJ_COLUMNS], &core.start);
-    core.sum = rxj_vector_at(
+    core.sum = core.accumulator = rxj_vector_at(
         c, sums, rxj_fuse_index(c, rxj_use(c, row), counts[RXJ_COLUMNS], rxj_use(c, column)), 1);
     rxj_stmt *update = rxj_store(
         c, core.sum, rxj_add(c, core.sum, rxj_mul(c, factors[RXJ_ROWS], factors[RXJ_COLUMNS])));

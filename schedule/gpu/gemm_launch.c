@@ -14,16 +14,6 @@
 #include "schedule/gpu/launch.h"
 #include "schedule/lower/lowering.h"
 
-static rxj_buffer *new_ring(const rxj_gemm_block *b, size_t side, rxj_stmts *out) {
-    rxj_context *c = b->c;
-    struct rxj_buffer *ring = rxj_new_buffer(
-        c, side == RXJ_ROWS ? "rows" : "columns", b->gemm->operand,
-        RXJ_EXPRS(rxj_int(c, b->gemm->slots * b->gemm->sides[side].tile * b->gemm->step)));
-    ring->scope = "shared";
-    RXJ_PUSH(c, *out, rxj_declare(c, RXJ_ALLOC, ring));
-    return ring;
-}
-
 /* `body`, with `step` set to `value`, if there is such a step. */
 static rxj_stmts in_step(rxj_context *c, rxj_var *step, rxj_expr *value, rxj_stmts body) {
     rxj_stmts all = rxj_one_stmt(c, rxj_let(c, step, value));
@@ -49,10 +39,6 @@ static pipeline pipeline_of(rxj_context *c, const rxj_gemm *gemm) {
                       rxj_inner_index(c, rxj_use(c, step), gemm->slots)};
 }
 
-static rxj_stmt *call(rxj_context *c, const char *name, rxj_exprs args) {
-    return RXJ_STMT(c, RXJ_EVALUATE, .value = rxj_apply(c, rxj_find_intrinsic(name), args));
-}
-
 /* Each tick commits one group of copies, if only an empty one, so that groups count steps. */
 static rxj_stmt *main_loop(const rxj_gemm_block *b, const pipeline *p, rxj_stmts multiply) {
     rxj_context *c = b->c;
@@ -68,31 +54,17 @@ static rxj_stmt *main_loop(const rxj_gemm_block *b, const pipeline *p, rxj_stmts
         has_copies |= b->gemm->sides[side].copy.is_async;
     }
     if (has_copies)
-        RXJ_PUSH(c, body, call(c, "T.cp_async_wait", RXJ_EXPRS(rxj_int(c, lead->integer - 1))));
+        RXJ_PUSH(c, body, rxj_await_copies(c, lead->integer - 1));
     RXJ_PUSH(c, body, rxj_barrier(c, 0));
     rxj_push_all(c, &body, in_step(c, p->step, rxj_use(c, tick), start));
     if (has_copies)
-        RXJ_PUSH(c, body, call(c, "T.cp_async_commit", RXJ_NO_EXPRS));
+        RXJ_PUSH(c, body, rxj_commit_copies(c));
     rxj_push_all(c, &body, in_step(c, p->step, rxj_sub(c, rxj_use(c, tick), lead), multiply));
     rxj_push_all(c, &body, in_step(c, p->step, rxj_use(c, tick), finish));
     return rxj_loop_over(c, tick, body);
 }
 
-/* Adds what sums the block's part of the depth. */
-static rxj_gemm_core sum_over_depth(rxj_gemm_block *b, rxj_stmts *out) {
-    rxj_context *c = b->c;
-    pipeline p = pipeline_of(c, b->gemm);
-    for (size_t side = 0; side < RXJ_SIDES; side++)
-        b->tiles[side] = new_ring(b, side, out);
-    rxj_gemm_core core = (b->gemm->mma ? rxj_mma_core : rxj_fma_core)(b, p.slot);
-    rxj_push_all(c, out, core.start);
-    RXJ_PUSH(c, *out, main_loop(b, &p, core.step));
-    rxj_push_all(c, out, core.finish);
-    return core;
-}
-
-/* Applies the epilogue, and stores. */
-static rxj_stmts write_tile(const rxj_gemm_block *b, const rxj_gemm_core *core) {
+rxj_stmts rxj_write_gemm_tile(const rxj_gemm_block *b, const rxj_gemm_core *core) {
     rxj_context *c = b->c;
     const rxj_gemm *gemm = b->gemm;
     int64_t width = gemm->store_width;
@@ -121,13 +93,14 @@ static rxj_stmts write_tile(const rxj_gemm_block *b, const rxj_gemm_core *core) 
 
 rxj_stmts rxj_gemm_launch(rxj_gpu_plan *plan) {
     rxj_context *c = plan->f.c;
-    rxj_gemm_block b = {c, plan->gemm, rxj_fixed_axis(c, "thread", plan->threads)};
-    for (size_t i = 0; i < RXJ_SIDES; i++) {
-        const rxj_gemm_side *side = &b.gemm->sides[i];
-        b.origin[i] = rxj_mul(c, rxj_use(c, side->tiles), rxj_int(c, side->tile));
-    }
     rxj_stmts body = {0};
-    rxj_gemm_core core = sum_over_depth(&b, &body);
-    rxj_push_all(c, &body, write_tile(&b, &core));
+    rxj_gemm_block b =
+        rxj_start_gemm_block(c, plan->gemm, rxj_fixed_axis(c, "thread", plan->threads), &body);
+    pipeline p = pipeline_of(c, b.gemm);
+    rxj_gemm_core core = rxj_gemm_core_of(&b, p.slot);
+    rxj_push_all(c, &body, core.start);
+    RXJ_PUSH(c, body, main_loop(&b, &p, core.step));
+    rxj_push_all(c, &body, core.finish);
+    rxj_push_all(c, &body, rxj_write_gemm_tile(&b, &core));
     return rxj_in_each_block(plan, b.thread, body);
 }

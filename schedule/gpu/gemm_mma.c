@@ -166,6 +166,16 @@ static void place_totals(const warp *w, rxj_gemm_core *core) {
                                     rxj_fuse_index(c, run, SUMS, rxj_inner_index(c, held, SUMS)));
 }
 
+static rxj_expr *accumulator_at(const warp *w, rxj_buffer *sums, const rxj_gemm_core *core) {
+    rxj_context *c = w->b->c;
+    rxj_expr *row = rxj_use(c, core->held[RXJ_ROWS]), *column = rxj_use(c, core->held[RXJ_COLUMNS]);
+    rxj_expr *sum = sum_in_half(
+        w, sums, rxj_outer_index(c, rxj_inner_index(c, column, SUMS), 2),
+        rxj_fuse_index(c, rxj_inner_index(c, row, 2), 2, rxj_inner_index(c, column, 2)));
+    sum = rxj_replace(c, sum, w->square[RXJ_ROWS], rxj_outer_index(c, row, 2));
+    return rxj_replace(c, sum, w->square[RXJ_COLUMNS], rxj_outer_index(c, column, SUMS));
+}
+
 static warp this_warp(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_context *c = b->c;
     rxj_expr *thread = rxj_use(c, b->thread), *index = rxj_outer_index(c, thread, RXJ_WARP_THREADS);
@@ -182,7 +192,7 @@ static warp this_warp(const rxj_gemm_block *b, rxj_expr *slot) {
 
 rxj_gemm_core rxj_mma_core(const rxj_gemm_block *b, rxj_expr *slot) {
     rxj_context *c = b->c;
-    rxj_gemm_core core = {0};
+    rxj_gemm_core core = {.row_threads = QUAD};
     warp w = this_warp(b, slot);
     int64_t depth = 2 * rxj_chunk_of(b->gemm), count = b->gemm->sides[RXJ_ROWS].tile *
                                                        b->gemm->sides[RXJ_COLUMNS].tile /
@@ -192,6 +202,7 @@ rxj_gemm_core rxj_mma_core(const rxj_gemm_block *b, rxj_expr *slot) {
     core.step = rxj_unrolled_over(
         c, part, NULL, multiply(&w, sums, rxj_mul(c, rxj_use(c, part), rxj_int(c, depth))));
     place_totals(&w, &core);
+    core.accumulator = accumulator_at(&w, sums, &core);
     trade_halves(&w, sums, &core);
     return core;
 }

@@ -9,7 +9,6 @@
 #include <math.h>
 
 enum {
-    STEP_BYTES = 64, /* of a tile along the depth */
     LARGEST_TILE = 128,
     MOST_ASPECT = 4,
     MOST_SPLITS = 32,
@@ -18,11 +17,6 @@ enum {
 };
 
 /* ---- The instruction ---- */
-
-/* `factor` without the cast that widens it for the sum, if it has one. */
-static rxj_expr *unwidened(rxj_expr *factor) {
-    return factor->kind == RXJ_CAST ? factor->args.at[0] : factor;
-}
 
 /* The fastest that the machine has for these dtypes, or NULL. */
 static rxj_mma *choose_mma(rxj_scheduler *s, DLDataType operand, DLDataType sum, const char **why) {
@@ -42,11 +36,11 @@ static rxj_mma *choose_mma(rxj_scheduler *s, DLDataType operand, DLDataType sum,
 }
 
 /* Narrow integers wrap alike if they are summed in 32 bits. */
-static void choose_dtypes(rxj_scheduler *s, rxj_gemm *gemm) {
-    DLDataType narrow = unwidened(gemm->sides[RXJ_ROWS].factor)->dtype;
+void rxj_choose_gemm_dtypes(rxj_scheduler *s, rxj_gemm *gemm) {
+    DLDataType narrow = rxj_unwidened(gemm->sides[RXJ_ROWS].factor)->dtype;
     const char *why = NULL, *why_not_wide = "no instruction takes these dtypes";
     gemm->sum = gemm->total->dtype.bits < 32 ? RXJ_INT32 : gemm->total->dtype;
-    if (rxj_dtype_equal(narrow, unwidened(gemm->sides[RXJ_COLUMNS].factor)->dtype))
+    if (rxj_dtype_equal(narrow, rxj_unwidened(gemm->sides[RXJ_COLUMNS].factor)->dtype))
         gemm->mma = choose_mma(s, narrow, gemm->sum, &why);
     if (!gemm->mma)
         gemm->mma = choose_mma(s, gemm->sum, gemm->sum, &why_not_wide);
@@ -59,7 +53,7 @@ static void choose_dtypes(rxj_scheduler *s, rxj_gemm *gemm) {
 
 /* A factor that lies along the depth is read in whole sectors, even if its elements are narrow. */
 static int64_t depth_of_step(rxj_context *c, const rxj_gemm *gemm) {
-    int64_t depth = STEP_BYTES / (gemm->operand.bits / 8);
+    int64_t depth = RXJ_STEP_BYTES / (gemm->operand.bits / 8);
     for (size_t side = 0; side < RXJ_SIDES; side++) {
         rxj_exprs loads = rxj_loads_in(c, gemm->sides[side].factor);
         RXJ_EACH (load, loads)
@@ -128,7 +122,7 @@ static int64_t share_of(const rxj_gemm *gemm, size_t side) {
 
 void rxj_size_gemm(rxj_scheduler *s, rxj_gemm *gemm) {
     rxj_context *c = s->c;
-    choose_dtypes(s, gemm);
+    rxj_choose_gemm_dtypes(s, gemm);
     gemm->step = depth_of_step(c, gemm);
     int64_t splits = choose_tile(s->machine, gemm, MOST_SPLITS);
     if (splits > 1 && (rxj_product(c, gemm->target->buffer->shape)->kind != RXJ_INT ||
@@ -178,12 +172,13 @@ static bool may_be_async(rxj_scheduler *s, const rxj_gemm_copy *copy) {
     return !why || rxj_decline(s->c, &s->declined, "copying in the background", why);
 }
 
-static rxj_gemm_copy plan_copy(rxj_scheduler *s, const rxj_gemm *gemm, const rxj_gemm_side *side) {
+rxj_gemm_copy rxj_plan_gemm_copy(rxj_scheduler *s, const rxj_gemm *gemm, size_t side) {
     rxj_context *c = s->c;
+    const rxj_gemm_side *from = &gemm->sides[side];
     rxj_expr *factor = gemm->operand.bits < gemm->sum.bits
-                           ? unwidened(side->factor)
-                           : rxj_cast(c, gemm->operand, side->factor);
-    rxj_gemm_copy copy = widest_runs(c, factor, side->lies_along_depth ? gemm->depth : side->index,
+                           ? rxj_unwidened(from->factor)
+                           : rxj_cast(c, gemm->operand, from->factor);
+    rxj_gemm_copy copy = widest_runs(c, factor, from->lies_along_depth ? gemm->depth : from->index,
                                      rxj_chunk_of(gemm));
     while (copy.value->kind == RXJ_IF_THEN_ELSE && is_zero(copy.value->args.at[2]) &&
            !rxj_contains(copy.value->args.at[0], RXJ_LOAD)) {
@@ -194,12 +189,11 @@ static rxj_gemm_copy plan_copy(rxj_scheduler *s, const rxj_gemm *gemm, const rxj
     return copy;
 }
 
-static int64_t store_width(rxj_context *c, const rxj_gemm *gemm) {
+int64_t rxj_gemm_store_width(rxj_context *c, const rxj_gemm *gemm) {
     rxj_var *column = gemm->sides[RXJ_COLUMNS].index;
     rxj_expr *sum =
         rxj_vector_at(c, rxj_new_local(c, "sums", gemm->total->dtype, 1), rxj_use(c, column), 1);
-    int64_t width = gemm->mma ? RXJ_MMA_RUN : rxj_fma_run(gemm, RXJ_COLUMNS);
-    width = widest_runs(c, gemm->target, column, width).width;
+    int64_t width = widest_runs(c, gemm->target, column, rxj_column_run(gemm)).width;
     return widest_runs(c, rxj_replace(c, gemm->value, gemm->total, sum), column, width).width;
 }
 
@@ -207,8 +201,8 @@ static int64_t store_width(rxj_context *c, const rxj_gemm *gemm) {
 void rxj_choose_gemm_vectors(rxj_scheduler *s, rxj_gemm *gemm) {
     gemm->slots = MOST_SLOTS;
     for (size_t side = 0; side < RXJ_SIDES; side++) {
-        gemm->sides[side].copy = plan_copy(s, gemm, &gemm->sides[side]);
+        gemm->sides[side].copy = rxj_plan_gemm_copy(s, gemm, side);
         gemm->slots = gemm->sides[side].copy.is_async ? gemm->slots : 2;
     }
-    gemm->store_width = store_width(s->c, gemm);
+    gemm->store_width = rxj_gemm_store_width(s->c, gemm);
 }

@@ -7,20 +7,20 @@
 /* With fewer rows or columns most of a tile is empty, and with less depth it is nearly a map. */
 static const double fewest_lines = 8, least_depth = 4;
 
-/* One axis whose digits are `axes`, which `digits` then maps to them. */
-static rxj_var *fuse(rxj_context *c, const char *name, rxj_vars axes, rxj_map *digits) {
+/* One axis for all of `axes`, which `fused` then maps to their values. */
+static rxj_var *fuse(rxj_context *c, const char *name, rxj_vars axes, rxj_map *fused) {
     rxj_exprs counts = {0};
     RXJ_EACH (axis, axes)
         RXJ_PUSH(c, counts, rxj_binary(c, RXJ_MAX, axis->extent, rxj_int(c, 0)));
-    rxj_var *fused = rxj_new_axis(c, name, rxj_simplify_index(c, rxj_product(c, counts)));
-    rxj_exprs values = rxj_delinearize(c, rxj_use(c, fused), rxj_extents(c, axes));
+    rxj_var *whole = rxj_new_axis(c, name, rxj_simplify_index(c, rxj_product(c, counts)));
+    rxj_exprs values = rxj_delinearize(c, rxj_use(c, whole), rxj_extents(c, axes));
     for (size_t i = 0; i < axes.count; i++)
-        rxj_put(c, digits, axes.at[i], values.at[i]);
-    return fused;
+        rxj_put(c, fused, axes.at[i], values.at[i]);
+    return whole;
 }
 
-static rxj_expr *over_fused(rxj_context *c, rxj_expr *e, const rxj_map *digits) {
-    return rxj_simplify(c, rxj_substitute(c, e, digits));
+rxj_expr *rxj_over_fused(rxj_context *c, rxj_expr *e, const rxj_map *fused) {
+    return rxj_simplify(c, rxj_substitute(c, e, fused));
 }
 
 /* How often `e` comes to another sector in the first few steps along `axis`, with `other` at 0. */
@@ -51,6 +51,19 @@ static rxj_vars depth_axes(rxj_context *c, const rxj_stage *stage) {
     return stage->reduce_axes;
 }
 
+rxj_gemm *rxj_new_gemm(rxj_context *c, rxj_gemm sketch, rxj_vars depth, rxj_map *fused) {
+    rxj_gemm *gemm = rxj_copy(c, &sketch, sizeof sketch);
+    gemm->depth = fuse(c, "depth", depth, fused);
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        rxj_gemm_side *side = &gemm->sides[i];
+        side->index = fuse(c, i == RXJ_ROWS ? "row" : "column", side->axes, fused);
+        side->factor = rxj_over_fused(c, side->factor, fused);
+        side->lies_along_depth = sectors_along(c, side->factor, gemm->depth, side->index) <
+                                 sectors_along(c, side->factor, side->index, gemm->depth);
+    }
+    return gemm;
+}
+
 /* Why tiles would not pay, or NULL. */
 static const char *objection_to(const rxj_stage *stage, const rxj_contraction *product) {
     if (rxj_is_bool(stage->term->dtype))
@@ -74,18 +87,13 @@ rxj_gemm *rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_flat_stage
         return NULL;
     }
     *f = rxj_flatten_stage(s, &by_group);
-    rxj_gemm *gemm = RXJ_NEW(c, rxj_gemm, product.batch, .total = stage->totals.at[0]);
-    rxj_map digits = {0};
-    gemm->depth = fuse(c, "depth", depth_axes(c, &by_group), &digits);
-    for (size_t i = 0; i < RXJ_SIDES; i++) {
-        rxj_gemm_side *side = &gemm->sides[i == product.columns ? RXJ_COLUMNS : RXJ_ROWS];
-        side->axes = product.operands[i].axes;
-        side->index = fuse(c, i == product.columns ? "column" : "row", side->axes, &digits);
-        side->factor = over_fused(c, f->stage.term->args.at[i], &digits);
-        side->lies_along_depth = sectors_along(c, side->factor, gemm->depth, side->index) <
-                                 sectors_along(c, side->factor, side->index, gemm->depth);
-    }
-    gemm->target = over_fused(c, f->target, &digits);
-    gemm->value = over_fused(c, f->stage.value, &digits);
+    rxj_gemm sketch = {product.batch, .total = stage->totals.at[0]};
+    for (size_t i = 0; i < RXJ_SIDES; i++)
+        sketch.sides[i == product.columns ? RXJ_COLUMNS : RXJ_ROWS] =
+            (rxj_gemm_side){product.operands[i].axes, .factor = f->stage.term->args.at[i]};
+    rxj_map fused = {0};
+    rxj_gemm *gemm = rxj_new_gemm(c, sketch, depth_axes(c, &by_group), &fused);
+    gemm->target = rxj_over_fused(c, f->target, &fused);
+    gemm->value = rxj_over_fused(c, f->stage.value, &fused);
     return gemm;
 }

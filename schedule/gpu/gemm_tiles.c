@@ -5,6 +5,23 @@
  * which are read together are in different banks. */
 #include "schedule/gpu/gemm_block.h"
 
+rxj_gemm_block rxj_start_gemm_block(rxj_context *c, const rxj_gemm *gemm, rxj_var *thread,
+                                    rxj_stmts *out) {
+    rxj_gemm_block b = {c, gemm, thread};
+    for (size_t i = 0; i < RXJ_SIDES; i++) {
+        const rxj_gemm_side *side = &gemm->sides[i];
+        struct rxj_buffer *ring =
+            rxj_new_buffer(c, i == RXJ_ROWS ? "rows" : "columns", gemm->operand,
+                           RXJ_EXPRS(rxj_int(c, gemm->slots * side->tile * gemm->step)));
+        ring->scope = "shared";
+        RXJ_PUSH(c, *out, rxj_declare(c, RXJ_ALLOC, ring));
+        b.tiles[i] = ring;
+        b.origin[i] =
+            side->tiles ? rxj_mul(c, rxj_use(c, side->tiles), rxj_int(c, side->tile)) : NULL;
+    }
+    return b;
+}
+
 static int64_t line_length(const rxj_gemm_block *b, size_t side) {
     return b->gemm->sides[side].lies_along_depth ? b->gemm->step : b->gemm->sides[side].tile;
 }
@@ -132,4 +149,16 @@ rxj_gemm_fetch rxj_fetch_tile(const rxj_gemm_block *b, size_t side, rxj_expr *sl
         rxj_matrix_call(c, 0, "T.cp_async", RXJ_EXPRS(first_of(c, target), first_of(c, s.value)),
                         RXJ_EXPRS(rxj_int(c, rxj_dtype_bytes(s.value->dtype)), s.exists));
     return (rxj_gemm_fetch){.start = for_each_run(b, side, &s, s.lets, copy)};
+}
+
+static rxj_stmt *call(rxj_context *c, const char *name, rxj_exprs args) {
+    return RXJ_STMT(c, RXJ_EVALUATE, .value = rxj_apply(c, rxj_find_intrinsic(name), args));
+}
+
+rxj_stmt *rxj_commit_copies(rxj_context *c) {
+    return call(c, "T.cp_async_commit", RXJ_NO_EXPRS);
+}
+
+rxj_stmt *rxj_await_copies(rxj_context *c, int64_t pending) {
+    return call(c, "T.cp_async_wait", RXJ_EXPRS(rxj_int(c, pending)));
 }

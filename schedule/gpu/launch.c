@@ -29,7 +29,7 @@ static rxj_stmts threads_launch(rxj_gpu_plan *plan) {
 static rxj_gpu_builder *const builders[] = {
     [RXJ_GPU_THREADS] = threads_launch, [RXJ_GPU_TRANSPOSE] = rxj_transpose_launch,
     [RXJ_GPU_TEAMS] = rxj_teams_launch, [RXJ_GPU_SCAN] = rxj_scan_launch,
-    [RXJ_GPU_GEMM] = rxj_gemm_launch,
+    [RXJ_GPU_GEMM] = rxj_gemm_launch,   [RXJ_GPU_ATTENTION] = rxj_attention_launch,
 };
 
 rxj_stmts rxj_build_for_gpu(rxj_gpu_plan *plan) {

@@ -1,9 +1,12 @@
 #include "schedule/gpu/optimise.h"
 
+#include "schedule/gpu/plan.h"
+#include "schedule/stage/attention.h"
 #include "schedule/stage/rewrites.h"
 
 void rxj_optimise_for_gpu(rxj_graph *graph) {
     rxj_inline_views_and_chains(graph);
     rxj_inline_prologues(graph);
+    rxj_fuse_attention(graph, rxj_max_gpu_head_bytes(graph->machine));
     rxj_gather_statistics(graph, NULL);
 }

@@ -4,6 +4,7 @@
 #include "ir/arith.h"
 #include "schedule/gpu/indices.h"
 #include "schedule/lower/loops.h"
+#include "schedule/stage/attention.h"
 
 enum { SQUARE_WARPS = 8, SHORTEST_SIDE = 8, MAX_SQUARES = 4 };
 
@@ -182,6 +183,19 @@ static rxj_gpu_plan *with_one_row_variant(rxj_scheduler *s, rxj_gpu_plan *many) 
     return many;
 }
 
+/* ---- Attention ---- */
+
+/* One query wants a small tile, and parts of its keys; unless it then has only one key. */
+static rxj_gpu_plan *plan_attention(rxj_scheduler *s, rxj_flat_stage f) {
+    rxj_gpu_plan *many = rxj_plan_gpu_attention(s, f);
+    rxj_vars axes = symbolic_axes(s->c, many->gemm->sides[RXJ_ROWS].axes);
+    RXJ_EACH (axis, axes)
+        if (rxj_prove_equal(s->c, axis->extent, f.stage.reduce_axes.at[0]->extent))
+            return many;
+    return axes.count ? as_variant(rxj_plan_gpu_attention(s, for_one_row(&f, axes)), axes, many)
+                      : many;
+}
+
 rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage) {
     rxj_flat_stage f;
     rxj_gemm *gemm = rxj_is_contraction(stage) ? rxj_read_gemm(s, stage, &f) : NULL;
@@ -190,6 +204,8 @@ rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage) {
         return slides_window(s->c, stage) ? plan : with_one_row_variant(s, plan);
     }
     f = rxj_flatten_stage(s, stage);
+    if (rxj_is_attention(stage))
+        return plan_attention(s, f);
     if (rxj_has_statistics(stage))
         return rxj_plan_teams(s, f);
     if (!stage->term)

@@ -10,6 +10,7 @@ typedef enum rxj_gpu_scheme {
     RXJ_GPU_TEAMS,     /* a team of threads reduces each row */
     RXJ_GPU_SCAN,      /* a team scans each part of a row */
     RXJ_GPU_GEMM,      /* a block for each tile of a matrix product */
+    RXJ_GPU_ATTENTION, /* a block for each tile of queries, which runs over the keys */
 } rxj_gpu_scheme;
 
 /* The squares of a map that reads along one axis and writes along another. */
@@ -38,14 +39,15 @@ struct rxj_gpu_plan {
 
     rxj_lane_split lanes; /* the elements, or the columns, that a thread takes at once */
     rxj_transpose transpose;
-    const rxj_gemm *gemm;
+    const rxj_gemm *gemm;   /* for attention, the weights times the values */
+    const rxj_gemm *scores; /* and its queries times its keys */
 
     rxj_teams teams;
     RXJ_VEC(rxj_sweep) statistics;
-    rxj_exprs partials; /* the totals of a part: teams write them instead, and a scan reads them */
+    rxj_exprs partials; /* the totals of a part: a scan reads them, and any other writes them */
     const rxj_flat_stage *in_order; /* what to reduce again if the total is a NaN, or NULL */
-    rxj_var *part;                  /* of a row, for a scan */
-    rxj_expr *part_length;
+    rxj_var *part;                  /* of a row */
+    rxj_expr *part_length;          /* for a scan */
 
     rxj_gpu_plan *then; /* the next launch, or NULL */
 
@@ -64,3 +66,10 @@ struct rxj_gpu_plan *rxj_plan_teams(rxj_scheduler *s, rxj_flat_stage f);
 
 /* NULL if a thread for each row is as good, or if only that keeps the result. */
 struct rxj_gpu_plan *rxj_plan_scan(rxj_scheduler *s, rxj_flat_stage f);
+
+/* Has `plan` write the totals of each `part`, and gives it the launch that combines those. Only the last of them varies along `columns`. */
+struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan, rxj_vars columns);
+
+/* The most that a head of keys and one of values may take together. */
+int64_t rxj_max_gpu_head_bytes(const rxj_machine *machine);
+struct rxj_gpu_plan *rxj_plan_gpu_attention(rxj_scheduler *s, rxj_flat_stage f);

@@ -15,15 +15,15 @@ static struct rxj_gpu_plan *new_plan(rxj_gpu_scheme scheme, rxj_flat_stage f, rx
 }
 
 /* For each member of the stage's totals, the element of a new buffer for a `part` of one result. */
-static rxj_exprs new_partials(rxj_scheduler *s, const rxj_flat_stage *f, rxj_var *part) {
+static rxj_exprs new_partials(rxj_scheduler *s, const rxj_flat_stage *f, rxj_var *part, rxj_vars columns) {
     rxj_context *c = s->c;
-    rxj_vars axes = rxj_concat_axes(c, rxj_one_axis(c, part), f->stage.axes);
-    rxj_expr *index = rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes));
-    rxj_exprs partials = rxj_copy_exprs(c, f->stage.starts);
+    rxj_vars all = rxj_concat_axes(c, rxj_one_axis(c, part), f->stage.axes);
+rxj_exprs partials = rxj_copy_exprs(c, f->stage.starts);
     for (size_t i = 0; i < partials.count; i++) {
-        rxj_buffer *parts =
+        rxj_vars axes = i + 1 < partials.count ? rxj_axes_without(c, all, columns) : all;
+ rxj_buffer *parts =
             rxj_new_scratch(s, "parts", partials.at[i]->dtype, rxj_count_of(c, axes));
-        partials.at[i] = rxj_load(c, parts, RXJ_EXPRS(index));
+        partials.at[i] = rxj_load(c, parts, RXJ_EXPRS(rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes))));
     }
     return partials;
 }
@@ -44,6 +44,19 @@ static struct rxj_gpu_plan *plan_in_one_part(rxj_flat_stage f) {
     return plan_sweep(f, teams);
 }
 
+struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan, rxj_vars columns) {
+    rxj_flat_stage f = plan->f;
+    plan->partials = new_partials(s, &f, plan->part, columns);
+    f.stage.inner = (rxj_stages){0};
+    f.stage.term = rxj_from_members(s->c, plan->partials);
+    f.stage.reduce_axes = rxj_one_axis(s->c, plan->part);
+    struct rxj_gpu_plan *join = plan_in_one_part(f);
+    plan->purpose = "reduce each part";
+    join->purpose = "combine the parts";
+    plan->then = join;
+    return join;
+}
+
 struct rxj_gpu_plan *rxj_plan_teams(rxj_scheduler *s, rxj_flat_stage f) {
     rxj_context *c = s->c;
     struct rxj_gpu_plan *plan = plan_sweep(f, rxj_choose_teams(&f)), *last = plan;
@@ -53,14 +66,8 @@ struct rxj_gpu_plan *rxj_plan_teams(rxj_scheduler *s, rxj_flat_stage f) {
         RXJ_PUSH(c, plan->statistics,
                  {statistic, rxj_column_lanes(&statistic, plan->teams.are_interleaved)});
     }
-    if (plan->teams.parts > 1) {
-        plan->partials = new_partials(s, &f, plan->part);
-        f.stage.term = rxj_from_members(c, plan->partials);
-        f.stage.reduce_axes = rxj_one_axis(c, plan->part);
-        plan->then = last = plan_in_one_part(f);
-        plan->purpose = "reduce each part";
-        last->purpose = "combine the parts";
-    }
+    if (plan->teams.parts > 1)
+        last = rxj_combine_parts(s, plan, (rxj_vars){0});
     last->in_order = rxj_order_matters(&f.stage) ? &plan->f : NULL;
     return plan;
 }
@@ -127,6 +134,6 @@ struct rxj_gpu_plan *rxj_plan_scan(rxj_scheduler *s, rxj_flat_stage f) {
     if (teams.parts == 1)
         return plan;
     plan->purpose = "scan each part, from the total of those before";
-    plan->partials = new_partials(s, &f, part);
+    plan->partials = new_partials(s, &f, part, (rxj_vars){0});
     return plan_part_totals(plan);
 }

@@ -39,22 +39,45 @@ static void print_teams(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         rxj_line(&p->script, "nans: a row that has one is done again, in order");
 }
 
-static void print_gemm(rxj_stage_printer *p, const rxj_gemm *g) {
-    const rxj_gemm_side *rows = &g->sides[RXJ_ROWS], *columns = &g->sides[RXJ_COLUMNS];
-    rxj_line(&p->script, "tile: %d x %d, %d deep; %d slots in %d KiB of shared memory",
-             (int)rows->tile, (int)columns->tile, (int)g->step, (int)g->slots,
-             (int)rxj_divide_up(g->slots * rxj_slot_bytes(g), 1024));
-    rxj_line(&p->script, "multiply: %s on %s, %d x %d for each %s",
+static void print_multiply(rxj_stage_printer *p, const char *what, const rxj_gemm *g) {
+    rxj_line(&p->script, "%s: %s on %s, %d x %d for each %s", what,
              g->mma ? g->mma->intrinsic : "multiply-adds", rxj_dtype_text(p->script.c, g->operand),
-             (int)rows->share, (int)columns->share, g->mma ? "warp" : "thread");
-    for (const rxj_gemm_side *side = rows; side <= columns; side++)
-        rxj_line(&p->script, "%s: %s; %d at a time %s the depth, %s",
-                 side == rows ? "rows" : "columns", rxj_axes_text(p, side->axes),
-                 (int)side->copy.width, side->lies_along_depth ? "along" : "across",
-                 side->copy.is_async ? "by cp.async" : "through registers");
+             (int)g->sides[RXJ_ROWS].share, (int)g->sides[RXJ_COLUMNS].share,
+             g->mma ? "warp" : "thread");
+}
+
+static void print_side(rxj_stage_printer *p, const char *what, const rxj_gemm_side *side) {
+    rxj_line(&p->script, "%s: %s; %d at a time %s the depth, %s", what,
+             side->axes.count ? rxj_axes_text(p, side->axes) : "one", (int)side->copy.width,
+             side->lies_along_depth ? "along" : "across",
+             side->copy.is_async ? "by cp.async" : "through registers");
+}
+
+static void print_gemm(rxj_stage_printer *p, const rxj_gemm *g) {
+    rxj_line(&p->script, "tile: %d x %d, %d deep; %d slots in %d KiB of shared memory",
+             (int)g->sides[RXJ_ROWS].tile, (int)g->sides[RXJ_COLUMNS].tile, (int)g->step,
+             (int)g->slots, (int)rxj_divide_up(rxj_tile_bytes(g), 1024));
+    print_multiply(p, "multiply", g);
+    print_side(p, "rows", &g->sides[RXJ_ROWS]);
+    print_side(p, "columns", &g->sides[RXJ_COLUMNS]);
     if (g->split->extent->integer > 1)
         rxj_line(&p->script, "split: %d blocks for each tile", (int)g->split->extent->integer);
     rxj_line(&p->script, "store: %d at a time", (int)g->store_width);
+}
+
+static void print_attention(rxj_stage_printer *p, rxj_gpu_plan *plan) {
+    const rxj_gemm *scores = plan->scores, *sums = plan->gemm;
+    rxj_line(&p->script,
+             "attention: %d queries against %d keys at a time, in %d KiB of shared memory",
+             (int)scores->sides[RXJ_ROWS].tile, (int)scores->sides[RXJ_COLUMNS].tile,
+             (int)rxj_divide_up(rxj_tile_bytes(scores) + rxj_tile_bytes(sums), 1024));
+    print_multiply(p, "queries times keys", scores);
+    print_multiply(p, "exponentials times values", sums);
+    print_side(p, "queries", &scores->sides[RXJ_ROWS]);
+    print_side(p, "keys", &scores->sides[RXJ_COLUMNS]);
+    print_side(p, "values", &sums->sides[RXJ_COLUMNS]);
+    if (plan->partials.count)
+        rxj_line(&p->script, "split: %d parts of the keys", (int)plan->part->extent->integer);
 }
 
 static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
@@ -71,6 +94,7 @@ static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     case RXJ_GPU_TEAMS:
     case RXJ_GPU_SCAN: print_teams(p, plan); break;
     case RXJ_GPU_GEMM: print_gemm(p, plan->gemm); break;
+    case RXJ_GPU_ATTENTION: print_attention(p, plan); break;
     }
     p->script.indent -= plan->purpose != NULL;
     if (plan->then)
@@ -117,8 +141,7 @@ static void verify_teams(rxj_gpu_plan *plan) {
 static void verify_gemm(rxj_gpu_plan *plan) {
     const rxj_gemm *g = plan->gemm;
     int64_t capability = plan->f.machine->capability;
-    require(plan, g->slots * rxj_slot_bytes(g) <= RXJ_STATIC_SHARED_BYTES,
-            "tiles fit shared memory");
+    require(plan, rxj_tile_bytes(g) <= RXJ_STATIC_SHARED_BYTES, "tiles fit shared memory");
     require(plan, g->split->extent->integer == 1 || plan->then, "a split sum is combined");
     require(plan, !g->mma || (g->mma->capability <= capability && g->step % g->mma->depth == 0),
             "the machine has the instruction, and that divides a step");
@@ -129,6 +152,19 @@ static void verify_gemm(rxj_gpu_plan *plan) {
         require(plan, side->copy.is_async ? capability >= RXJ_ASYNC_COPY_CAPABILITY : g->slots == 2,
                 "only cp.async runs more than a step ahead");
     }
+}
+
+static void verify_attention(rxj_gpu_plan *plan) {
+    const rxj_gemm *scores = plan->scores, *sums = plan->gemm;
+    require(plan,
+            rxj_tile_bytes(scores) + rxj_tile_bytes(sums) <= rxj_shared_bytes(plan->f.machine),
+            "tiles fit shared memory");
+    require(plan,
+            !scores->mma == !sums->mma && rxj_gemm_threads(scores) == plan->threads &&
+                scores->sides[RXJ_ROWS].share == sums->sides[RXJ_ROWS].share,
+            "a thread has the same rows of both products");
+    require(plan, sums->slots * sums->step == scores->sides[RXJ_COLUMNS].tile,
+            "both products take the same keys");
 }
 
 void rxj_verify_gpu_plan(rxj_gpu_plan *plan) {
@@ -142,7 +178,7 @@ void rxj_verify_gpu_plan(rxj_gpu_plan *plan) {
     if (plan->teams.members)
         verify_teams(plan);
     if (plan->gemm)
-        verify_gemm(plan);
+        (plan->scores ? verify_attention : verify_gemm)(plan);
     if (plan->then)
         rxj_verify_gpu_plan(plan->then);
     if (plan->otherwise)

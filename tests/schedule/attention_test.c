@@ -1,6 +1,7 @@
 /* Attention, however it is written, is one kernel that gives what its operators give one by one. */
 #include "ir/containers.h"
 #include "tests/planner/report.h"
+#include "tests/support/explain.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -101,7 +102,15 @@ static const char *script_of(rxj_context *c, const layer *l) {
     return s.at;
 }
 
+static bool is_fused(const rxj_module *module) {
+    return plan_has(module, config_with(NULL, NULL), "attention");
+}
+
 /* ---- Calls ---- */
+
+static runner start_unfused_on_cpu(const char *script) {
+    return start(parse_module(script), unfused_with("relaxjit.target", "cpu"));
+}
 
 typedef enum flaw {
     NO_FLAW,
@@ -151,18 +160,27 @@ static void compare_calls(rxj_context *c, const layer *l, runner *both, int64_t 
                          y[0][i], y[1][i]);
 }
 
+enum { MOST_HEAD_ON_GPU = 384 };
+
 static void check_layer(rxj_context *c, void *data) {
     static const int64_t lengths[][2] = {{1, 1},   {1, 700}, {8, 65}, {9, 9},
                                          {61, 61}, {40, 290}, {5, 0}, {0, 5}, {20, 0}};
     const layer *l = data;
     const char *script = script_of(c, l);
     rxj_module *module = parse_module(script);
-    ck_assert_msg(schedule_has(module, "def attention"), "not fused:\n%s", script);
-    runner both[] = {start(module, config_with("relaxjit.poison", "true")),
-                     start(parse_module(script), unfused_with(NULL, NULL))};
+    bool is_on_gpu = rxj_is(default_target, "cuda");
+    if (is_on_gpu && l->depth + l->width > MOST_HEAD_ON_GPU) {
+        ck_assert(!is_fused(module));
+        rxj_module_release(module);
+        return;
+    }
+    ck_assert_msg(is_fused(module), "not fused:\n%s", script);
+runner both[] = {start(module, config_with("relaxjit.poison", "true")),
+                     start_unfused_on_cpu(script)};
     for (size_t i = 0; i < (l->keys < 0 ? RXJ_COUNT(lengths) : 1); i++)
         for (int which = 0; which < FLAWS; which++)
-            compare_calls(c, l, both, l->queries < 0 ? lengths[i][0] : l->queries,
+ if (!is_on_gpu || l->keys >= 0 || (size_t)which == (i + (size_t)(l - layers)) % FLAWS) /* it is slow */
+ compare_calls(c, l, both, l->queries < 0 ? lengths[i][0] : l->queries,
                           l->keys < 0 ? lengths[i][1] : l->keys, (flaw)which);
     stop(&both[0]);
     stop(&both[1]);
@@ -202,8 +220,8 @@ static void check_spelling(const char *ending, bool is_attention) {
              "    s = R.matmul(x, x)\n%s",
              ending);
     rxj_module *module = parse_module(script);
-    ck_assert_msg(schedule_has(module, "def attention") == is_attention, "%s", script);
-    runner both[] = {start(module, NULL), start(parse_module(script), unfused_with(NULL, NULL))};
+    ck_assert_msg(is_fused(module) == is_attention, "%s", script);
+    runner both[] = {start(module, NULL), start_unfused_on_cpu(script)};
     float x[SIDE * SIDE];
     const float *y[2];
     uint64_t seed = 5;

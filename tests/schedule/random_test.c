@@ -32,7 +32,7 @@ static const struct {
     {"tuple reducers", "argm", "argm"},
     {"scans", "= running ", "scan: "},
     {"variants", "else:\n", "else:\n"},
-    {"attention", "= softmax_sum of ", NULL},
+    {"attention", "= softmax_sum of ", "attention: "},
 };
 
 /* What was put to the test, so that a generator whose results say nothing is noticed. */
@@ -159,7 +159,7 @@ static void count_features(rxj_context *c, const trial *t, const rxj_module *mod
     rxj_text text = {0};
     require_ok(c, rxj_module_explain(module, "text", config, &text));
     for (size_t i = 0; i < RXJ_COUNT(features); i++)
-        t->tally->modules_with[i] += words_of(i) && strstr(text.data, words_of(i));
+        t->tally->modules_with[i] += strstr(text.data, words_of(i)) != NULL;
     rxj_text_release(&text);
 }
 
@@ -250,7 +250,7 @@ START_TEST(scheduling_keeps_results) {
         return;
     ck_assert(t->calls > t->cases && t->telling_elements > t->elements / 2);
     for (size_t i = 0; i < RXJ_COUNT(features); i++)
-        ck_assert_msg(!words_of(i) || t->modules_with[i] >= LEAST_MODULES_WITH_A_FEATURE,
+        ck_assert_msg( t->modules_with[i] >= LEAST_MODULES_WITH_A_FEATURE,
                       "only %" PRId64 " modules have %s", t->modules_with[i], features[i].name);
 }
 END_TEST
