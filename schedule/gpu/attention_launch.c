@@ -217,10 +217,10 @@ static rxj_stmts write_tile(const attender *a, rxj_expr *target, rxj_expr *value
     value = rxj_replace(c, rxj_replace(c, value, totals[0], a->top), totals[1], a->weight);
     gemm.value = rxj_replace(c, value, a->row, rxj_use(c, a->summer.held[RXJ_ROWS]));
     gemm.target = target;
- if (!rxj_mentions(target, gemm.sides[RXJ_COLUMNS].index)) {
- gemm.sides[RXJ_COLUMNS].index = rxj_fixed_axis(c, "column", 1);
- gemm.store_width = 1;
-}
+    if (!rxj_mentions(target, gemm.sides[RXJ_COLUMNS].index)) {
+        gemm.sides[RXJ_COLUMNS].index = rxj_fixed_axis(c, "column", 1);
+        gemm.store_width = 1;
+    }
     b.gemm = &gemm;
     return rxj_write_gemm_tile(&b, &a->summer);
 }
@@ -233,7 +233,8 @@ static void write_results(const attender *a, rxj_stmts *out) {
     rxj_push_all(c, out, rxj_unrolled_over(c, a->row, NULL, row));
     rxj_push_all(c, out, a->summer.finish);
     for (size_t i = 0; i < partials.count; i++)
-        rxj_push_all(c, out, write_tile(a, partials.at[i], rxj_use(c, a->plan->f.stage.totals.at[i])));
+        rxj_push_all(c, out,
+                     write_tile(a, partials.at[i], rxj_use(c, a->plan->f.stage.totals.at[i])));
     if (!partials.count)
         rxj_push_all(c, out, write_tile(a, a->sums.gemm->target, a->sums.gemm->value));
 }

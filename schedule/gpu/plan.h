@@ -67,8 +67,10 @@ struct rxj_gpu_plan *rxj_plan_teams(rxj_scheduler *s, rxj_flat_stage f);
 /* NULL if a thread for each row is as good, or if only that keeps the result. */
 struct rxj_gpu_plan *rxj_plan_scan(rxj_scheduler *s, rxj_flat_stage f);
 
-/* Has `plan` write the totals of each `part`, and gives it the launch that combines those. Only the last of them varies along `columns`. */
-struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan, rxj_vars columns);
+/* Has `plan` write the totals of each `part`, and gives it the launch that combines those. Only the
+ * last of them varies along `columns`. */
+struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan,
+                                       rxj_vars columns);
 
 /* The most that a head of keys and one of values may take together. */
 int64_t rxj_max_gpu_head_bytes(const rxj_machine *machine);

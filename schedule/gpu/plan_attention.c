@@ -16,8 +16,8 @@ enum {
     FMA_ROW_THREADS = 8,     /* without tensor cores, those that share a row */
     FMA_MOST_ROWS = 4,       /* of one of those */
     MOST_PARTS = 64,
- STEPS_OF_A_PART = 2, /* at the least, so that the second is fetched during the first */
- BLOCKS_TO_FILL = 4, /* a multiprocessor, when each is about a warp */
+    STEPS_OF_A_PART = 2, /* at the least, so that the second is fetched during the first */
+    BLOCKS_TO_FILL = 4,  /* a multiprocessor, when each is about a warp */
 };
 
 /* With these, the smallest tiles fit. */
@@ -79,7 +79,8 @@ static double count_blocks(const rxj_gemm *sums) {
 }
 
 /* Only the keys of a few queries are split, since the parts' sums take memory. */
-static int64_t count_parts(const rxj_machine *machine, const rxj_gemm *scores, const rxj_gemm *sums) {
+static int64_t count_parts(const rxj_machine *machine, const rxj_gemm *scores,
+                           const rxj_gemm *sums) {
     const rxj_gemm_side *keys = &scores->sides[RXJ_COLUMNS];
     if (rxj_largest(scores->sides[RXJ_ROWS].index->extent) > MOST_QUERIES)
         return 1;
@@ -88,21 +89,24 @@ static int64_t count_parts(const rxj_machine *machine, const rxj_gemm *scores, c
     return rxj_max(rxj_min((int64_t)wanted, rxj_min(most, MOST_PARTS)), 1);
 }
 
-/* The most queries that fit and leave each multiprocessor a block. A long step over the keys needs narrow elements, and several warps to fetch them. */
+/* The most queries that fit and leave each multiprocessor a block. A long step over the keys needs
+ * narrow elements, and several warps to fetch them. */
 static void choose_tiles(const rxj_machine *machine, rxj_gemm *scores, rxj_gemm *sums) {
     int64_t fewest = sums->mma ? RXJ_MMA_SQUARE : RXJ_WARP_THREADS / FMA_ROW_THREADS,
-            
+
             columns = rxj_next_power_of_two(sums->sides[RXJ_COLUMNS].index->extent->integer,
                                             MOST_COLUMN_BYTES / rxj_dtype_bytes(sums->sum)),
             rows = rxj_next_power_of_two(rxj_estimate(sums->sides[RXJ_ROWS].index->extent),
                                          MOST_QUERIES);
     for (rows = rxj_max(rows, fewest);; rows /= 2) {
-        bool is_long = rows > RXJ_MMA_SQUARE && rxj_max(scores->operand.bits, sums->operand.bits) == 16;
- int64_t keys = is_long ? MOST_KEYS : FEWEST_COLUMNS;
- set_tile(scores, rows, keys, scores->depth->extent->integer);
+        bool is_long =
+            rows > RXJ_MMA_SQUARE && rxj_max(scores->operand.bits, sums->operand.bits) == 16;
+        int64_t keys = is_long ? MOST_KEYS : FEWEST_COLUMNS;
+        set_tile(scores, rows, keys, scores->depth->extent->integer);
         set_tile(sums, rows, rxj_max(columns, FEWEST_COLUMNS), keys);
         bool fits = rxj_tile_bytes(scores) + rxj_tile_bytes(sums) <= rxj_shared_bytes(machine);
-        bool fills = count_blocks(sums) * (double)count_parts(machine, scores, sums) >= (double)rxj_multiprocessors(machine);
+        bool fills = count_blocks(sums) * (double)count_parts(machine, scores, sums) >=
+                     (double)rxj_multiprocessors(machine);
         if (rows == fewest || (fits && fills))
             return;
     }

@@ -15,15 +15,17 @@ static struct rxj_gpu_plan *new_plan(rxj_gpu_scheme scheme, rxj_flat_stage f, rx
 }
 
 /* For each member of the stage's totals, the element of a new buffer for a `part` of one result. */
-static rxj_exprs new_partials(rxj_scheduler *s, const rxj_flat_stage *f, rxj_var *part, rxj_vars columns) {
+static rxj_exprs new_partials(rxj_scheduler *s, const rxj_flat_stage *f, rxj_var *part,
+                              rxj_vars columns) {
     rxj_context *c = s->c;
     rxj_vars all = rxj_concat_axes(c, rxj_one_axis(c, part), f->stage.axes);
-rxj_exprs partials = rxj_copy_exprs(c, f->stage.starts);
+    rxj_exprs partials = rxj_copy_exprs(c, f->stage.starts);
     for (size_t i = 0; i < partials.count; i++) {
         rxj_vars axes = i + 1 < partials.count ? rxj_axes_without(c, all, columns) : all;
- rxj_buffer *parts =
+        rxj_buffer *parts =
             rxj_new_scratch(s, "parts", partials.at[i]->dtype, rxj_count_of(c, axes));
-        partials.at[i] = rxj_load(c, parts, RXJ_EXPRS(rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes))));
+        partials.at[i] = rxj_load(
+            c, parts, RXJ_EXPRS(rxj_linearize(c, rxj_uses(c, axes), rxj_extents(c, axes))));
     }
     return partials;
 }
@@ -44,7 +46,8 @@ static struct rxj_gpu_plan *plan_in_one_part(rxj_flat_stage f) {
     return plan_sweep(f, teams);
 }
 
-struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan, rxj_vars columns) {
+struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan,
+                                       rxj_vars columns) {
     rxj_flat_stage f = plan->f;
     plan->partials = new_partials(s, &f, plan->part, columns);
     f.stage.inner = (rxj_stages){0};

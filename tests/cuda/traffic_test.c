@@ -1,5 +1,5 @@
-/* Attention, scans and tuple reducers give on a GPU what they give on the CPU, on each architecture,
- * and waste little of the memory that they ask for. */
+/* Attention, scans and tuple reducers give on a GPU what they give on the CPU, on each
+ * architecture, and waste little of the memory that they ask for. */
 #include "tests/cuda/gpu.h"
 #include "tests/support/numbers.h"
 
@@ -10,7 +10,8 @@
 #define KEYS "R.permute_dims(y)"
 #define ATTEND(keys) "R.matmul(R.nn.softmax(R.matmul(x, " keys ")), y)"
 
-/* `x` is the first `rows` of `y`, which is `length` by `width`. Over 64 rows are symbolic, with a bound that gets them the largest tiles. */
+/* `x` is the first `rows` of `y`, which is `length` by `width`. Over 64 rows are symbolic, with a
+ * bound that gets them the largest tiles. */
 static const struct example {
     const char *formula, *dtype;
     int rows, length, width;
@@ -37,16 +38,17 @@ static const struct example {
 
 static runner start_example(const struct example *e, const char *target) {
     char script[600], rows[16];
- snprintf(rows, sizeof rows, "%d", e->rows);
+    snprintf(rows, sizeof rows, "%d", e->rows);
     snprintf(script, sizeof script,
              "@R.function\ndef main(x: R.Tensor((%s, %d), '%s'), y: R.Tensor((%d, %d), '%s')):\n"
              "    return R.astype(%s, 'float32')\n",
-             e->rows > 64 ? "'n'" : rows, e->width, e->dtype, e->length, e->width, e->dtype, e->formula);
+             e->rows > 64 ? "'n'" : rows, e->width, e->dtype, e->length, e->width, e->dtype,
+             e->formula);
     rxj_config *config = config_with("relaxjit.tf32", e->allows_tf32 ? "true" : "false");
     EXPECT_OK(rxj_config_set(config, "relaxjit.target", target));
     if (e->rows > 64)
- EXPECT_OK(rxj_config_set(config, "relaxjit.bound.n", "16384"));
- return start(parse_module(script), config);
+        EXPECT_OK(rxj_config_set(config, "relaxjit.bound.n", "16384"));
+    return start(parse_module(script), config);
 }
 
 /* Floats are sixteenths from -1/2 to 1/2, whose products sum exactly. */
@@ -55,21 +57,21 @@ static void *numbers_for(DLDataType dtype, size_t count) {
     uint64_t seed = count;
     for (size_t i = 0; i < count; i++) {
         int64_t whole = random_below(&seed, 17) - 8;
-        write_number(dtype, bytes, i, rxj_is_float(dtype) ? (number){.real = (double)whole / 16} : (number){.integer = whole});
+        write_number(dtype, bytes, i,
+                     rxj_is_float(dtype) ? (number){.real = (double)whole / 16}
+                                         : (number){.integer = whole});
     }
     return bytes;
 }
 
-/* Each exponential passes through shared memory once, where some stores meet in a bank. */
 static void expect_counts(const struct example *e) {
     standin_counters n = standin_get_counters(NULL);
     standin_traffic loads = n.global_loads;
     ck_assert_int_eq(n.launches, e->launches);
     ck_assert_int_eq(n.matrix_products > 0, e->has_tensor_cores);
     ck_assert_int_eq(n.local_requests, 0);
-    ck_assert_int_eq(n.shared_loads.conflicts, 0);
-    ck_assert_int_le(5 * n.shared_stores.conflicts, n.shared_stores.passes);
-ck_assert_int_ge(10 * loads.used_bytes, 9 * loads.sectors * STANDIN_SECTOR_BYTES);
+    ck_assert_int_eq(n.shared_loads.conflicts + n.shared_stores.conflicts, 0);
+    ck_assert_int_ge(10 * loads.used_bytes, 9 * loads.sectors * STANDIN_SECTOR_BYTES);
 }
 
 START_TEST(it_is_right_and_wastes_no_traffic) {
@@ -86,7 +88,10 @@ START_TEST(it_is_right_and_wastes_no_traffic) {
     const DLTensor *results[2];
     clear_counts();
     for (size_t i = 0; i < 2; i++)
-        results[i] = &call(&both[i], "main", ARGS(TENSOR(dtype, y, e->rows, e->width), TENSOR(dtype, y, e->length, e->width)))->tensor;
+        results[i] =
+            &call(&both[i], "main",
+                  ARGS(TENSOR(dtype, y, e->rows, e->width), TENSOR(dtype, y, e->length, e->width)))
+                 ->tensor;
     const float *found = results[0]->data, *expected = results[1]->data;
     float slack = dtype.code == kDLBfloat ? 4e-3F : e->has_tensor_cores ? 5e-4F : 2e-6F;
     for (size_t i = 0; i < element_count(results[1]); i++)

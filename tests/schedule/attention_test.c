@@ -73,20 +73,21 @@ static const char *script_of(rxj_context *c, const layer *l) {
     const char *dtype = l->dtype ? l->dtype : "float32", *n = length_text(c, l->queries, "\"n\""),
                *m = length_text(c, l->keys, "\"m\"");
     rxj_string s = {0};
-    rxj_appendf(c, &s,
-                "@R.function\ndef main(q: R.Tensor((1, %ld, %s, %ld), \"float32\"), "
-                "k: R.Tensor((1, %ld, %s, %ld), \"float32\"), "
-                "v: R.Tensor((1, %ld, %s, %ld), \"float32\"), b: R.Tensor((%s, %s), \"float32\")):\n"
-                "    n = T.int64()\n    m = T.int64()\n",
-                l->heads * l->group, n, l->depth, l->heads, m, l->depth, l->heads, m, l->width, n, m);
+    rxj_appendf(
+        c, &s,
+        "@R.function\ndef main(q: R.Tensor((1, %ld, %s, %ld), \"float32\"), "
+        "k: R.Tensor((1, %ld, %s, %ld), \"float32\"), "
+        "v: R.Tensor((1, %ld, %s, %ld), \"float32\"), b: R.Tensor((%s, %s), \"float32\")):\n"
+        "    n = T.int64()\n    m = T.int64()\n",
+        l->heads * l->group, n, l->depth, l->heads, m, l->depth, l->heads, m, l->width, n, m);
     n = length_text(c, l->queries, "n");
     m = length_text(c, l->keys, "m");
     rxj_appendf(c, &s, "    bias = R.astype(b, \"%s\")\n", dtype);
     for (const char *name = "kv"; *name; name++) {
         const char *all = rxj_format(c, "%c", *name);
         if (l->joined)
-            all = rxj_format(c, "R.concat((%c, R.strided_slice(q, [1], [0], [%ld])), axis=2)", *name,
-                             l->heads);
+            all = rxj_format(c, "R.concat((%c, R.strided_slice(q, [1], [0], [%ld])), axis=2)",
+                             *name, l->heads);
         rxj_appendf(c, &s, "    %cs = R.repeat(R.astype(%s, \"%s\"), %ld, axis=1)\n", *name, all,
                     dtype, l->group);
     }
@@ -163,8 +164,8 @@ static void compare_calls(rxj_context *c, const layer *l, runner *both, int64_t 
 enum { MOST_HEAD_ON_GPU = 384 };
 
 static void check_layer(rxj_context *c, void *data) {
-    static const int64_t lengths[][2] = {{1, 1},   {1, 700}, {8, 65}, {9, 9},
-                                         {61, 61}, {40, 290}, {5, 0}, {0, 5}, {20, 0}};
+    static const int64_t lengths[][2] = {{1, 1},    {1, 700}, {8, 65}, {9, 9}, {61, 61},
+                                         {40, 290}, {5, 0},   {0, 5},  {20, 0}};
     const layer *l = data;
     const char *script = script_of(c, l);
     rxj_module *module = parse_module(script);
@@ -175,13 +176,14 @@ static void check_layer(rxj_context *c, void *data) {
         return;
     }
     ck_assert_msg(is_fused(module), "not fused:\n%s", script);
-runner both[] = {start(module, config_with("relaxjit.poison", "true")),
+    runner both[] = {start(module, config_with("relaxjit.poison", "true")),
                      start_unfused_on_cpu(script)};
     for (size_t i = 0; i < (l->keys < 0 ? RXJ_COUNT(lengths) : 1); i++)
         for (int which = 0; which < FLAWS; which++)
- if (!is_on_gpu || l->keys >= 0 || (size_t)which == (i + (size_t)(l - layers)) % FLAWS) /* it is slow */
- compare_calls(c, l, both, l->queries < 0 ? lengths[i][0] : l->queries,
-                          l->keys < 0 ? lengths[i][1] : l->keys, (flaw)which);
+            if (!is_on_gpu || l->keys >= 0 ||
+                (size_t)which == (i + (size_t)(l - layers)) % FLAWS) /* it is slow */
+                compare_calls(c, l, both, l->queries < 0 ? lengths[i][0] : l->queries,
+                              l->keys < 0 ? lengths[i][1] : l->keys, (flaw)which);
     stop(&both[0]);
     stop(&both[1]);
 }
@@ -206,8 +208,8 @@ static const char *const lookalikes[] = {
 };
 
 static const char *const spellings[] = {
-    "    e = R.exp(R.subtract(s, R.max(s, axis=[1], keepdims=True)))\n"
-    "    return R.divide(R.matmul(e, x), R.sum(e, axis=[1], keepdims=True))\n",
+    ("    e = R.exp(R.subtract(s, R.max(s, axis=[1], keepdims=True)))\n"
+    "    return R.divide(R.matmul(e, x), R.sum(e, axis=[1], keepdims=True))\n"),
     "    t = R.permute_dims(R.nn.softmax(s, axis=0))\n    return R.matmul(t, x)\n",
     "    return R.matmul(x, R.nn.softmax(s, axis=0))\n",
 };

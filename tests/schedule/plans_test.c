@@ -26,8 +26,10 @@ static const example on_cpu[] = {
     {XW("'n', 256", "256, 256", "float32"), MATMUL, "tile: 1 x ", "else:", "relaxjit.bound.n", "1"},
     {XW("'n', 256", "256, 256", "float32"), MATMUL, "else:|; rows i0 < n", NULL, "relaxjit.bound.n",
      "4096"},
-    {QK("'n'", "'m'", "float32"), ATTENTION, "if n <= |lanes along the head|else:|lanes along the queries"},
-{X("4000000,"), "return R.sum(x)", "threads: tasks part < |reduce one part:|combine the parts:"},
+    {QK("'n'", "'m'", "float32"), ATTENTION,
+     "if n <= |lanes along the head|else:|lanes along the queries"},
+    {X("4000000,"), "return R.sum(x)",
+     "threads: tasks part < |reduce one part:|combine the parts:"},
     {X("100,"), "return R.sum(x)", "threads: one", "part"},
     {X("64, 4096"), "return R.argmax(x, axis=1)", "= argmaximum of |threads: tasks i0 < 64|dot: "},
     {X("512, 512"), "return R.cumsum(x, axis=0)", "= running sum of |vector: "},
@@ -82,11 +84,14 @@ static const example on_gpu[] = {
      "tile: ", "relaxjit.bound.n", "1"},
     {XW("4, 256", "256, 256", "float32"), MATMUL, "reuse: a team takes all of i0 < 4"},
 
-{QK("2048", "2048", "float32"), ATTENTION, "attention: 64 queries against 32 keys|multiply-adds", "split: "},
-{QK("2048", "2048", "float16"), ATTENTION, "queries times keys: T.mma_m16n8k16|exponentials times values: T.mma_m16n8k16"},
-{QK("1", "4096", "float32"), ATTENTION, "attention: 4 queries|split: 54 parts of the keys|combine the parts:"},
-{QK("'n'", "'m'", "float16"), ATTENTION, "if n == 1:|parts of the keys|else:|attention: "},
-{QK("'n'", "'n'", "float16"), ATTENTION, "attention: ", "else:"},
+    {QK("2048", "2048", "float32"), ATTENTION,
+     "attention: 64 queries against 32 keys|multiply-adds", "split: "},
+    {QK("2048", "2048", "float16"), ATTENTION,
+     "queries times keys: T.mma_m16n8k16|exponentials times values: T.mma_m16n8k16"},
+    {QK("1", "4096", "float32"), ATTENTION,
+     "attention: 4 queries|split: 54 parts of the keys|combine the parts:"},
+    {QK("'n'", "'m'", "float16"), ATTENTION, "if n == 1:|parts of the keys|else:|attention: "},
+    {QK("'n'", "'n'", "float16"), ATTENTION, "attention: ", "else:"},
 };
 
 static rxj_module *module_of(const char *params, const char *body) {

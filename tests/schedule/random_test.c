@@ -250,7 +250,7 @@ START_TEST(scheduling_keeps_results) {
         return;
     ck_assert(t->calls > t->cases && t->telling_elements > t->elements / 2);
     for (size_t i = 0; i < RXJ_COUNT(features); i++)
-        ck_assert_msg( t->modules_with[i] >= LEAST_MODULES_WITH_A_FEATURE,
+        ck_assert_msg(t->modules_with[i] >= LEAST_MODULES_WITH_A_FEATURE,
                       "only %" PRId64 " modules have %s", t->modules_with[i], features[i].name);
 }
 END_TEST
