@@ -41,7 +41,8 @@ static rxj_expr *swizzled(const rxj_gemm_block *b, size_t side, rxj_expr *line, 
     int64_t in_banks = RXJ_LINE_BYTES / (piece * b->gemm->operand.bits / 8);
     rxj_expr *key = rxj_inner_index(c, rxj_outer_index(c, line, rxj_max(in_banks / in_line, 1)),
                                     rxj_min(in_line, in_banks));
-    if (!b->gemm->sides[side].copy.width) /* a warp works it out, and stores two chunks of each line */
+    if (!b->gemm->sides[side]
+             .copy.width) /* a warp works it out, and stores two chunks of each line */
         key = rxj_fuse_index(c, rxj_inner_index(c, key, 2), 2, rxj_outer_index(c, key, 2));
     rxj_expr *moved = rxj_apply(c, rxj_find_intrinsic("T.bitwise_xor"),
                                 RXJ_EXPRS(rxj_outer_index(c, place, piece), key));

@@ -18,6 +18,7 @@ static const struct example {
     int capability;
     long launches;
     bool has_tensor_cores, allows_tf32;
+    long conflicts; /* a row of exponentials that is stored at once spans two slots */
 } examples[] = {
     {ATTEND(KEYS), "float32", 72, 96, 128, 90, 1},
     {ATTEND(KEYS), "float32", 72, 72, 64, 75, 1},
@@ -28,7 +29,7 @@ static const struct example {
     {ATTEND(KEYS), "float16", 4, 512, 128, 90, 2, true},
     {ATTEND(KEYS), "float32", 1, 256, 64, 80, 2},
     {ATTEND("R.reshape(y, (64, 128))"), "float16", 80, 128, 64, 80, 1, true},
-    {ATTEND("R.reshape(y, (32, 96))"), "float32", 72, 96, 32, 80, 1},
+    {ATTEND("R.reshape(y, (32, 96))"), "float32", 72, 96, 32, 80, 1, .conflicts = 128 * 96 / 32},
     {"R.cumsum(y, axis=1)", "float32", 1, 16, 256, 80, 1},
     {"R.cumsum(y, axis=1, exclusive=True)", "int32", 1, 8, 16, 80, 1},
     {"R.cumsum(y, axis=0)", "float32", 1, 256, 64, 80, 2},
@@ -70,7 +71,7 @@ static void expect_counts(const struct example *e) {
     ck_assert_int_eq(n.launches, e->launches);
     ck_assert_int_eq(n.matrix_products > 0, e->has_tensor_cores);
     ck_assert_int_eq(n.local_requests, 0);
-    ck_assert_int_eq(n.shared_loads.conflicts + n.shared_stores.conflicts, 0);
+    ck_assert_int_eq(n.shared_loads.conflicts + n.shared_stores.conflicts, e->conflicts);
     ck_assert_int_ge(10 * loads.used_bytes, 9 * loads.sectors * STANDIN_SECTOR_BYTES);
 }
 

@@ -208,10 +208,12 @@ static const char *const lookalikes[] = {
 };
 
 static const char *const spellings[] = {
-    ("    e = R.exp(R.subtract(s, R.max(s, axis=[1], keepdims=True)))\n"
-    "    return R.divide(R.matmul(e, x), R.sum(e, axis=[1], keepdims=True))\n"),
+    "    e = R.exp(R.subtract(s, R.max(s, axis=[1], keepdims=True)))\n"
+    "    return R.divide(R.matmul(e, x), R.sum(e, axis=[1], keepdims=True))\n",
     "    t = R.permute_dims(R.nn.softmax(s, axis=0))\n    return R.matmul(t, x)\n",
     "    return R.matmul(x, R.nn.softmax(s, axis=0))\n",
+    "    e = R.exp(R.subtract(s, R.max(s, axis=[1], keepdims=True)))\n"
+    "    return R.matmul(R.divide(e, R.sum(e, axis=[1], keepdims=True)), x)\n",
 };
 
 static void check_spelling(const char *ending, bool is_attention) {
