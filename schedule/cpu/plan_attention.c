@@ -5,6 +5,7 @@
  * keys and values are only ever broadcast, so any head size fills the vectors. A few queries cannot
  * fill them: their lanes run along the head, and cores take parts of the keys. */
 #include "ir/arith.h"
+#include "schedule/bounds/checks.h"
 #include "schedule/cpu/plan.h"
 #include "schedule/lower/serial.h"
 #include "schedule/stage/attention.h"
@@ -290,9 +291,9 @@ static struct rxj_cpu_plan *plan_key_bounds(const planner *p, rxj_expr *bound) {
     rxj_add_step(
         plan, NULL,
         rxj_plan_nest(reduction(p, none, bound, "maximum", both(p, one(p, a->keys), a->depth),
-                                call(p, "T.fabs", a->key))));
+                                call(p, "T.fabs", rxj_hoist_loads(c, a->key, a->rows)))));
     rxj_flat_stage f = reduction(p, none, bound, "sum", both(p, one(p, a->keys), a->columns),
-                                 rxj_mul(c, a->value, rxj_int(c, 0)));
+                                 rxj_mul(c, rxj_hoist_loads(c, a->value, a->rows), rxj_int(c, 0)));
     f.stage.value = rxj_add(c, bound, f.stage.value);
     rxj_add_step(plan, NULL, rxj_plan_nest(f));
     plan->purpose = "bound the keys";

@@ -1,6 +1,8 @@
 /* What plans need to know about a stage of attention. */
 #include "schedule/stage/attention.h"
 
+#include "schedule/bounds/checks.h"
+
 rxj_attention rxj_analyse_attention(rxj_context *c, const rxj_stage *stage) {
     const rxj_stage *scores = &stage->inner.at[0];
     rxj_attention a = {.query = scores->term->args.at[0],
@@ -15,6 +17,7 @@ rxj_attention rxj_analyse_attention(rxj_context *c, const rxj_stage *stage) {
     rxj_expr *shared = rxj_tuple(c, RXJ_EXPRS(a.key, a.value));
     a.rows = rxj_axes_in(c, others, shared, false);
     a.batch = rxj_axes_in(c, others, shared, true);
+    a.query = rxj_hoist_loads(c, a.query, stage->reduce_axes); /* it is read before any key */
     return a;
 }
 
@@ -30,7 +33,8 @@ static bool is_monotonic(rxj_expr *e, rxj_var *x) {
     if (e->kind == RXJ_CAST ||
         (e->kind == RXJ_INTRINSIC && rxj_is_one_of(e->intrinsic->name, "T.tanh T.sigmoid")))
         return is_monotonic(args[0], x);
-    bool is_either = rxj_kind_is(e->kind, RXJ_POLYNOMIAL) || e->kind == RXJ_MIN || e->kind == RXJ_MAX;
+    bool is_either =
+        rxj_kind_is(e->kind, RXJ_POLYNOMIAL) || e->kind == RXJ_MIN || e->kind == RXJ_MAX;
     if ((is_either || e->kind == RXJ_DIV) && !rxj_mentions(args[1], x))
         return is_monotonic(args[0], x);
     return is_either && !rxj_mentions(args[0], x) && is_monotonic(args[1], x);

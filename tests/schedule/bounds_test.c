@@ -234,6 +234,38 @@ START_TEST(a_kernel_that_the_host_checks_stays_fused_and_tiled) {
 }
 END_TEST
 
+static const char strided_attention[] =
+    "@T.prim_func\n"
+    "def scores(q: T.Buffer(('n', 2)), k: T.Buffer(('m', 2)), a: T.int64, b: T.int64,\n"
+    "           y: T.Buffer((n, m))):\n"
+    " for i, j in T.grid(n, m):\n"
+    "  y[i, j] = T.float32(0)\n"
+    "  for r in range(2): y[i, j] += q[i * a, r] * k[j * b, r]\n"
+    "@R.function\n"
+    "def main(q: R.Tensor(('n', 2), 'float32'), k: R.Tensor(('m', 2), 'float32'),\n"
+    "         s: R.Shape(['a', 'b'])):\n"
+    " t = R.call_tir(scores, (q, k, a, b), R.Tensor((n, m), 'float32'))\n"
+    " t = R.where(R.tril(R.ones([n, m], 'bool')), t, R.const(-1e30, 'float32'))\n"
+    " return R.matmul(R.nn.softmax(t), k)\n";
+
+static rxj_status attend(runner *r, int64_t queries, int64_t keys, int64_t step) {
+    static const float data[100] = {3, 4};
+    return try_call(r, "main",
+                    ARGS(TENSOR(F32, data, queries, 2), TENSOR(F32, data, keys, 2),
+                         {RXJ_SHAPE, .shape = {(int64_t[]){step, step}, 2}}));
+}
+
+START_TEST(attention_reads_no_queries_without_keys_nor_keys_without_queries) {
+    runner r = start(parse_module(strided_attention), NULL);
+    EXPECT_OK(attend(&r, 1, 50, 1));
+    EXPECT_FLOATS(&r.result, 3, 4);
+    EXPECT_ERROR(attend(&r, 1, 50, 2), "in scores: an index of k is out of range: 50,");
+    EXPECT_OK(attend(&r, 50, 0, INT64_C(1) << 40));
+    EXPECT_OK(attend(&r, 0, 50, INT64_C(1) << 40));
+    stop(&r);
+}
+END_TEST
+
 /* Fusion does away with the tensor of n - 4 elements, whose allocation would have failed. */
 START_TEST(a_size_is_never_negative) {
     runner r =
@@ -324,6 +356,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_stray_index_is_an_error_by_default, 0,
                         sizeof strays / sizeof *strays);
     tcase_add_test(tests, a_kernel_that_the_host_checks_stays_fused_and_tiled);
+    tcase_add_test(tests, attention_reads_no_queries_without_keys_nor_keys_without_queries);
     tcase_add_test(tests, a_size_is_never_negative);
     tcase_add_test(tests, a_count_of_elements_never_overflows);
     tcase_add_test(tests, a_kernel_on_weights_checks_itself);
