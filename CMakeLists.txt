@@ -57,7 +57,7 @@ add_custom_command(OUTPUT sources_digest.c DEPENDS ${all_sources} ${PROJECT_BINA
     -P ${PROJECT_SOURCE_DIR}/cmake/SourcesDigest.cmake VERBATIM)
 add_library(runtime_objects OBJECT ${runtime_sources})
 add_library(compiler_objects OBJECT ${compiler_sources} sources_digest.c)
-set(runtime_needs PkgConfig::FORMATS Threads::Threads ${CMAKE_DL_LIBS})
+set(runtime_needs PkgConfig::FORMATS Threads::Threads ${CMAKE_DL_LIBS} m)
 foreach(objects runtime_objects compiler_objects)
   target_include_directories(${objects} PRIVATE . include ${DLPACK_INCLUDE})
   target_link_libraries(${objects} PRIVATE ${runtime_needs})

@@ -3,8 +3,10 @@
 #include "ir/verify.h"
 #include "jit/host_passes.h"
 #include "planner/passes/link_params.h"
+#include "planner/passes/wrap_kernel_values.h"
 #include "planner/tvm/passes.h"
 #include "schedule/bounds/check_bounds.h"
+#include "schedule/paged/prepare.h"
 #include "schedule/schedule.h"
 
 typedef struct pass {
@@ -17,6 +19,8 @@ typedef struct pass {
 /* In the order in which jit/pipeline.c first runs each. */
 static const pass passes[] = {
     {.name = "LegalizeOps", .run = rxj_legalize_ops},
+    {.name = "PreparePagedCaches", .run = rxj_prepare_paged_caches},
+    {.name = "WrapKernelValues", .run = rxj_wrap_kernel_values},
     {.name = "CopyWrittenConstants", .run = rxj_copy_written_constants},
     {.name = "RewriteDataflowReshape", .run = rxj_rewrite_dataflow_reshape},
     {.name = "ToNonDataflow", .run = rxj_to_non_dataflow},

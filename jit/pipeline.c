@@ -17,7 +17,8 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) 
 static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) {
     rxj_tell_progress(p, "fusing kernels", 0, 0);
     program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
-    program = rxj_run_passes(p, program, "LegalizeOps,CopyWrittenConstants");
+    program = rxj_run_passes(
+        p, program, "LegalizeOps,PreparePagedCaches,WrapKernelValues,CopyWrittenConstants");
     program = rxj_run_passes(p, program,
                              p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
                                             : "RewriteDataflowReshape,ToNonDataflow");

@@ -2,6 +2,7 @@
 
 #include "ir/nest.h"
 #include "ir/walk.h"
+#include "runtime/packed/packed.h"
 
 /* Past this depth of calls, a callee is taken to do anything with its arguments. */
 enum { MAX_CALL_DEPTH = 64 };
@@ -191,6 +192,15 @@ static alias *call_func(analyser *a, rxj_binding *binding, rxj_exprs operands) {
     return result;
 }
 
+/* A builtin that calls back may reach any closure, whose tensors are in the arena too. */
+static alias *call_packed(analyser *a, rxj_binding *binding, rxj_expr *operands) {
+    const rxj_builtin *builtin = rxj_find_builtin(operands->args.at[0]->text);
+    alias *result = new_root(a, binding->var, binding);
+    if (builtin && builtin->traits & RXJ_CALLS_BACK)
+        RXJ_PUSH(a->c, a->found->calls, {a->found->step_count, NULL, result->roots.at[0]});
+    return either(a, result, use(a, operands, (rxj_root){.is_mutated = true}));
+}
+
 static bool is_arena(alias *storage, rxj_context *c) {
     rxj_binding *binding = storage->roots.count == 1 ? storage->roots.at[0]->binding : NULL;
     if (!binding)
@@ -220,9 +230,7 @@ static alias *analyse_call(analyser *a, rxj_binding *binding) {
     case RXJ_OP_ZERO_OFFSET:
     case RXJ_OP_STOP_LIFTING: return borrow(a, all)->fields.at[0];
     case RXJ_OP_MAKE_CLOSURE: return either(a, new_root(a, binding->var, binding), borrow(a, all));
-    case RXJ_OP_CALL_PACKED:
-        return either(a, new_root(a, binding->var, binding),
-                      use(a, all, (rxj_root){.is_mutated = true}));
+    case RXJ_OP_CALL_PACKED: return call_packed(a, binding, all);
     case RXJ_OP_UNKNOWN:
         if (binding->value->call->attrs)
             all = rxj_tuple(a->c, RXJ_EXPRS(all, binding->value->call->attrs));

@@ -2,6 +2,7 @@
 #include "runtime/destination.h"
 #include "runtime/enqueued.h"
 #include "runtime/lifecycle.h"
+#include "runtime/packed/packed.h"
 #include "runtime/transfer.h"
 #include "runtime/written.h"
 
@@ -29,9 +30,13 @@ int32_t rxj_call_joined(rxj_instance *instance, rxj_native *code, const rxj_valu
     return failed;
 }
 
+static void trust_stack(rxj_instance *instance) {
+    instance->stack_floor = (uintptr_t)__builtin_frame_address(0) - TRUSTED_STACK;
+}
+
 static rxj_status run(rxj_instance *instance, rxj_native *code, const rxj_value *args, size_t count,
                       const rxj_value *tuple, rxj_value *result) {
-    instance->stack_floor = (uintptr_t)__builtin_frame_address(0) - TRUSTED_STACK;
+    trust_stack(instance);
     return rxj_outcome(instance, rxj_call_joined(instance, code, args, count, tuple->tuple.fields,
                                                  tuple->tuple.count, result));
 }
@@ -223,15 +228,19 @@ static rxj_status make_call(rxj_instance *instance, call *c) {
                : NULL;
 }
 
+static rxj_status begin_call(rxj_instance *instance, void *stream) {
+    RXJ_TRY(rxj_begin_use_on(instance, stream));
+    rxj_pool_begin_call(instance->pool);
+    rxj_pool_begin_call(instance->data_pool);
+    return NULL;
+}
+
 static rxj_status enter_on(rxj_instance *instance, const rxj_function *function, void *stream) {
     const rxj_executable *executable = instance->executable;
     uintptr_t offset = (uintptr_t)function - (uintptr_t)executable->entries;
     if (offset >= executable->entry_count * sizeof(rxj_entry))
         return rxj_error(RXJ_ERROR_ARGUMENT, "the function is not from this instance's executable");
-    RXJ_TRY(rxj_begin_use_on(instance, stream));
-    rxj_pool_begin_call(instance->pool);
-    rxj_pool_begin_call(instance->data_pool);
-    return NULL;
+    return begin_call(instance, stream);
 }
 
 static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
@@ -330,6 +339,31 @@ rxj_status rxj_enqueue(rxj_instance *instance, const rxj_function *function, con
 rxj_status rxj_call(rxj_instance *instance, const rxj_function *function, const rxj_value *args,
                     size_t arg_count, rxj_value *result) {
     return rxj_call_into(instance, function, args, arg_count, NULL, result);
+}
+
+static rxj_status call_builtin(rxj_instance *instance, const char *name, const rxj_value *args,
+                               size_t count, rxj_value *result) {
+    rxj_packed packed = {name, rxj_run_builtin, (void *)rxj_find_builtin(name)};
+    for (size_t i = 0; i < count; i++)
+        RXJ_TRY(rxj_check_outside_arena(instance, &args[i]));
+    trust_stack(instance);
+    RXJ_TRY(rxj_run_packed(instance, &packed, args, count, result));
+    RXJ_TRY(rxj_publish(instance, result));
+    return rxj_wait(instance);
+}
+
+rxj_status rxj_call_builtin(rxj_instance *instance, const char *name, const rxj_value *args,
+                            size_t arg_count, rxj_value *result) {
+    rxj_value made = {0};
+    rxj_status status = rxj_builtin_parameters(name, &(const char *){0});
+    status = status ? status : begin_call(instance, NULL);
+    if (!status)
+        status = rxj_end_use(
+            instance, rxj_error_in(name, call_builtin(instance, name, args, arg_count, &made)));
+    if (status)
+        rxj_value_release(&made);
+    *result = made;
+    return status;
 }
 
 static rxj_status copy_to(rxj_instance *instance, DLDevice device, const rxj_value *value,

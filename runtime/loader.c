@@ -60,7 +60,7 @@ static rxj_packed find_packed(const char *name, const rxj_packed *functions, siz
         if (functions[count].function && strcmp(functions[count].name, name) == 0)
             return (rxj_packed){name, functions[count].function, functions[count].data};
     const rxj_builtin *builtin = rxj_find_builtin(name);
-    return (rxj_packed){name, builtin ? builtin->function : NULL};
+    return (rxj_packed){name, builtin ? rxj_run_builtin : NULL, (void *)builtin};
 }
 
 static rxj_status link_library(rxj_executable *executable, const rxj_packed *functions,

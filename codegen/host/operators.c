@@ -134,13 +134,16 @@ static rxj_held *emit_packed_call(rxj_host *h, rxj_exprs operands) {
     const char *name = operands.at[0]->text;
     bool is_hosts = rxj_find(&e->unit->host_functions, name);
     const rxj_builtin *builtin = is_hosts ? NULL : rxj_find_builtin(name);
+    rxj_loc loc = h->binding->value->loc ? h->binding->value->loc : h->binding->loc;
+    if (!is_hosts && rxj_refused_feature(name))
+        rxj_fail(h->c, loc, "%s: %s is not supported", name, rxj_refused_feature(name));
     if (!is_hosts && !builtin)
-        rxj_fail(h->c, h->binding->value->loc ? h->binding->value->loc : h->binding->loc,
+        rxj_fail(h->c, loc,
                  "the packed function \"%s\" is not known\n"
                  "note: a host can give it with rxj_config_add_function",
                  name);
     bool enqueues = e->unit->device && is_hosts && rxj_find(&e->unit->enqueuers, name);
-    if (e->unit->device && !enqueues && !(builtin && builtin->only_copies))
+    if (e->unit->device && !enqueues && !(builtin && builtin->traits & RXJ_NEEDS_NO_WAIT))
         rxj_emit_wait(e);
     LLVMValueRef where = rxj_global_text(e, rxj_format(h->c, "%s: %s", rxj_here(h), name));
     rxj_try(e, rxj_call_extern(e, enqueues ? "rxj_rt_queue_packed" : "rxj_rt_packed", e->i32,

@@ -301,6 +301,16 @@ RXJ_API rxj_status rxj_object_create(rxj_instance *instance, void *pointer,
 /* The pointer of an object that was made with this `release`, or NULL for any other value. */
 RXJ_API void *rxj_object_pointer(const rxj_value *value, void (*release)(void *pointer));
 
+/* Runs a packed function that is built in, such as "vm.builtin.kv_state_add_sequence", as a module
+ * would. Arguments and the result are as for rxj_call. */
+RXJ_API rxj_status rxj_call_builtin(rxj_instance *instance, const char *name, const rxj_value *args,
+                                    size_t arg_count, rxj_value *result);
+
+/* What it takes, as static text with a letter for each argument: a Tensor, a tensor that is
+ * Written, a Shape, an Integer, a Real number, teXt, an Object, a tUple, or ? for anything. Those
+ * after a | may be left out. */
+RXJ_API rxj_status rxj_builtin_parameters(const char *name, const char **out);
+
 /* ---- Libraries ---- */
 
 /* Code that was compiled ahead of time, or into a host's own JIT. */

@@ -72,8 +72,24 @@ void rxj_read_axes(rxj_kernel_reader *k, rxj_syntax *names, rxj_syntax *call) {
         read_axis(k, names, call, callee);
 }
 
+/* Whether it indexes a buffer that has a name so far, but no data. */
+static bool indexes_placeholder(rxj_reader *r, rxj_syntax *node) {
+    if (!node)
+        return false;
+    const rxj_meaning *known = node->kind == RXJ_PY_INDEX ? rxj_lookup(r, node->head) : NULL;
+    bool found = known && known->value && known->value->kind == RXJ_NULL;
+    RXJ_EACH (item, node->items)
+        found = found || indexes_placeholder(r, item);
+    return found || indexes_placeholder(r, node->head) || indexes_placeholder(r, node->note) ||
+           indexes_placeholder(r, node->value);
+}
+
+/* TVM may infer a region from a buffer that the block only goes on to allocate. That says nothing.
+ */
 static void read_regions(rxj_kernel_reader *k, rxj_syntax *call, size_t which) {
     rxj_context *c = k->r->c;
+    if (indexes_placeholder(k->r, call))
+        return;
     struct rxj_stmt *block = rxj_block_around(k, call);
     rxj_exprs regions = {0};
     k->r->in_region = true;

@@ -224,7 +224,7 @@ static rxj_expr *read_node_call(rxj_reader *r, rxj_syntax *call, const char *pat
                    ? rxj_ceil_div(c, a[0], a[1])
                    : rxj_broadcast(c, rxj_cast(c, a[0]->dtype, a[0]), lane_count(r, a[1]));
     }
-    if (!rxj_is_one_of(path, "T.Not T.likely T.meta_var T.isinf T.isfinite"))
+    if (!rxj_is_one_of(path, "T.Not T.likely T.tvm_thread_invariant T.meta_var T.isinf T.isfinite"))
         return NULL;
     a = require_arity(r, call, args, 1);
     if (!rxj_starts_with(path, "T.is"))

@@ -56,6 +56,15 @@ static rxj_expr *with_known_dims(rxj_rewriter *w, rxj_kernel_param param, rxj_ex
     return rxj_emit_match_cast(w, arg, rxj_tensor_type(w->c, param.buffer->dtype, dims));
 }
 
+/* A kernel's 32-bit symbol stands for a dim that fits it. Its type is no bound to plan for. */
+static rxj_expr *without_narrowing(rxj_context *c, rxj_expr *e, void *unused) {
+    rxj_expr *inner = e->kind == RXJ_CAST ? e->args.at[0] : e;
+    if (inner->kind == RXJ_VAR && inner->var->is_size && inner->dtype.bits > e->dtype.bits &&
+        rxj_is_integer(e->dtype))
+        return inner;
+    return rxj_rewrite_args(c, e, without_narrowing, unused);
+}
+
 static rxj_expr *lift(rxj_rewriter *w, rxj_kernel *kernel, struct rxj_kernel *lifted,
                       rxj_exprs given) {
     rxj_context *c = w->c;
@@ -74,6 +83,8 @@ static rxj_expr *lift(rxj_rewriter *w, rxj_kernel *kernel, struct rxj_kernel *li
         if (!type->has_dims || rxj_contains(rxj_tuple(c, type->dims), RXJ_LOAD))
             rxj_fail(c, scratch->loc, "the size of %s must follow from its kernel's arguments",
                      scratch->name);
+        type = rxj_tensor_type(c, type->dtype,
+                               without_narrowing(c, rxj_tuple(c, type->dims), NULL)->args);
         RXJ_PUSH(c, operands, rxj_emit_alloc(w, scratch->name, type, RXJ_SCRATCH_SCOPE));
     }
     return rxj_new_call(c, RXJ_OP_CALL, operands, NULL);

@@ -67,23 +67,29 @@ typedef struct request {
     rxj_instance *instance;
     rxj_function *function;
     unsigned long long stream;
+    const char *builtin;
     rxj_value given, result;
 } request;
+
+static PyObject *fulfil(request *r, PyObject *pair, rxj_status (*perform)(request *)) {
+    bool is_done = borrow_value(pair, &r->given);
+    if (is_done) {
+        PyThreadState *thread = PyEval_SaveThread();
+        is_done = resumed(thread, perform(r));
+    }
+    return_value(&r->given);
+    return is_done ? adopt_result(r->result) : NULL;
+}
 
 /* The arguments are an instance, the pair of a value, and a function and a stream if `perform`
  * needs them. */
 static PyObject *serve(PyObject *args, rxj_status (*perform)(request *)) {
     request r = {0};
     PyObject *pair = NULL;
-    bool is_done = PyArg_ParseTuple(args, "O&O|O&K", as_instance, &r.instance, &pair, as_function,
-                                    &r.function, &r.stream) &&
-                   borrow_value(pair, &r.given);
-    if (is_done) {
-        PyThreadState *thread = PyEval_SaveThread();
-        is_done = resumed(thread, perform(&r));
-    }
-    return_value(&r.given);
-    return is_done ? adopt_result(r.result) : NULL;
+    return PyArg_ParseTuple(args, "O&O|O&K", as_instance, &r.instance, &pair, as_function,
+                            &r.function, &r.stream)
+               ? fulfil(&r, pair, perform)
+               : NULL;
 }
 
 static rxj_status perform_bind(request *r) {
@@ -127,6 +133,28 @@ METHOD(instance_wait) {
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
     return resumed(thread, rxj_instance_wait(instance)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static rxj_status perform_builtin(request *r) {
+    return rxj_call_builtin(r->instance, r->builtin, r->given.tuple.fields, r->given.tuple.count,
+                            &r->result);
+}
+
+METHOD(call_builtin) {
+    request r = {0};
+    PyObject *pair = NULL;
+    return PyArg_ParseTuple(args, "O&Os", as_instance, &r.instance, &pair, &r.builtin)
+               ? fulfil(&r, pair, perform_builtin)
+               : NULL;
+}
+
+METHOD(builtin_parameters) {
+    const char *name = NULL, *letters = NULL;
+    if (!PyArg_ParseTuple(args, "s", &name))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return resumed(thread, rxj_builtin_parameters(name, &letters)) ? PyUnicode_FromString(letters)
+                                                                   : NULL;
 }
 
 METHOD(copy_in) {
@@ -208,6 +236,8 @@ PyMethodDef runtime_methods[] = {
     ROW(call),
     ROW(enqueue),
     ROW(instance_wait),
+    ROW(call_builtin),
+    ROW(builtin_parameters),
     ROW(copy_in),
     ROW(copy_out),
     ROW(copy_weights),

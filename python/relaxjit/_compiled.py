@@ -9,7 +9,7 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -253,6 +253,19 @@ class CompiledModule:
         """Waits for the calls that are on PyTorch's streams, and raises any fault of theirs."""
         with self._instance.turn:
             _native.instance_wait(self._instance.handle)
+
+    def builtin(self, name: str) -> Callable[..., Any]:
+        """A built-in packed function, such as "vm.builtin.kv_state_add_sequence"."""
+        parameters = Parameter.from_letters(_native.builtin_parameters(name))
+        instance = self._instance
+
+        def call(*args: Any) -> Any:
+            exchange = Exchange(instance.executable, instance.stage)
+            with instance.turn:
+                lowered = exchange.lower(args, parameters, name)
+                return exchange.finish(_native.call_builtin(instance.handle, lowered, name))
+
+        return call
 
     def plan(self, format: Literal["text", "json", "html"] = "text") -> str:
         """Where every buffer lives."""

@@ -67,6 +67,15 @@ class Parameter:
         tensor = NativeTensor(*attached[1]) if attached else None
         return Parameter(name, kind, tuple(map(Parameter.read, fields)), tensor, bool(written))
 
+    @staticmethod
+    def from_letters(letters: str) -> tuple[Parameter, ...]:
+        """Those of a built-in function."""
+        kinds = {"T": TENSOR, "W": TENSOR, "S": SHAPE, "R": REAL}
+        return tuple(
+            Parameter(f"argument {i}", kinds.get(letter, NONE), may_be_written=letter == "W")
+            for i, letter in enumerate(letters.replace("|", ""))
+        )
+
 
 class Exchange:
     """Converts the arguments of one call, and then its result to match them.

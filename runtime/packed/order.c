@@ -197,14 +197,14 @@ static rxj_status run_sort(rxj_instance *instance, sort s) {
 /* The data, the output, the axis, and whether it ascends. */
 rxj_status rxj_sort(void *unused, rxj_instance *instance, const rxj_value *args, size_t count) {
     (void)unused;
-    RXJ_TRY(rxj_expect_arguments(instance, args, count, "TTII"));
+    (void)count;
     return run_sort(instance, (sort){&args[0].tensor, &args[1].tensor, NULL, args[2].integer, 0,
                                      args[3].integer});
 }
 
 rxj_status rxj_argsort(void *unused, rxj_instance *instance, const rxj_value *args, size_t count) {
     (void)unused;
-    RXJ_TRY(rxj_expect_arguments(instance, args, count, "TTII"));
+    (void)count;
     return run_sort(instance, (sort){&args[0].tensor, NULL, &args[1].tensor, args[2].integer, 0,
                                      args[3].integer});
 }
@@ -253,7 +253,7 @@ static rxj_status find_nonzero(workspace *w, const DLTensor *data) {
 /* A column of indices for each element that is not zero, in row-major order. */
 rxj_status rxj_nonzero(void *unused, rxj_instance *instance, const rxj_value *args, size_t count) {
     (void)unused;
-    RXJ_TRY(rxj_expect_arguments(instance, args, count, "T"));
+    (void)count;
     workspace w = {instance};
     return finish(&w, find_nonzero(&w, &args[0].tensor));
 }

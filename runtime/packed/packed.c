@@ -3,43 +3,35 @@
 
 #include "runtime/transfer.h"
 
+#include <stdio.h>
 #include <string.h>
 
-static const rxj_builtin builtins[] = {
-    {"tvm.contrib.sort.sort", rxj_sort},
-    {"tvm.contrib.sort.argsort", rxj_argsort},
-    {"tvm.contrib.sort.topk", rxj_topk},
-    {"relax.run.nonzero", rxj_nonzero},
-    {"relaxjit.random_key", rxj_random_key, true},
-    {"vm.builtin.attention_kv_cache_create", rxj_kv_cache_create, true},
-    {"vm.builtin.attention_kv_cache_append", rxj_kv_cache_append, true},
-    {"vm.builtin.attention_kv_cache_view", rxj_kv_cache_view, true},
-};
-
-const rxj_builtin *rxj_find_builtin(const char *name) {
-    for (size_t i = 0; i < RXJ_COUNT(builtins); i++)
-        if (strcmp(builtins[i].name, name) == 0)
-            return &builtins[i];
-    return NULL;
+static rxj_status expect_argument(rxj_instance *instance, const rxj_value *arg, char letter) {
+    static const int32_t kinds[] = {['T'] = RXJ_TENSOR,  ['W'] = RXJ_TENSOR, ['S'] = RXJ_SHAPE,
+                                    ['I'] = RXJ_INTEGER, ['R'] = RXJ_REAL,   ['X'] = RXJ_TEXT,
+                                    ['O'] = RXJ_OBJECT,  ['U'] = RXJ_TUPLE};
+    int32_t kind = letter == '?' ? arg->kind : kinds[(unsigned char)letter];
+    if (arg->kind != kind && (kind != RXJ_REAL || arg->kind != RXJ_INTEGER))
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %s, found %s", rxj_kind_name(kind),
+                         rxj_kind_name(arg->kind));
+    return kind == RXJ_TENSOR ? rxj_tensor_check_layout(&arg->tensor, instance->env.device) : NULL;
 }
 
 rxj_status rxj_expect_arguments(rxj_instance *instance, const rxj_value *args, size_t count,
                                 const char *letters) {
-    static const int32_t kinds[] = {['T'] = RXJ_TENSOR,
-                                    ['S'] = RXJ_SHAPE,
-                                    ['I'] = RXJ_INTEGER,
-                                    ['X'] = RXJ_TEXT,
-                                    ['O'] = RXJ_OBJECT};
-    if (count != strlen(letters))
-        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %zu arguments, found %zu", strlen(letters),
-                         count);
+    size_t fewest = strcspn(letters, "|"), most = strlen(letters) - (letters[fewest] == '|');
+    if (count < fewest || count > most)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "expected %zu arguments, found %zu",
+                         count < fewest ? fewest : most, count);
     for (size_t i = 0; i < count; i++) {
-        int32_t kind = kinds[(unsigned char)letters[i]];
-        if (args[i].kind != kind)
-            return rxj_error(RXJ_ERROR_ARGUMENT, "argument %zu: expected %s, found %s", i,
-                             rxj_kind_name(kind), rxj_kind_name(args[i].kind));
-        if (kind == RXJ_TENSOR)
-            RXJ_TRY(rxj_tensor_check_layout(&args[i].tensor, instance->env.device));
+        bool is_left_out = i >= fewest && args[i].kind == RXJ_NONE;
+        rxj_status status =
+            is_left_out ? NULL : expect_argument(instance, &args[i], letters[i + (i >= fewest)]);
+        if (status) {
+            char which[sizeof "argument 99"];
+            snprintf(which, sizeof which, "argument %zu", i % 100);
+            return rxj_error_in(which, status);
+        }
     }
     return NULL;
 }
@@ -67,18 +59,25 @@ void rxj_release_held_results(rxj_instance *instance) {
     }
 }
 
+/* One that calls back may be the caller of another. */
+rxj_status rxj_run_packed(rxj_instance *instance, const rxj_packed *packed, const rxj_value *args,
+                          size_t count, rxj_value *result) {
+    rxj_value *outer = instance->returned;
+    instance->returned = result;
+    rxj_status status = packed->function(packed->data, instance, args, count);
+    instance->returned = outer;
+    return status ? status : rxj_each_tensor(result, hold_for_launches, instance);
+}
+
 int32_t rxj_rt_packed(rxj_env *env, int64_t index, const char *where, const rxj_value *args,
                       int64_t count, rxj_value *result) {
     rxj_instance *instance = rxj_instance_of(env);
-    const rxj_packed *packed = &instance->executable->packed[index];
     const rxj_gpu *gpu = instance->gpu;
     if (gpu && !gpu->lent_stream &&
         rxj_report(instance, rxj_error_in(where, rxj_require_host(gpu))))
         return 1;
-    instance->returned = result;
-    rxj_status status = packed->function(packed->data, instance, args, (size_t)count);
-    instance->returned = NULL;
-    status = status ? status : rxj_each_tensor(result, hold_for_launches, instance);
+    rxj_status status =
+        rxj_run_packed(instance, &instance->executable->packed[index], args, (size_t)count, result);
     return rxj_report(instance, rxj_error_in(where, status));
 }
 

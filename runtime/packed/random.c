@@ -16,7 +16,7 @@ void rxj_instance_seed(rxj_instance *instance, uint64_t seed) {
 /* Its argument is the operator's own seed. */
 rxj_status rxj_random_key(void *data, rxj_instance *instance, const rxj_value *args, size_t count) {
     (void)data;
-    RXJ_TRY(rxj_expect_arguments(instance, args, count, "I"));
+    (void)count;
     instance->random_state += UINT64_C(0x9e3779b97f4a7c15);
     uint64_t key = mix(mix(instance->random_state) + (uint64_t)args[0].integer);
     return rxj_return(instance, &(rxj_value){RXJ_INTEGER, .integer = (int64_t)key});

@@ -1,0 +1,19 @@
+/* What can be learnt from, and done to, the kernels that a module gives its paged cache. */
+#pragma once
+
+#include "schedule/paged/kernels.h"
+
+/* Whether its arithmetic on floats, apart from inline RoPE, is only what a softmax needs. One with
+ * a soft cap, a bias or a scale of its own has more. */
+bool rxj_has_plain_softmax(rxj_kernel *attention);
+
+/* The inline RoPE of the kernel for ragged batches, if it pairs the two halves of a head. */
+bool rxj_read_rotation(rxj_context *c, rxj_kernel *ragged, int64_t head_size, rxj_rotation *out);
+
+/* TVM's kernels for the CPU read a block's one-element array at a loop's index, which its compiler
+ * takes for 0. NULL if the kernel does not. */
+struct rxj_kernel *rxj_index_scalars_at_zero(rxj_context *c, rxj_kernel *kernel);
+
+/* Makes stages of a nest that picks its store by ranges of one axis, as the split of fused heads
+ * does. Sines and cosines that do not depend on that axis become tables. NULL if there is none. */
+struct rxj_kernel *rxj_split_by_ranges(rxj_context *c, rxj_kernel *kernel);
