@@ -100,7 +100,28 @@ typedef struct summer {
     rxj_context *c;
     rxj_exprs rows; /* the index of each */
     rxj_buffer *sums;
+    rxj_exprs digits; /* in turn: a division of a row by a symbolic extent, and its name */
 } summer;
+
+/* A division by a symbol is tested for 0, which keeps LLVM from moving it out of a loop. */
+static void name_digits(summer *s, rxj_expr *e, rxj_stmts *out) {
+    RXJ_EACH (arg, e->args)
+        name_digits(s, arg, out);
+    if (!rxj_kind_is(e->kind, RXJ_DIVISION) || e->args.at[1]->kind == RXJ_INT)
+        return;
+    rxj_var *digit = rxj_new_var(s->c, "digit", RXJ_INT64);
+    RXJ_PUSH(s->c, *out, rxj_let(s->c, digit, e));
+    RXJ_PUSH(s->c, s->digits, e);
+    RXJ_PUSH(s->c, s->digits, rxj_use(s->c, digit));
+}
+
+static rxj_expr *with_named_digits(rxj_context *c, rxj_expr *e, void *digits) {
+    const rxj_exprs *named = digits;
+    for (size_t i = 0; rxj_kind_is(e->kind, RXJ_DIVISION) && i < named->count; i += 2)
+        if (rxj_compare(e, named->at[i]) == 0)
+            return named->at[i + 1];
+    return named->count ? rxj_rewrite_args(c, e, with_named_digits, digits) : e;
+}
 
 /* A condition in `e` that is the same all over the tile, as that of padding is for one row. */
 static rxj_expr *uniform_choice(const summer *s, rxj_expr *e) {
@@ -121,8 +142,11 @@ static rxj_stmts update_sums(const summer *s, rxj_expr *term) {
     RXJ_EACH (row, s->rows) {
         int64_t first = (row_at - s->rows.at) * s->t->tile.vectors;
         for (int64_t vector = 0; vector < s->t->tile.vectors; vector++)
-            rxj_accumulate(s->t->f, RXJ_EXPRS(rxj_element(s->c, s->sums, first + vector)),
-                           RXJ_EXPRS(rxj_in_vector(s->t, term, row, vector, NULL)), &updates);
+            rxj_accumulate(
+                s->t->f, RXJ_EXPRS(rxj_element(s->c, s->sums, first + vector)),
+                RXJ_EXPRS(with_named_digits(s->c, rxj_in_vector(s->t, term, row, vector, NULL),
+                                            (void *)&s->digits)),
+                &updates);
     }
     return updates;
 }
@@ -227,6 +251,9 @@ static void name_rows(summer *s, rxj_stmts *out) {
             index = rxj_use(c, row);
         }
         RXJ_PUSH(c, s->rows, index);
+        rxj_exprs digits = rxj_delinearize(c, index, rxj_extents(c, s->t->tile.row_axes));
+        RXJ_EACH (digit, digits)
+            name_digits(s, digit, out);
     }
 }
 
