@@ -4,6 +4,7 @@
 
 #include "ir/constant.h"
 #include "ir/infer.h"
+#include "ir/script/script.h"
 #include "ir/walk.h"
 #include "ops/fold.h"
 
@@ -136,6 +137,9 @@ rxj_exprs rxj_onnx_integers_in(rxj_importer *m, rxj_expr *value) {
         rxj_expr *count = rxj_product(c, type->dims);
         if (count->kind != RXJ_INT)
             rxj_onnx_fail(m, "the length of a list of sizes or axes must not depend on the inputs");
+        if (rxj_is_float(type->dtype) || (!known && count->integer > RXJ_MAX_RANK))
+            rxj_onnx_fail(m, "up to %d integers are needed, but the value is %s", RXJ_MAX_RANK,
+                          rxj_type_text(c, type));
         numbers = known || !count->integer ? known ? known->elements : RXJ_NO_EXPRS
                                            : rxj_write_elements(&m->writer, value, false);
     }

@@ -85,7 +85,11 @@ class Exchange:
     """
 
     def __init__(
-        self, executable: Executable, stage: Instance | None = None, is_call: bool = True, is_enqueued: bool = False
+        self,
+        executable: Executable,
+        stage: Instance | None = None,
+        is_call: bool = True,
+        is_enqueued: bool = False,
     ) -> None:
         self._executable = executable
         self._stage = stage

@@ -217,14 +217,14 @@ def test_listed_and_sparse_tensors():
 
 def test_every_unsupported_node_is_listed_by_its_name():
     model = parse("""
-        g (float[2, 3] x) => (float y) {
+        g (float[2, 3] x, bool[2] flags) => (float y) {
             ["/a/odd"] a = own.Odd(x)
             ["/b/after"] b = Relu<slope = 2.0>(a)
             ["/c/pad"] c = Pad<mode = "area", pads = [0, 0, 0, 0]>(x)
             ["/d/norm"] d = LayerNormalization<stash_type = 16>(x, x)
             e = Cast<to = 17>(x)
             ["/f/fine"] f = Neg(e)
-            ["/g/if"] y = If(x)<
+            ["/g/if"] y = If(flags)<
                 then_branch = t () => (float z) { ["/g/inner"] z = StringNormalizer(x) },
                 else_branch = e () => (float z) { z = Identity(x) }>
         }""")
@@ -249,7 +249,7 @@ def test_a_fault_names_its_node():
             ["/layer/Gather"] y = Gather(sum, i)
         }""")
     )
-    with pytest.raises(ValueError, match="node /layer/Add.*3 and 2"):
+    with pytest.raises(ValueError, match=r"node /layer/Add.*3 and 2"):
         ours(X[0, :3], X[0, :2], np.array([0]))
     with pytest.raises(ValueError, match="node /layer/Gather"):
         ours(X[0, :3], X[0, :3], np.array([3]))

@@ -51,12 +51,13 @@ def test_broadcasting(wrap):
         shape, dtype = g.shape(), g.pick(*dtypes)
         return [g.tensor(g.part_of(shape), dtype, special) for _ in range(2)]
 
-    for name in "Add Sub Mul Max Min Equal Less LessOrEqual Greater GreaterOrEqual".split() * 2:
+    names = "Add Sub Mul Max Min Equal Less LessOrEqual Greater GreaterOrEqual"
+    for name in names.split() * 2:
         g.add(name, *map(wrap, operands(*NUMBERS)))
     for name, attributes in [("Div", {}), ("Mod", {}), ("Mod", {"fmod": 1})] * 3:
         a, b = operands(*NUMBERS, special=False)
         g.add(name, wrap(a), wrap(np.where(b == 0, b.dtype.type(3), b)), **attributes)
-    for name in "And Or Xor".split():
+    for name in "And", "Or", "Xor":
         g.add(name, *map(wrap, operands("bool")))
         g.add(f"Bitwise{name}", *map(wrap, operands(*SIGNED, *UNSIGNED)))
     for direction in ["LEFT", "RIGHT"] * 2:
@@ -170,7 +171,8 @@ def test_indexing():
 @pytest.mark.parametrize("opset", [11, 20])
 def test_reductions(opset):
     g = Graph("reductions", opset)
-    for name in "Sum Prod Max Min Mean L1 L2 SumSquare LogSum LogSumExp".split() * 2:
+    names = "Sum Prod Max Min Mean L1 L2 SumSquare LogSum LogSumExp"
+    for name in names.split() * 2:
         is_exact = name in ("Sum", "Max", "Min", "L1")
         dtype = g.pick("float32", "float64", *["int32", "int64"] * is_exact)
         x = g.tensor(g.shape(1, least=int(opset < 18 or name == "Mean")), dtype, is_exact)

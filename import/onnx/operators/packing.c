@@ -27,25 +27,24 @@ static rxj_expr *unpacked(rxj_conversion *n, rxj_expr *bytes, rxj_expr *length) 
                     length);
 }
 
-/* A zero point is packed as the weights are, or is a float. accuracy_level is only a minimum. */
+/* A zero point is packed as the weights are, or is a float. An accuracy_level of 4 allows the other
+ * factor to be rounded to 8 bits, and the others allow nothing that we would use. */
 static rxj_expr *matmul_of_bits(rxj_conversion *n) {
     rxj_expr *block = rxj_int(n->c, rxj_onnx_bounded_arg(n, "block_size", 8, INT32_MAX));
     rxj_expr *depth = rxj_int(n->c, rxj_onnx_bounded_arg(n, "K", 1, INT32_MAX));
+    rxj_exprs lengths = RXJ_EXPRS(rxj_onnx_emit(n, "a.shape[-1]"), depth);
+    rxj_onnx_ensure(n, rxj_formula(n->d, "a == b", lengths),
+                    "the rows have {} elements, but K is {}", lengths);
     rxj_onnx_bounded_arg(n, "N", 1, INT32_MAX);
-    rxj_expr *blocks = rxj_ceil_div(n->c, depth, block),
-             *zero = rxj_onnx_emit(n, "reshape(zero_points, [N, -1])");
+    bits_arg(n);
+    rxj_expr *blocks = rxj_ceil_div(n->c, depth, block);
+    rxj_expr *zero = rxj_onnx_emit(n, "reshape(zero_points, [N, -1])");
     if (zero && !rxj_is_float(rxj_onnx_dtype(n->m, zero)))
         zero = unpacked(n, zero, blocks);
-    zero = zero ? rxj_onnx_by_block(n, RXJ_EMIT(n, "astype(t, 'float32')", zero), 1, block, depth)
-                : rxj_int(n->c, 1 << (bits_arg(n) - 1));
-    rxj_expr *steps =
-        rxj_onnx_by_block(n, rxj_onnx_emit(n, "reshape(scales, [N, -1])"), 1, block, depth);
-    rxj_expr *codes =
-        unpacked(n, RXJ_EMIT(n, "reshape(b, [N, blocks * block_size * bits // 8])", blocks), depth);
     return RXJ_EMIT(n,
-                    "like(linear(a, (astype(codes, 'float32') - zero) * astype(steps, 'float32'), "
-                    "astype(bias, 'float32'), 'float32'), a)",
-                    codes, zero, steps);
+                    "nn.quantized_linear(a, reshape(b, [N, blocks, block_size * bits // 8]), "
+                    "reshape(scales, [N, blocks]), zero, bias, bits, accuracy_level == 4)",
+                    blocks, zero);
 }
 
 /* A scale or a zero point for each of the elements that `at` gathers. */
@@ -155,7 +154,7 @@ rxj_onnx_row rxj_onnx_packing_rows[] = {
     {"Pack", "x", DIGITS " output_type=2", pack},
     {"Unpack", "x length", DIGITS, unpack},
     {"com.microsoft.MatMulNBits", "a b scales zero_points? g_idx? bias?",
-     "K N block_size bits=4 weight_prepacked=0", matmul_of_bits, .ignored = "accuracy_level"},
+     "K N block_size bits=4 weight_prepacked=0 accuracy_level=0", matmul_of_bits},
     {"com.microsoft.GatherBlockQuantized", "x indices scales zero_points?",
      "gather_axis=0 quantize_axis=1 block_size=128 bits=4", gather_blocks},
     {0},
