@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import onnxruntime
 from track import THREADS, elapsed_ms
 
 
-def onnx_session(graph: bytes) -> Any:
+def onnx_session(graph: bytes | Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     return onnxruntime.InferenceSession(graph, options)

@@ -22,6 +22,8 @@ PARTS = {
     "matvec": ("products", "matvec", "matrix-vector products with the memory's bandwidth"),
     "calls": ("calls", "chain", "a chain of tiny, unfused kernels with TVM's VM"),
     "compile": ("compiling", "cold", "the time to compile with tvm.compile's"),
+    "onnx": ("imported", "calls", "networks imported from ONNX with their legalised text"),
+    "onnx-start": ("imported", "start_up", "the wait for a published file with ONNX Runtime's"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
     "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }

@@ -10,9 +10,11 @@ target_include_directories(fuzz_support PUBLIC ${root} ${root}/include ${DLPACK_
 target_link_libraries(fuzz_support PUBLIC ${runtime_needs} m)
 if(RELAXJIT_FUZZ)
   # Without the code generator, a fuzzer starts quickly and has fewer counters to scan.
-  file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/ir/*.c)
+  file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${root}/ir/*.c ${root}/ops/*.c ${root}/import/*.c)
   target_sources(fuzz_support PRIVATE ${runtime_sources} ${parsers} ${root}/jit/module.c
-    ${root}/planner/config.c)
+    ${root}/jit/pauses.c ${root}/planner/config.c)
+  target_include_directories(fuzz_support SYSTEM PRIVATE ${NANOPB_INCLUDE})
+  target_link_libraries(fuzz_support PUBLIC ${NANOPB_LIBRARY})
   # Tracing comparisons would take a third of the time, and text is compared with strcmp.
   set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   target_compile_options(fuzz_support PUBLIC -fsanitize=fuzzer-no-link)
@@ -44,6 +46,7 @@ list(TRANSFORM data_folders APPEND /*.py OUTPUT_VARIABLE modules)
 
 fuzzer(script ${modules})
 fuzzer(metadata data/*.metadata)
+fuzzer(onnx data/*.onnx)
 fuzzer(tensors ${root}/tests/*.npz ${root}/tests/*.safetensors ${arrays}/*.npy)
 fuzzer(manifest data/*.manifest)
 fuzzer(options data/*.options)

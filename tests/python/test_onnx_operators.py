@@ -291,7 +291,7 @@ def test_convolutions_and_pooling():
 
 def test_images_and_signals():
     g = Graph("images", 20)
-    maps = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric".split()
+    maps = "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"
     for mode in ["nearest", "linear", "cubic"] * 3:
         x = g.tensor([1, 2, *g.between(3, 6, 2)])
         options = {"mode": mode, "coordinate_transformation_mode": g.pick(*maps), "axes": [2, 3]}
