@@ -68,7 +68,8 @@ START_TEST(a_profile_ranks_the_kernels_of_one_warm_call) {
         const json_t *kernel = json_array_get(kernels, i);
         double calls = number(kernel, "calls_per_run"), share = number(kernel, "share");
         ck_assert(json_is_string(json_object_get(kernel, "name")));
-        const json_t *line = json_array_get(json_object_get(kernel, "source"), 0);
+        const json_t *source = json_object_get(kernel, "source"),
+                     *line = json_array_get(source, json_array_size(source) - 1);
         ck_assert_str_eq(json_string_value(json_object_get(line, "file")), EXAMPLE);
         EXPECT_IN(json_string_value(json_object_get(line, "text")), "R.call_tir");
         ck_assert(calls >= 1 && calls == (int)calls);
