@@ -16,6 +16,7 @@ typedef struct rxj_unit {
     LLVMModuleRef device; /* NULL for the CPU target */
     bool profiles;
     int64_t vector_bytes;     /* of the CPU's registers */
+    unsigned dots;            /* its rxj_dot_features */
     rxj_table host_functions; /* the packed functions that the host will give */
     rxj_table enqueuers;      /* those of them that only enqueue */
 

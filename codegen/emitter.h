@@ -113,7 +113,7 @@ LLVMValueRef rxj_fault_if_outside(rxj_emitter *e, LLVMValueRef index, LLVMValueR
 /* In a kernel: whether no thread has reported a fault yet. */
 LLVMValueRef rxj_is_faultless(rxj_emitter *e);
 
-/* ---- Expressions (expr.c, intrinsic.c, math.c, access.c) ---- */
+/* ---- Expressions (expr.c, intrinsic.c, math.c, access.c, cpu/dot.c) ---- */
 
 /* In registers a bool is an i1, and a 16-bit float is a float that is rounded after each step. */
 LLVMTypeRef rxj_register_type(const rxj_emitter *e, DLDataType dtype);
@@ -139,6 +139,7 @@ void rxj_set_value(rxj_emitter *e, rxj_var *var, LLVMValueRef value);
 LLVMValueRef rxj_emit_expr(rxj_emitter *e, rxj_expr *expr);
 LLVMValueRef rxj_emit_int64(rxj_emitter *e, rxj_expr *expr);
 LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call);
+LLVMValueRef rxj_emit_dot(rxj_emitter *e, rxj_expr *call);
 
 /* A function of libm, by the name of its double version. */
 LLVMValueRef rxj_emit_math(rxj_emitter *e, const char *name, rxj_values args);

@@ -117,6 +117,8 @@ LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call) {
         refuse(e, call);
     if (call->intrinsic->traits & RXJ_DEVICE)
         return rxj_emit_device_intrinsic(e, call);
+    if (call->intrinsic->traits & RXJ_ON_WORDS)
+        return rxj_emit_dot(e, call);
     if (id == RXJ_CHECKED_INDEX)
         return checked_index(e, call);
     if (id == RXJ_WILL_LOAD)

@@ -326,10 +326,30 @@ static DLDataType declared_type(rxj_intrinsic_id id, rxj_exprs args) {
     }
 }
 
+static rxj_expr *on_words(rxj_context *c, struct rxj_expr *e) {
+    rxj_intrinsic_id id = e->intrinsic->id;
+    int64_t lanes = 1;
+    RXJ_EACH (arg, e->args)
+        lanes = rxj_max(lanes, arg->dtype.lanes);
+    e->dtype = rxj_with_lanes(id == RXJ_DOT_BF16 ? RXJ_FLOAT32 : RXJ_INT32, lanes);
+    DLDataType word = rxj_with_lanes(id == RXJ_WIDEN_PAIR ? RXJ_INT16 : RXJ_INT32, lanes);
+    for (size_t i = 0; i < e->args.count; i++)
+        e->args.at[i] = rxj_cast(c, i < 2 ? word : e->dtype, e->args.at[i]);
+    return e;
+}
+
+rxj_expr *rxj_reinterpret(rxj_context *c, DLDataType dtype, rxj_expr *a) {
+    struct rxj_expr *e = rxj_node(c, RXJ_INTRINSIC, dtype, RXJ_EXPRS(a));
+    e->intrinsic = rxj_find_intrinsic("T.reinterpret");
+    return e;
+}
+
 rxj_expr *rxj_apply(rxj_context *c, const rxj_intrinsic *intrinsic, rxj_exprs args) {
     struct rxj_expr *e = rxj_node(c, RXJ_INTRINSIC, RXJ_VOID, args);
     e->intrinsic = intrinsic;
     rxj_intrinsic_id id = intrinsic->id;
+    if (intrinsic->traits & RXJ_ON_WORDS)
+        return on_words(c, e);
     e->dtype = declared_type(id, args);
     if (!(intrinsic->traits & RXJ_PROMOTES) || !args.count)
         return e;

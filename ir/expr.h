@@ -20,6 +20,7 @@ typedef RXJ_VEC(rxj_buffer *) rxj_buffers;
 #define RXJ_VOID ((DLDataType){kDLOpaqueHandle, 0, 1})
 #define RXJ_HANDLE ((DLDataType){kDLOpaqueHandle, 64, 1})
 #define RXJ_BOOL ((DLDataType){RXJ_DL_BOOL, 8, 1})
+#define RXJ_INT16 ((DLDataType){kDLInt, 16, 1})
 #define RXJ_INT32 ((DLDataType){kDLInt, 32, 1})
 #define RXJ_INT64 ((DLDataType){kDLInt, 64, 1})
 #define RXJ_UINT32 ((DLDataType){kDLUInt, 32, 1})
@@ -151,6 +152,12 @@ typedef enum rxj_intrinsic_id {
     RXJ_POPCOUNT,
     RXJ_LEADING_ZEROS,
     RXJ_REINTERPRET,
+    RXJ_DOT_I8,        /* a, b, sum: adds the products of the four int8 in each of two words */
+    RXJ_DOT_U8,        /* the same, where those of `b` are unsigned */
+    RXJ_DOT_U8_HALVES, /* adds two such products, saturated, to each int16 in `sum` */
+    RXJ_DOT_I16,       /* adds the products of two int16 */
+    RXJ_DOT_BF16,      /* or of two bfloat16, to a float32; denormals may count as 0 */
+    RXJ_WIDEN_PAIR,    /* the two int8 in an int16, as a word of two int16 */
     RXJ_BREAK,
     RXJ_CONTINUE,
     RXJ_CHECKED_INDEX, /* index, extent, label: the index, or a fault if it is out of range */
@@ -191,6 +198,7 @@ typedef enum rxj_intrinsic_trait {
     RXJ_COLLECTIVE = 1 << 9,   /* the threads of a warp or of a block must run it side by side */
     RXJ_ON_MATRICES = 1 << 10, /* addresses, of which the first is written; then options */
     RXJ_WARP_LEVEL = 1 << 11,  /* it stands outside the loops over its lanes, as a wmma does */
+    RXJ_ON_WORDS = 1 << 12,    /* each lane holds several narrower elements */
 } rxj_intrinsic_trait;
 
 typedef struct rxj_intrinsic {
@@ -255,6 +263,7 @@ rxj_expr *rxj_choose(rxj_context *c, rxj_expr_kind kind, rxj_expr *condition, rx
 rxj_expr *rxj_not(rxj_context *c, rxj_expr *a);
 rxj_expr *rxj_cast(rxj_context *c, DLDataType dtype, rxj_expr *a);
 rxj_expr *rxj_apply(rxj_context *c, const rxj_intrinsic *intrinsic, rxj_exprs args);
+rxj_expr *rxj_reinterpret(rxj_context *c, DLDataType dtype, rxj_expr *a);
 rxj_expr *rxj_load(rxj_context *c, rxj_buffer *buffer, rxj_exprs indices);
 rxj_expr *rxj_ramp(rxj_context *c, rxj_expr *base, rxj_expr *stride, int64_t lanes);
 rxj_expr *rxj_broadcast(rxj_context *c, rxj_expr *a, int64_t lanes);

@@ -1,6 +1,6 @@
-/* The TIR intrinsics that compile. `checked_index`, `decay`, `lanes_*`, `will_load`, those for
- * tensor cores and copies, and the atomics that TVM has only as extern calls are ours: scheduling
- * adds them. */
+/* The TIR intrinsics that compile. `checked_index`, `decay`, `dot*`, `widen_pair`, `lanes_*`,
+ * `will_load`, those for tensor cores and copies, and the atomics that TVM has only as extern calls
+ * are ours: scheduling adds them. */
 #include "ir/expr.h"
 
 /* The sets of traits that several rows have. */
@@ -9,6 +9,7 @@ enum {
     REAL = ARITHMETIC | RXJ_ON_FLOATS,
     BITWISE = ARITHMETIC | RXJ_ON_INTEGERS,
     HORIZONTAL = RXJ_PROMOTES | RXJ_GIVES_SCALAR,
+    WORDS = RXJ_LANEWISE | RXJ_ON_WORDS,
     GPU = RXJ_IMPURE | RXJ_DEVICE,
     RMW = GPU | RXJ_DIVERGENT, /* read, modify, write */
     LOCKSTEP = GPU | RXJ_COLLECTIVE,
@@ -69,6 +70,12 @@ static const rxj_intrinsic intrinsics[] = {
     {.name = "T.popcount", .id = RXJ_POPCOUNT, .arity = 1, .traits = BITWISE},
     {.name = "T.clz", .id = RXJ_LEADING_ZEROS, .arity = 1, .traits = BITWISE},
     {.name = "T.reinterpret", .id = RXJ_REINTERPRET, .arity = 1, .traits = RXJ_LANEWISE},
+    {.name = "T.dot4_i8", .id = RXJ_DOT_I8, .arity = 3, .traits = WORDS},
+    {.name = "T.dot4_u8", .id = RXJ_DOT_U8, .arity = 3, .traits = WORDS},
+    {.name = "T.dot4_u8_halves", .id = RXJ_DOT_U8_HALVES, .arity = 3, .traits = WORDS},
+    {.name = "T.dot2_i16", .id = RXJ_DOT_I16, .arity = 3, .traits = WORDS},
+    {.name = "T.dot2_bf16", .id = RXJ_DOT_BF16, .arity = 3, .traits = WORDS},
+    {.name = "T.widen_pair", .id = RXJ_WIDEN_PAIR, .arity = 1, .traits = WORDS},
     {.name = "T.break_loop", .id = RXJ_BREAK, .traits = RXJ_JUMPS},
     {.name = "T.continue_loop", .id = RXJ_CONTINUE, .traits = RXJ_JUMPS},
     {.name = "T.checked_index",

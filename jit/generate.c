@@ -51,7 +51,8 @@ static rxj_generated emit_modules(rxj_pass_context *p, const rxj_program *lowere
                        rxj_new_llvm_module(llvm, "host", made.host_target),
                        gpu ? rxj_new_llvm_module(llvm, "device", gpu) : NULL,
                        p->config.profile,
-                       p->cpu->machine.vector_bytes};
+                       p->cpu->machine.vector_bytes,
+                       p->cpu->machine.dots};
     RXJ_EACH (name, p->config.enqueuers)
         rxj_enter(c, &unit->enqueuers, name, name);
     for (size_t i = 0; i < p->config.functions.count; i++)

@@ -64,6 +64,7 @@ const rxj_machine *rxj_describe_machine(rxj_context *c, const rxj_config *config
     machine->is_gpu = config->for_cuda;
     machine->capability = strtol(rxj_chosen_arch(config) + strlen("sm_"), NULL, 10);
     machine->allows_tf32 = config->tf32;
+    machine->quantizes_data = config->quantize_data;
     machine->forbids_winograd = !config->winograd;
     return machine;
 }

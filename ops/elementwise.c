@@ -189,9 +189,7 @@ static rxj_buffer *bitcast(rxj_definition *d) {
     if (dtype.bits != x->dtype.bits || rxj_is_bool(dtype) || rxj_is_bool(x->dtype))
         rxj_reject(d, "the two dtypes must have one size, and neither be bool");
     rxj_exprs at = rxj_axes_over(d, x->shape);
-    struct rxj_expr *bits = rxj_node(d->c, RXJ_INTRINSIC, dtype, RXJ_EXPRS(rxj_load(d->c, x, at)));
-    bits->intrinsic = rxj_find_intrinsic("T.reinterpret");
-    return rxj_compute(d, at, bits);
+    return rxj_compute(d, at, rxj_reinterpret(d->c, dtype, rxj_load(d->c, x, at)));
 }
 
 /* One number, or one for each position along the axis. */

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 static bool cpu_has(const char *feature) {
 #ifdef __x86_64__
@@ -16,7 +17,10 @@ static bool cpu_has(const char *feature) {
     return HAS("popcnt") || HAS("ssse3") || HAS("sse4.2") || HAS("avx2") || HAS("fma") ||
            HAS("bmi") || HAS("bmi2") || HAS("f16c") || HAS("lzcnt") || HAS("movbe") ||
            HAS("avx512f") || HAS("avx512bw") || HAS("avx512cd") || HAS("avx512dq") ||
-           HAS("avx512vl");
+           HAS("avx512vl") || HAS("avxvnni") || HAS("avx512vnni") || HAS("avx512bf16");
+#elif defined(__aarch64__)
+    return (strcmp(feature, "dotprod") == 0 && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) ||
+           (strcmp(feature, "bf16") == 0 && (getauxval(AT_HWCAP2) & HWCAP2_BF16));
 #else
     return !feature;
 #endif

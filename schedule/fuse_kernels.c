@@ -157,8 +157,11 @@ static bool absorb_call(fuser *f, rxj_binding *binding, size_t position) {
     if (!outputs.count || !rxj_read_kernel_stages(&r, kernel) ||
         !writes_just(r.stages, inputs, outputs))
         return false;
-    RXJ_EACH (stage, r.stages)
-        rxj_add_node(&f->graph, stage, position, binding->loc)->reads_mutable = !is_stable;
+    RXJ_EACH (stage, r.stages) {
+        rxj_graph_node *node = rxj_add_node(&f->graph, stage, position, binding->loc);
+        node->reads_mutable = !is_stable;
+        node->may_quantize = stage.term && rxj_attr_is_true(kernel->attrs, RXJ_QUANTIZE_ATTR);
+    }
     define(f, binding->var, outputs);
     return true;
 }

@@ -4,12 +4,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The dot instructions that a CPU has for its whole vectors. */
+typedef enum rxj_dot_feature {
+    RXJ_PMADDWD = 1 << 0,
+    RXJ_PMADDUBSW = 1 << 1,
+    RXJ_VPDPBUSD = 1 << 2,
+    RXJ_VDPBF16PS = 1 << 3,
+    RXJ_SDOT = 1 << 4,
+    RXJ_BFDOT = 1 << 5,
+} rxj_dot_feature;
+
 typedef struct rxj_machine {
     bool is_gpu;
     int64_t vector_bytes, vector_registers;
     int64_t l1_bytes, l2_bytes; /* of one core's data caches */
     int64_t capability;         /* of a GPU: 90 for sm_90 */
-    bool allows_tf32, forbids_winograd;
+    bool allows_tf32, forbids_winograd, quantizes_data;
+    unsigned dots;
 } rxj_machine;
 
 /* On a T.parallel loop: the fewest iterations that are worth handing to another thread. */

@@ -149,9 +149,7 @@ static rxj_expr *reinterpret(rxj_context *c, rxj_loc loc, DLDataType dtype, rxj_
         (rxj_dtype_bytes(dtype) != rxj_dtype_bytes(value->dtype) || rxj_is_bool(dtype) ||
          rxj_is_bool(value->dtype)))
         rxj_fail(c, loc, "T.reinterpret needs two numeric types of one size");
-    struct rxj_expr *e = rxj_node(c, RXJ_INTRINSIC, dtype, RXJ_EXPRS(value));
-    e->intrinsic = rxj_find_intrinsic("T.reinterpret");
-    return e;
+    return rxj_reinterpret(c, dtype, value);
 }
 
 /* The forms that take a value and a dtype, in either order. */

@@ -2,15 +2,26 @@
  * are those of x86 since Haswell and Zen 2, and of Arm's larger cores. */
 #pragma once
 
-#include "ir/expr.h"
+#include "ir/arith.h"
 
-/* An instruction that adds a product to each lane of a sum. */
+/* An instruction, or a few, that adds products to each lane of a sum. */
 typedef struct rxj_multiply_add {
     const char *name;
     DLDataTypeCode code;
     double per_cycle;      /* how many start in one */
     double latency_cycles; /* until the next one may use the sum, and one to spare */
+    int64_t temporaries;   /* the registers that it needs besides its operands */
+
+    /* A dot instruction takes several elements in each 32-bit word of its factors. */
+    const char *intrinsic;
+    int64_t products;
+    unsigned needs;               /* an rxj_dot_feature, or 0 */
+    rxj_interval inputs, weights; /* the elements for which it is exact */
+    bool in_halves; /* it keeps two 16-bit sums, so it serves only a few small products */
 } rxj_multiply_add;
+
+/* The fastest come first. NULL past the last. */
+const rxj_multiply_add *rxj_dot_instruction_at(size_t index);
 
 const rxj_multiply_add *rxj_multiply_add_for(DLDataType sum);
 

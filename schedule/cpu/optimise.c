@@ -84,6 +84,7 @@ static void choose_layouts(rxj_graph *graph) {
 }
 
 void rxj_optimise_for_cpu(rxj_graph *graph) {
+    rxj_factor_out_scales(graph);
     rxj_inline_views_and_chains(graph);
     rxj_join_decoders(graph);
     rxj_inline_prologues(graph);

@@ -16,10 +16,23 @@ rxj_expr *rxj_panel_load(const rxj_stage *stage, const rxj_tile *tile) {
     return tile->panel ? load_of(stage->term, tile->panel) : NULL;
 }
 
+static rxj_expr *dot_in(rxj_expr *term) {
+    rxj_expr *found = rxj_is_intrinsic_with(term, RXJ_ON_WORDS) ? term : NULL;
+    for (size_t i = 0; !found && i < term->args.count; i++)
+        found = dot_in(term->args.at[i]);
+    return found;
+}
+
+rxj_expr *rxj_tile_product(const rxj_stage *stage, const rxj_tile *tile) {
+    rxj_expr *dot = tile->dot && stage->term ? dot_in(stage->term) : NULL;
+    return dot ? dot : stage->term;
+}
+
 rxj_expr *rxj_panel_factor(const rxj_stage *stage, const rxj_tile *tile) {
-    for (size_t i = 0; tile->panel && i < stage->term->args.count; i++)
-        if (load_of(stage->term->args.at[i], tile->panel))
-            return stage->term->args.at[i];
+    rxj_exprs factors = tile->panel ? rxj_tile_product(stage, tile)->args : RXJ_NO_EXPRS;
+    RXJ_EACH (factor, factors)
+        if (load_of(factor, tile->panel))
+            return factor;
     return NULL;
 }
 

@@ -3,6 +3,9 @@
 
 #include "schedule/cpu/tile.h"
 
+/* The term; or if it scales a dot product, that. */
+rxj_expr *rxj_tile_product(const rxj_stage *stage, const rxj_tile *tile);
+
 /* The term's load of the panel, and the factor that holds it; NULL if it has none. */
 rxj_expr *rxj_panel_load(const rxj_stage *stage, const rxj_tile *tile);
 rxj_expr *rxj_panel_factor(const rxj_stage *stage, const rxj_tile *tile);

@@ -49,13 +49,13 @@ static void add_dim(rxj_context *c, layout *l, rxj_expr *extent, rxj_expr *index
     RXJ_PUSH(c, l->indices, index);
 }
 
-static rxj_expr *pack(const rxj_panel *p, rxj_expr *load) {
+rxj_expr *rxj_pack_formula(const rxj_panel *p, const char *name, rxj_expr *e) {
     rxj_context *c = p->graph->c;
     const rxj_stage *stage = &p->node->stage;
     rxj_var *column = p->tile->lane_axis;
     rxj_expr *width = rxj_int(c, p->tile->panel_width);
-    rxj_vars outer = rxj_axes_in(c, stage->axes, load, true),
-             inner = rxj_axes_in(c, stage->reduce_axes, load, true);
+    rxj_vars outer = rxj_axes_in(c, stage->axes, e, true),
+             inner = rxj_axes_in(c, stage->reduce_axes, e, true);
     layout l = {0};
     RXJ_EACH (axis, outer)
         if (axis != column)
@@ -66,8 +66,8 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load) {
         add_dim(c, &l, axis->extent, rxj_use(c, axis));
     add_dim(c, &l, width, rxj_binary(c, RXJ_FLOOR_MOD, rxj_use(c, column), width));
 
-    const char *name = rxj_format(c, "%s_packed", load->buffer->name);
-    rxj_stage copy = rxj_new_stage(c, "pack", rxj_new_buffer(c, name, load->dtype, l.shape));
+    name = rxj_format(c, "%s_packed", name);
+    rxj_stage copy = rxj_new_stage(c, "pack", rxj_new_buffer(c, name, e->dtype, l.shape));
     rxj_exprs at = rxj_uses(c, copy.axes);
     rxj_expr *at_column = rxj_add(c, rxj_mul(c, at.at[outer.count - 1], width), RXJ_LAST(at));
     rxj_map values = {0};
@@ -75,10 +75,10 @@ static rxj_expr *pack(const rxj_panel *p, rxj_expr *load) {
         if (l.indices.at[d]->kind == RXJ_VAR)
             rxj_put(c, &values, l.indices.at[d]->var, at.at[d]);
     rxj_put(c, &values, column, at_column);
-    rxj_expr *element = rxj_substitute(c, rxj_hoist_loads(c, load, stage->axes), &values);
+    rxj_expr *element = rxj_substitute(c, rxj_hoist_loads(c, e, stage->axes), &values);
     copy.value = rxj_simplify(c, rxj_choose(c, RXJ_IF_THEN_ELSE,
                                             rxj_binary(c, RXJ_LT, at_column, column->extent),
-                                            element, rxj_number(c, load->dtype, 0)));
+                                            element, rxj_number(c, e->dtype, 0)));
     return rxj_add_producer(p, copy, l.indices);
 }
 
@@ -90,6 +90,15 @@ static bool has_element_for_each_column(const rxj_panel *p, rxj_expr *load) {
            rxj_stride_of(c, rxj_flat_index(c, load), column);
 }
 
+rxj_expr *rxj_pack_loads(const rxj_panel *p, rxj_expr *e) {
+    rxj_exprs loads = rxj_distinct_loads(p->graph->c, e);
+    RXJ_EACH (load, loads)
+        if (has_element_for_each_column(p, load))
+            e = rxj_replace_subexpr(p->graph->c, e, load,
+                                    rxj_pack_formula(p, load->buffer->name, load));
+    return e;
+}
+
 void rxj_pack_panel(const rxj_panel *p) {
     rxj_context *c = p->graph->c;
     rxj_stage *stage = &p->node->stage;
@@ -99,7 +108,7 @@ void rxj_pack_panel(const rxj_panel *p) {
     RXJ_EACH (load, loads) {
         if (load != rxj_without_casts(factor) && !has_element_for_each_column(p, load))
             continue;
-        rxj_expr *packed = pack(p, load);
+        rxj_expr *packed = rxj_pack_formula(p, load->buffer->name, load);
         operands.at[p->side] = rxj_replace_subexpr(c, operands.at[p->side], load, packed);
         if (load == p->load)
             p->tile->panel = packed->buffer->data;

@@ -30,6 +30,11 @@ rxj_expr *rxj_tabulate(const rxj_panel *p, const char *name, rxj_expr *e);
 /* Has the epilogue read tables in the place of costly steps that depend on weights alone. */
 void rxj_fold_epilogue(const rxj_panel *p);
 
+/* `e`, or each load in it that runs along the columns, as an element of a copy in the tile's order.
+ */
+rxj_expr *rxj_pack_formula(const rxj_panel *p, const char *name, rxj_expr *e);
+rxj_expr *rxj_pack_loads(const rxj_panel *p, rxj_expr *e);
+
 /* Has the term read copies in the tile's order. */
 void rxj_pack_panel(const rxj_panel *p);
 

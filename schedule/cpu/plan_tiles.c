@@ -31,7 +31,7 @@ typedef struct problem {
 static double row_bytes(const problem *p) {
     double elements = rxj_estimate_count(p->stage->reduce_axes),
            rows = rxj_estimate_count(p->tile->row_axes);
-    rxj_exprs loads = rxj_loads_in(p->f->c, p->stage->term);
+    rxj_exprs loads = rxj_loads_in(p->f->c, rxj_tile_product(p->stage, p->tile));
     RXJ_EACH (load, loads) {
         rxj_expr *size = load->buffer->shape.at[0];
         if (rxj_axes_in(p->f->c, p->tile->row_axes, load, true).count && size->kind == RXJ_INT &&
@@ -119,7 +119,7 @@ static rxj_expr *tile_cycles(rxj_context *c, const rxj_stage *stage, const rxj_t
     if (!stage->term)
         return finish;
     rxj_expr *step_cycles =
-        rxj_int(c, tile->rows > 1 ? count / 2 : count * rxj_cycles(stage->term));
+        rxj_int(c, tile->rows > 1 ? count / 2 : count * rxj_cycles(rxj_tile_product(stage, tile)));
     return rxj_add(c, rxj_mul(c, rxj_product(c, rxj_extents(c, stage->reduce_axes)), step_cycles),
                    finish);
 }
@@ -161,10 +161,10 @@ static rxj_blocking cut_up(const rxj_flat_stage *f, const rxj_tile *tile, sizes 
 struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile) {
     rxj_context *c = f.c;
     sizes size = choose_sizes(&f, &tile);
-    struct rxj_cpu_plan *plan =
-        RXJ_NEW(c, struct rxj_cpu_plan, RXJ_TILED_LOOPS, .f = f, .tile = tile,
-                .blocking = cut_up(&f, &tile, size),
-                .scales_once = tile.panel && tile.rows == 1 && rxj_find_scale(c, &f.stage).scale);
+    struct rxj_cpu_plan *plan = RXJ_NEW(c, struct rxj_cpu_plan, RXJ_TILED_LOOPS, .f = f,
+                                        .tile = tile, .blocking = cut_up(&f, &tile, size),
+                                        .scales_once = tile.panel && !tile.dot && tile.rows == 1 &&
+                                                       rxj_find_scale(c, &f.stage).scale);
     plan->unrolls_epilogue = f.stage.term && !size.steps && !rxj_is_costly(f.stage.value) &&
                              rxj_estimate_count(f.stage.reduce_axes) <= (double)SHORT_REDUCTION;
     rxj_vars outer = rxj_untiled_axes(c, &f.stage, &tile);

@@ -9,6 +9,8 @@ static void print_tile(rxj_stage_printer *p, const rxj_tile *tile) {
     rxj_line(&p->script, "tile: %lld x %lld vectors of %lld lanes along %s%s%s%s",
              (long long)tile->rows, (long long)tile->vectors, (long long)tile->lanes, columns,
              *rows ? "; rows " : "", rows, tile->panel ? "; packed panel" : "");
+    if (tile->dot)
+        rxj_line(&p->script, "instruction: %s", tile->dot->name);
     if (tile->panel && tile->panel_width < rxj_tile_width(tile))
         rxj_line(&p->script, "streams: %lld panels side by side",
                  (long long)(rxj_tile_width(tile) / tile->panel_width));

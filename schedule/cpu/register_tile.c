@@ -137,16 +137,27 @@ static rxj_expr *uniform_choice(const summer *s, rxj_expr *e) {
     return found;
 }
 
+/* A dot instruction takes the sum as an operand. */
+static void add_term(const summer *s, rxj_expr *sum, rxj_expr *term, rxj_stmts *out) {
+    if (!s->t->tile.dot) {
+        rxj_accumulate(s->t->f, RXJ_EXPRS(sum), RXJ_EXPRS(term), out);
+        return;
+    }
+    const rxj_intrinsic *dot =
+        s->t->tile.dot->in_halves ? rxj_find_intrinsic("T.dot4_u8_halves") : term->intrinsic;
+    rxj_exprs operands = RXJ_EXPRS(term->args.at[0], term->args.at[1], sum);
+    RXJ_PUSH(s->c, *out, rxj_store(s->c, sum, rxj_apply(s->c, dot, operands)));
+}
+
 static rxj_stmts update_sums(const summer *s, rxj_expr *term) {
     rxj_stmts updates = {0};
     RXJ_EACH (row, s->rows) {
         int64_t first = (row_at - s->rows.at) * s->t->tile.vectors;
         for (int64_t vector = 0; vector < s->t->tile.vectors; vector++)
-            rxj_accumulate(
-                s->t->f, RXJ_EXPRS(rxj_element(s->c, s->sums, first + vector)),
-                RXJ_EXPRS(with_named_digits(s->c, rxj_in_vector(s->t, term, row, vector, NULL),
-                                            (void *)&s->digits)),
-                &updates);
+            add_term(s, rxj_element(s->c, s->sums, first + vector),
+                     with_named_digits(s->c, rxj_in_vector(s->t, term, row, vector, NULL),
+                                       (void *)&s->digits),
+                     &updates);
     }
     return updates;
 }
@@ -222,9 +233,61 @@ static rxj_stmts reduce_scaled(const summer *s) {
     return rxj_serial_nest(c, (rxj_vars){axes.at, by.depth, 0}, body);
 }
 
+/* The term at a block's first step, with the block's whole sum in the place of its dot product. */
+static rxj_stmts scale_block(const summer *s, rxj_buffer *block_sums, rxj_vars steps) {
+    rxj_context *c = s->c;
+    const rxj_stage *stage = &s->t->f->stage;
+    rxj_expr *sum = rxj_use(c, stage->totals.at[0]),
+             *both_halves = rxj_number(c, RXJ_INT32, 0x10001);
+    rxj_expr *term = rxj_exchange(c, stage->term, rxj_tile_product(stage, &s->t->tile), sum);
+    RXJ_EACH (axis, steps)
+        term = rxj_replace(c, term, axis, rxj_int(c, 0));
+    rxj_stmts out = {0};
+    int64_t i = 0;
+    RXJ_EACH (row, s->rows) {
+        for (int64_t vector = 0; vector < s->t->tile.vectors; vector++, i++) {
+            sum = rxj_element(c, block_sums, i);
+            if (s->t->tile.dot->in_halves)
+                sum = rxj_apply(c, rxj_find_intrinsic("T.dot2_i16"),
+                                RXJ_EXPRS(sum, both_halves, rxj_int(c, 0)));
+            sum = rxj_in_vector(s->t, term, row, vector, rxj_cast(c, s->sums->dtype, sum));
+            rxj_accumulate(s->t->f, RXJ_EXPRS(rxj_element(c, s->sums, i)), RXJ_EXPRS(sum), &out);
+        }
+    }
+    return out;
+}
+
+/* The steps that share their scales are summed as integers. */
+static rxj_stmts reduce_in_blocks(const summer *s, rxj_expr *dot) {
+    rxj_context *c = s->c;
+    const rxj_stage *stage = &s->t->f->stage;
+    rxj_expr *scales =
+        rxj_tuple(c, rxj_loads_in(c, rxj_exchange(c, stage->term, dot, rxj_int(c, 0))));
+    rxj_vars axes = stage->reduce_axes;
+    size_t depth = axes.count - 1;
+    while (depth && !rxj_mentions(scales, axes.at[depth - 1]))
+        depth--;
+    rxj_vars steps = {axes.at + depth, axes.count - depth, 0};
+    int64_t count = s->t->tile.rows * s->t->tile.vectors;
+    rxj_stmts body = {0};
+    summer block = *s;
+    block.sums =
+        rxj_local_array(c, "dots", rxj_with_lanes(RXJ_INT32, s->t->tile.lanes), count, &body);
+    for (int64_t i = 0; i < count; i++)
+        RXJ_PUSH(c, body, rxj_store(c, rxj_element(c, block.sums, i), rxj_int(c, 0)));
+    rxj_push_all(
+        c, &body,
+        rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
+    rxj_push_all(c, &body, scale_block(s, block.sums, steps));
+    return rxj_serial_nest(c, (rxj_vars){axes.at, depth, 0}, body);
+}
+
 static rxj_stmts reduce(const summer *s) {
     rxj_context *c = s->c;
     const rxj_stage *stage = &s->t->f->stage;
+    rxj_expr *product = rxj_tile_product(stage, &s->t->tile);
+    if (product != stage->term)
+        return reduce_in_blocks(s, product);
     rxj_vars outer = {stage->reduce_axes.at, stage->reduce_axes.count - 1, 0};
     rxj_expr *guard = stage->term->args.count ? stage->term->args.at[0] : NULL;
     bool skips = stage->skips_zeros && guard && guard->kind == RXJ_IF_THEN_ELSE &&

@@ -72,14 +72,15 @@ static double step_cycles(const rxj_multiply_add *instruction, int64_t rows, int
 }
 
 double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile) {
-    const rxj_multiply_add *instruction = rxj_multiply_add_for(sum);
+    const rxj_multiply_add *instruction = tile->dot ? tile->dot : rxj_multiply_add_for(sum);
     double row_count = rxj_estimate_count(tile->row_axes), best = 0;
     int64_t all_rows = row_count < INT32_MAX ? (int64_t)row_count : INT32_MAX;
     int64_t columns = rxj_estimate(tile->lane_axis->extent);
     tile->rows = 0;
     for (int64_t rows = 1; rows <= rxj_min(all_rows, MAX_ROWS); rows++) {
         for (int64_t vectors = 1; vectors <= MAX_VECTORS; vectors++) {
-            if (rows * vectors + (rows > 1 ? vectors : 0) + 1 > machine->vector_registers ||
+            if (rows * vectors + (rows > 1 ? vectors : 0) + 1 + instruction->temporaries >
+                    machine->vector_registers ||
                 (vectors - 1) * tile->lanes >= columns)
                 break;
             int64_t width = vectors * tile->lanes, whole = columns / width;

@@ -12,6 +12,7 @@ typedef struct rxj_tile {
     rxj_vars row_axes;   /* along which one factor is reused */
     rxj_var *panel;      /* the data that this factor was packed into, if it was */
     int64_t panel_width; /* in columns. A tile that is wider reads several panels side by side. */
+    const rxj_multiply_add *dot; /* the instruction, if the factors are words */
 } rxj_tile;
 
 static inline int64_t rxj_tile_width(const rxj_tile *tile) {

@@ -7,6 +7,7 @@
 #include "schedule/cpu/panel.h"
 #include "schedule/cpu/tile.h"
 #include "schedule/cpu/winograd.h"
+#include "schedule/cpu/words.h"
 #include "schedule/stage/contraction.h"
 #include "schedule/stage/formula.h"
 
@@ -153,12 +154,20 @@ static void use_panel(rxj_panel *p, rxj_tile tile) {
     rxj_stage *stage = &p->node->stage;
     rxj_exprs streamed = rxj_loads_in(c, rxj_other_operand(p));
     double rows = rxj_estimate_count(rxj_axes_in(c, stage->axes, p->load, false));
+    if (streamed.count)
+        stage->reduce_axes = rxj_order_by_stride(c, stage->reduce_axes, streamed.at[0]);
+    rxj_word_product words = rxj_choose_words(p, tile.lane_axis);
+    tile.dot = words.instruction;
     rxj_size_tile(p->graph->machine, stage->term->dtype, &tile);
     rxj_cpu_layout *layout = RXJ_NEW(c, rxj_cpu_layout, tile);
     p->node->layout = layout;
     p->tile = &layout->tile;
-    if (streamed.count)
-        stage->reduce_axes = rxj_order_by_stride(c, stage->reduce_axes, streamed.at[0]);
+    if (tile.dot) {
+        p->tile->panel_width = rxj_tile_width(p->tile);
+        rxj_fold_epilogue(p);
+        rxj_use_words(p, &words);
+        return;
+    }
     stage->reduce_axes = sharers_last(p, stage->reduce_axes);
     rxj_winograd *winograd = rxj_choose_winograd(p);
     p->tile->panel_width = rxj_tile_width(p->tile);

@@ -24,6 +24,7 @@ rxj_graph_node *rxj_add_part(rxj_graph *graph, rxj_stage stage, const rxj_graph_
 
 void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *producer) {
     reader->reads_mutable |= producer->reads_mutable;
+    reader->may_quantize |= producer->may_quantize;
     RXJ_PUSH(graph->c, reader->absorbed, producer);
 }
 

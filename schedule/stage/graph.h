@@ -13,6 +13,7 @@ typedef struct rxj_graph_node {
     bool is_pinned;     /* something outside reads its buffer, as it is declared */
     bool reads_mutable; /* it reads what may change, so it stays where it is */
     bool is_fixed;      /* it depends only on weights, and will be hoisted */
+    bool may_quantize;  /* it has the sum of a kernel with RXJ_QUANTIZE_ATTR */
     rxj_graph_nodes readers;
     struct rxj_graph_node *merged_into;
 
@@ -46,8 +47,8 @@ void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *produc
 /* Whether the definition of `producer` may be evaluated where `reader` stands. */
 bool rxj_may_move(const rxj_graph_node *producer, const rxj_graph_node *reader);
 
-/* The producers that could move into `node`, since nothing else needs them, by buffer. They are found
- * by working back through those that `is_wanted` of one of their readers. */
+/* The producers that could move into `node`, since nothing else needs them, by buffer. They are
+ * found by working back through those that `is_wanted` of one of their readers. */
 typedef bool rxj_producer_filter(const rxj_graph_node *producer, const rxj_graph_node *reader,
                                  void *data);
 rxj_map rxj_private_producers(const rxj_graph *graph, const rxj_graph_node *node,

@@ -8,6 +8,9 @@
  * makes each check that `load` has. */
 bool rxj_can_inline(rxj_context *c, const rxj_stage *producer, rxj_expr *load);
 
+/* Has a product of two dequantised tensors sum their integers, and scale the sums. */
+void rxj_factor_out_scales(rxj_graph *graph);
+
 /* Puts views into all their readers, and a stage into its only reader if that is as large. */
 void rxj_inline_views_and_chains(rxj_graph *graph);
 

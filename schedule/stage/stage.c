@@ -28,6 +28,15 @@ void rxj_set_reduction(rxj_context *c, rxj_stage *stage, rxj_reducer *reducer, r
     stage->value = rxj_use(c, stage->totals.at[0]);
 }
 
+void rxj_change_sum(rxj_context *c, rxj_stage *stage, rxj_expr *term) {
+    rxj_var *old = stage->totals.at[0];
+    rxj_var *total = rxj_new_var(c, old->name, term->dtype);
+    stage->term = term;
+    stage->starts = rxj_copy_exprs(c, RXJ_EXPRS(rxj_number(c, term->dtype, 0)));
+    stage->totals = rxj_one_axis(c, total);
+    stage->value = rxj_replace(c, stage->value, old, rxj_cast(c, old->dtype, rxj_use(c, total)));
+}
+
 rxj_expr *rxj_make_inner(rxj_context *c, rxj_stage *stage, rxj_vars axes) {
     struct rxj_buffer *local =
         rxj_new_buffer(c, stage->out->name, stage->value->dtype, RXJ_EXPRS(rxj_int(c, 1)));
@@ -137,14 +146,17 @@ rxj_expr *rxj_stage_target(rxj_context *c, const rxj_stage *stage) {
     return rxj_simplify(c, rxj_load(c, stage->out, rxj_stage_indices(c, stage)));
 }
 
+bool rxj_slides_along(rxj_context *c, const rxj_stage *stage, rxj_expr *load, size_t dim) {
+    rxj_expr *index = load->args.at[dim];
+    double outer = rxj_estimate_count(rxj_axes_in(c, stage->axes, index, true));
+    double inner = rxj_estimate_count(rxj_axes_in(c, stage->reduce_axes, index, true));
+    return outer > 1 && inner > 1 &&
+           outer * inner > (double)rxj_estimate(load->buffer->shape.at[dim]);
+}
+
 bool rxj_has_window(rxj_context *c, const rxj_stage *stage, rxj_expr *load) {
-    for (size_t d = 0; d < load->buffer->shape.count; d++) {
-        double outer = rxj_estimate_count(rxj_axes_in(c, stage->axes, load->args.at[d], true));
-        double inner =
-            rxj_estimate_count(rxj_axes_in(c, stage->reduce_axes, load->args.at[d], true));
-        if (outer > 1 && inner > 1 &&
-            outer * inner > (double)rxj_estimate(load->buffer->shape.at[d]))
+    for (size_t d = 0; d < load->buffer->shape.count; d++)
+        if (rxj_slides_along(c, stage, load, d))
             return true;
-    }
     return false;
 }

@@ -64,6 +64,9 @@ rxj_stage rxj_new_stage(rxj_context *c, const char *name, rxj_buffer *out);
 void rxj_set_reduction(rxj_context *c, rxj_stage *stage, rxj_reducer *reducer, rxj_vars over,
                        rxj_expr *term, rxj_exprs starts);
 
+/* Has it sum another term, whose total the value converts to the dtype of the old one. */
+void rxj_change_sum(rxj_context *c, rxj_stage *stage, rxj_expr *term);
+
 /* `stage` as an inner stage with these axes, and the load that stands for it. */
 rxj_expr *rxj_make_inner(rxj_context *c, rxj_stage *stage, rxj_vars axes);
 
@@ -94,3 +97,4 @@ rxj_expr *rxj_stage_target(rxj_context *c, const rxj_stage *stage);
 
 /* Whether `load` meets elements again as its own axes move, as a convolution's window does. */
 bool rxj_has_window(rxj_context *c, const rxj_stage *stage, rxj_expr *load);
+bool rxj_slides_along(rxj_context *c, const rxj_stage *stage, rxj_expr *load, size_t dim);
