@@ -97,7 +97,7 @@ static rxj_flat_stage for_one_row(const rxj_flat_stage *f, rxj_vars axes) {
     RXJ_EACH (axis, axes) {
         rxj_put(c, &values, axis, rxj_int(c, 0));
         if (axis->extent->kind == RXJ_VAR)
-            rxj_put(c, &values, axis->extent->var, rxj_int(c, 1));
+            rxj_put(c, &values, axis->extent->var, rxj_number(c, axis->extent->dtype, 1));
     }
     rxj_flat_stage one = rxj_substitute_in_flat(f, &values);
     one.stage.axes = rxj_axes_without(c, one.stage.axes, axes);
