@@ -12,8 +12,8 @@ static inline bool rxj_is_attention(const rxj_stage *stage) {
     return stage->term && stage->inner.count;
 }
 
-/* Makes such a stage of each product, softmax and product whose scores nothing else reads, and whose
- * two head sizes are constants that take at most `max_head_bytes` together. */
+/* Makes such a stage of each product, softmax and product whose scores nothing else reads, and
+ * whose two head sizes are constants that take at most `max_head_bytes` together. */
 void rxj_fuse_attention(rxj_graph *graph, int64_t max_head_bytes);
 
 typedef struct rxj_attention {
