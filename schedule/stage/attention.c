@@ -130,7 +130,9 @@ static bool find_exponential(finder *f, rxj_expr *e) {
         statistic top = statistic_at(f, without_widening(difference->args.at[1]));
         f->exponential = e;
         f->score = without_widening(difference->args.at[0]);
-        f->lowest = top.stage ? top.stage->starts.at[0] : NULL;
+        if (!top.stage)
+            return false;
+        f->lowest = top.stage->starts.at[0];
         return is_reduced_by(top, "max maximum") && without_widening(top.value)->kind == RXJ_VAR &&
                rxj_compare(without_widening(top.term), f->score) == 0 && f->lowest->real < -1e4;
     }
@@ -246,9 +248,10 @@ static rxj_expr *read_in_place(rxj_context *c, rxj_expr *e, void *data) {
         return rxj_rewrite_args(c, e, read_in_place, f);
     rxj_expr *value = node->stage.value;
     if (node->stage.term || node->readers.count > 1 || !rxj_may_move(node, f->node) ||
-        rxj_is_costly(value) || (f->nodes += rxj_node_count(value)) > MAX_OPERAND_NODES ||
+        rxj_is_costly(value) || f->nodes + rxj_node_count(value) > MAX_OPERAND_NODES ||
         !rxj_can_inline(c, &node->stage, e))
         return e;
+    f->nodes += rxj_node_count(value);
     return read_in_place(c, instance_of(f, node, value, e), f);
 }
 

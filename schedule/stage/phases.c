@@ -157,9 +157,7 @@ static void split(rxj_context *c, rxj_stage *stage, const transposed *t, rxj_buf
     rxj_expr *input = stage->term->args.at[t->side], *load = rxj_without_casts(input),
              *has_tap = rxj_number(c, RXJ_BOOL, 1);
     rxj_exprs at = rxj_copy_exprs(c, load->args);
-    rxj_vars steps = {0};
-    RXJ_EACH (axis, stage->reduce_axes)
-        RXJ_PUSH(c, steps, axis);
+    rxj_vars steps = stage->reduce_axes;
     rxj_map values = {0};
     RXJ_EACH (s, t->dims) {
         rxj_expr *stride = rxj_int(c, s.stride);
@@ -171,7 +169,7 @@ static void split(rxj_context *c, rxj_stage *stage, const transposed *t, rxj_buf
         at.at[s.dim] = rxj_sub(c, rxj_add(c, rxj_use(c, output), rxj_use(c, step)),
                                rxj_binary(c, RXJ_FLOOR_DIV, lag, stride));
         has_tap = rxj_binary(c, RXJ_AND, has_tap, rxj_binary(c, RXJ_LT, tap, s.tap->extent));
-        steps.at[rxj_index_of(steps, s.tap)] = step;
+        steps = rxj_with_axis_replaced(c, steps, s.tap, rxj_one_axis(c, step));
         rxj_put(c, &values, s.output, scaled(c, output, s.stride, rxj_use(c, phase)));
         rxj_put(c, &values, s.tap,
                 rxj_binary(c, RXJ_MIN, tap, rxj_sub(c, s.tap->extent, rxj_int(c, 1))));

@@ -22,9 +22,9 @@ void rxj_set_reduction(rxj_context *c, rxj_stage *stage, rxj_reducer *reducer, r
     stage->term = term;
     stage->starts = rxj_copy_exprs(
         c, starts.count ? starts : RXJ_EXPRS(rxj_reducer_identity(c, reducer, term->dtype)));
-    stage->totals = (rxj_vars){0};
-    RXJ_EACH (start, stage->starts)
-        RXJ_PUSH(c, stage->totals, rxj_new_var(c, "total", start->dtype));
+    stage->totals = rxj_one_axis(c, rxj_new_var(c, "total", stage->starts.at[0]->dtype));
+    for (size_t i = 1; i < stage->starts.count; i++)
+        RXJ_PUSH(c, stage->totals, rxj_new_var(c, "total", stage->starts.at[i]->dtype));
     stage->value = rxj_use(c, stage->totals.at[0]);
 }
 
