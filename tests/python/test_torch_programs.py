@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch._higher_order_ops import scan, while_loop
+from torch._higher_order_ops import associative_scan, scan, while_loop
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export import Dim
 from torch.nn import functional
@@ -194,6 +194,10 @@ def running(x):
     return scan(step, torch.zeros(4), x)
 
 
+def prefixes(x):
+    return associative_scan(lambda a, b: a + b, x, 0, reverse=True) + x
+
+
 def masks(x):
     y = x.clone()
     y[y < 0] = 0
@@ -208,7 +212,7 @@ def items(x):
     return torch.arange(count), x * top, top + 1, count, count > 2, x.new_full((count, 2), top)
 
 
-@pytest.mark.parametrize("function", [nested_branches, doubling, counting, running, masks, items])
+@pytest.mark.parametrize("function", [nested_branches, doubling, counting, running, prefixes, masks, items])
 def test_control(function):
     shapes = (({0: Dim.DYNAMIC},),)
     program = torch.export.export(Lambda(function), (torch.randn(5, 4),), dynamic_shapes=shapes)

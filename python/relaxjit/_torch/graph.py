@@ -35,6 +35,16 @@ def is_dead(node: fx.Node) -> bool:
     return not node.users and node.meta.get("val") is not None
 
 
+def is_empty(result: Any) -> bool:
+    """Whether a traced result's tensors have constant shapes, and no elements."""
+    return all(
+        isinstance(each, torch.Tensor)
+        and all(type(size) is int for size in each.shape)
+        and 0 in each.shape
+        for each in (result if isinstance(result, list | tuple) and result else [result])
+    )
+
+
 def is_view(node: fx.Node) -> bool:
     """Whether it has the memory of its first argument."""
     if node.target is operator.getitem:

@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 import torch
 from torch.export import ExportedProgram
+from torch.utils._sympy.functions import Mod
 
 from .graph import traced
 from .sizes import Sizes, symbolic
@@ -28,7 +29,13 @@ def guards_of(program: ExportedProgram) -> list[sympy.Basic]:
 
 def only_excludes_0_or_1(guard: sympy.Basic) -> bool:
     """Tracing asks this to choose strides, and takes the general case to serve for both."""
-    return isinstance(guard, sympy.Ne) and guard.rhs in (0, 1)
+    if isinstance(guard, sympy.Ne) and isinstance(guard.lhs, Mod) and guard.rhs == 0:
+        stride, larger = guard.lhs.args  # which is so whenever their quotient is more than 1
+        return bool((larger / stride).is_integer)
+    if isinstance(guard, sympy.Rel) and guard.lhs.is_Integer:
+        guard = guard.reversed
+    limits = {sympy.Ne: (0, 1), sympy.Gt: (0, 1), sympy.Ge: (1, 2)}
+    return type(guard) in limits and guard.rhs in limits[type(guard)]
 
 
 def assumptions(program: ExportedProgram, guards: list[Any], known: Sizes) -> Iterator[sympy.Basic]:

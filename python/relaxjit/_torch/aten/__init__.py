@@ -10,6 +10,7 @@ import torch
 from torch._decomp import get_decompositions
 from torch.utils import _pytree as pytree
 
+from ..graph import is_empty
 from . import (  # noqa: F401
     attention,
     control,
@@ -38,6 +39,11 @@ _ALSO_DECOMPOSED = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit_functional
     _addmm_activation addmv dist tril_indices triu_indices
 """
+# Each has a twin that copies.
+_VIEWS = """
+    alias as_strided detach diagonal expand narrow permute select slice split split_with_sizes
+    squeeze t transpose unbind unfold unsqueeze view view_as_complex view_as_real
+"""
 
 
 @functools.cache
@@ -54,7 +60,20 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
             table[operator] = decompose
         elif row.decomposes_if:
             table[operator] = functools.partial(_decompose_if, row.decomposes_if, decompose)
-    return table | recurrent.whole_layers(table)
+    return _copies_of_views() | table | recurrent.whole_layers(table)
+
+
+def _copies_of_views() -> dict[Any, Callable[..., Any]]:
+    def copy(view: Any, /, *args: Any, **keywords: Any) -> Any:
+        return pytree.tree_map(lambda x: x.clone(memory_format=torch.contiguous_format), view(*args, **keywords))
+
+    return {
+        getattr(twin, overload): functools.partial(copy, getattr(torch.ops.aten, name))
+        for name in _VIEWS.split()
+        for twin in [getattr(torch.ops.aten, f"{name}_copy")]
+        for overload in twin.overloads()
+        if not getattr(twin, overload)._schema.is_mutable
+    }
 
 
 def _decompose_if(
@@ -76,20 +95,10 @@ def translate(call: Call, args: Sequence[Any], keywords: Mapping[str, Any]) -> A
     arguments = arguments_of(operator, args, keywords)
     if has_complex(call, arguments):
         return translate_complex(call, arguments)
-    if _is_empty(call.result):
+    if is_empty(call.result):
         return pytree.tree_map(lambda x: call.builder.full(x.shape, 0, x.dtype), call.result)
     if not row:
         raise NotImplementedError(
             f"there is no conversion for {str(operator).removeprefix('aten.')}"
         )
     return row(call, arguments)
-
-
-def _is_empty(result: Any) -> bool:
-    """Whether its tensors have constant shapes, and no elements."""
-    return all(
-        isinstance(each, torch.Tensor)
-        and all(type(size) is int for size in each.shape)
-        and 0 in each.shape
-        for each in (result if isinstance(result, list | tuple) and result else [result])
-    )

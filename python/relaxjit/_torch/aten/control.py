@@ -94,6 +94,20 @@ def map_(c: Call, step: Any, xs: Sequence[Any], extra: Sequence[Any], /) -> Any:
     return scan(c, step, [], xs, extra)
 
 
+@translates("higher_order::associative_scan")
+def associative_scan(c: Call, step: Any, xs: Sequence[Any], extra: Sequence[Any], /) -> Any:
+    """In order. Each turn combines the last row of the results with the next, in place."""
+    body, xs = _body(c, step, extra), _lowered(xs)
+
+    def turn(i: Any, *totals: Tensor) -> list[Any]:
+        rows = body(*(x.select(0, i) for x in totals), *(x.select(0, i + 1) for x in xs))
+        pairs = zip(totals, rows, strict=True)
+        return [x.op("overwrite", row.unsqueeze(0), 0, i + 1) for x, row in pairs]
+
+    copies = [c.builder.compute("totals", x.shape, x.at) for x in xs]
+    return _lifted(c.builder.repeat(xs[0].shape[0] - 1, copies, turn), c.result)
+
+
 @translates("higher_order::invoke_subgraph")
 def invoke(c: Call, graph: Any, _name: Any, /, *operands: Any) -> Any:
     return c.walk.inside(c.node, graph, operands)

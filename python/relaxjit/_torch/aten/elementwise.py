@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from ..builder import Scalar, Tensor, is_number, working_dtype
 from .table import Call, translates
@@ -13,13 +14,11 @@ def converted(value: Any, dtype: torch.dtype) -> Any:
     """An operand. A number stays one, and is rounded as PyTorch rounds it."""
     if isinstance(value, Scalar) and not value.is_on_host:
         value = value.tensor()
-    if isinstance(value, Tensor):
+    if isinstance(value, Tensor | Scalar):
         return value.to(dtype)
-    if isinstance(value, Scalar):
-        return value.to(dtype)
-    if value is None or dtype in (torch.float64, torch.int64):
-        return float(value) if dtype.is_floating_point and value is not None else value
-    with torch._subclasses.fake_tensor.unset_fake_temporarily():
+    if value is None or (type(value), dtype) in ((float, torch.float64), (int, torch.int64)):
+        return value
+    with unset_fake_temporarily():
         wide = torch.float64 if isinstance(value, float) else torch.int64
         return torch.tensor(value, dtype=wide, device="cpu").to(dtype).item()
 

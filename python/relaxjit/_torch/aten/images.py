@@ -68,6 +68,11 @@ def grid_sample(
     )
 
 
+@translates("affine_grid_generator")
+def affine_grid(c: Call, theta: Tensor, size: list[Size], aligns: bool, /) -> Any:
+    return theta.op("image.affine_grid", size[2:], aligns).move(1, -1)
+
+
 @translates("cudnn_grid_sampler")
 def cudnn_grid_sample(c: Call, x: Tensor, grid: Tensor, /) -> Any:
     return grid_sample(c, x, grid, 0, 0, True)

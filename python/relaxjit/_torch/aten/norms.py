@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ..builder import Size, Tensor, working_dtype
+from ..graph import is_empty
 from .table import Call, translates
 
 
@@ -83,7 +84,7 @@ def batch_norm(
             "nn.batch_norm", x, weight, bias, *statistics, 1, eps, training=False
         )
         nothing = c.builder.full([0], 0, c.dtype)
-        is_kept = c.result[1].shape != (0,)
+        is_kept = not is_empty(c.result[1])
         kept = [running_mean, lambda: (running_var.wide() + eps).op("rsqrt")]
         return [results[0], *(kept if is_kept else [nothing, nothing]), nothing]
     if running_mean is not None:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ..builder import Size, Tensor
+from ..graph import is_empty
 from .elementwise import promoted
 from .table import Call, translates
 
@@ -107,9 +108,9 @@ def unique(
     asked = {"return_inverse": True, "return_counts": True, "consecutive": "consecutive" in c.name}
     values, inverse, counts = c.builder.op("unique", x, axis=dim, **asked)
     nothing = c.builder.full([0], 0, torch.int64)
-    has_inverse = return_inverse or c.result[1].shape != (0,)
+    has_inverse = return_inverse or not is_empty(c.result[1])
     inverse = inverse.reshape(x.shape) if dim is None else inverse
-    has_counts = return_counts or c.result[-1].shape != (0,)
+    has_counts = return_counts or not is_empty(c.result[-1])
     return [values, inverse if has_inverse else nothing, counts if has_counts else nothing]
 
 
