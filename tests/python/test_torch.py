@@ -240,6 +240,7 @@ def test_operators(function):
         assert_close(compiled(x), function(x))
 
 
-def test_dropout_is_refused():
+@pytest.mark.parametrize("model", [nn.Dropout(), nn.Dropout1d(), nn.AlphaDropout()])
+def test_dropout_is_refused(model):
     with pytest.raises(ValueError, match="is random; call eval"):
-        relaxjit.from_torch(nn.Dropout(), torch.ones(2, 4))
+        relaxjit.from_torch(model, torch.ones(2, 4))

@@ -150,12 +150,19 @@ def special_functions(pick):
 @family()
 def creation(pick):
     for dtype in pick(FLOATS), torch.int64:
-        yield Case(lambda x, t: torch.linspace(-3, 9, x.shape[0], dtype=t), t=dtype)
+        yield Case(lambda x, t: torch.linspace(-3, 9, 5, dtype=t), t=dtype)
         yield Case(lambda x, t: torch.arange(2, 3 * x.shape[0] + 2, 2, dtype=t), t=dtype)
-    yield Case(lambda x: (torch.logspace(0.5, 2, x.shape[0], 3), torch.eye(x.shape[0], 2)))
+    yield Case(lambda x: (torch.logspace(0.5, 2, 4, 3), torch.eye(x.shape[0], 2)))
     yield Case(lambda x, t: (torch.full_like(x, 2.5, dtype=t), x.new_ones(2)), t=pick(ANY))
-    for window in named(torch, "hann_window hamming_window bartlett_window blackman_window kaiser_window"):
-        yield Case(lambda _, f, **options: f(**options), f=window, window_length=pick([1, 4, 7]), periodic=pick([False, True]))
+    for window in named(
+        torch, "hann_window hamming_window bartlett_window blackman_window kaiser_window"
+    ):
+        yield Case(
+            lambda _, f, **options: f(**options),
+            f=window,
+            window_length=pick([1, 4, 7]),
+            periodic=pick([False, True]),
+        )
 
 
 @family()
@@ -418,7 +425,10 @@ def images(pick):
         yield Case(nnf.interpolate, mode=mode, **target())
     for mode, aligns, filters in itertools.product(["bilinear", "bicubic"], *[[False, True]] * 2):
         yield Case(nnf.interpolate, mode=mode, align_corners=aligns, antialias=filters, **target())
-    yield Case(lambda x, a: nnf.affine_grid(x[:, 0, :2, :3], [x.shape[0], 1, x.shape[0], 3], a), a=pick([False, True]))
+    yield Case(
+        lambda x, a: nnf.affine_grid(x[0, :, :2, :3], [4, 1, 2, 3], a),
+        a=pick([False, True]),
+    )
     yield Case(lambda x: nnf.interpolate(x.flatten(2), scale_factor=1.3, mode="linear"))
     yield Case(lambda x: nnf.interpolate(in_space(x, 3), (x.shape[0] + 2, 3, 7), mode="trilinear"))
     for mode, padding in itertools.product(

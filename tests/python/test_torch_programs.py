@@ -212,7 +212,9 @@ def items(x):
     return torch.arange(count), x * top, top + 1, count, count > 2, x.new_full((count, 2), top)
 
 
-@pytest.mark.parametrize("function", [nested_branches, doubling, counting, running, prefixes, masks, items])
+@pytest.mark.parametrize(
+    "function", [nested_branches, doubling, counting, running, prefixes, masks, items]
+)
 def test_control(function):
     shapes = (({0: Dim.DYNAMIC},),)
     program = torch.export.export(Lambda(function), (torch.randn(5, 4),), dynamic_shapes=shapes)
@@ -232,6 +234,13 @@ def test_a_rank_that_would_differ_is_refused():
     assert compiled(torch.ones(3, 1)).shape == (3,)
     with pytest.raises(ValueError, match="squeeze"):
         compiled(torch.ones(1, 1))
+
+
+def test_rows_go_to_their_experts():
+    x, weights = torch.randn(7, 8).bfloat16(), torch.randn(3, 8, 16).bfloat16()
+    ends = torch.tensor([[2, 4, 7], [0, 6, 7]], dtype=torch.int32)
+    compiled = compiled_from(torch._grouped_mm, x, weights, ends[0])
+    assert_close(compiled(x, weights, ends[1]), torch._grouped_mm(x, weights, ends[1]))
 
 
 def test_an_integer_may_vary():

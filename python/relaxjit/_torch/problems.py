@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from torch import fx
 
-from .aten import TrainingError
+from .aten import TrainingError, arguments_of
 from .function import Function
 from .graph import is_dead, is_view, place_of, traced, with_views
 
@@ -56,6 +56,16 @@ def problems_in(graph: fx.GraphModule, caller: str | None = None) -> Iterator[Pr
         yield from [each for inside in graphs for each in problems_in(inside, problem.place)] or [
             problem
         ]
+
+
+def dropouts_in(graph: fx.GraphModule) -> Iterator[Problem]:
+    """Those in training mode, before decomposing has made plain random numbers of them."""
+    graphs = [each for each in graph.modules() if isinstance(each, fx.GraphModule)]
+    for node in (node for each in graphs for node in each.graph.nodes):
+        if "dropout" in getattr(node.target, "__name__", "") and hasattr(node.target, "_schema"):
+            arguments = arguments_of(node.target, node.args, node.kwargs)
+            if arguments.get("p") and arguments.get("train"):
+                yield Problem(node, place_of(node), TrainingError("dropout is random; call eval()"))
 
 
 def as_error(problems: Iterable[Problem]) -> Exception:

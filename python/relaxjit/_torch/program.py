@@ -24,7 +24,7 @@ from .aten import decompositions
 from .aten.recurrent import keeping_layers_whole
 from .function import Function
 from .guards import assumptions, guards_of, only_excludes_0_or_1
-from .problems import REFUSALS, as_error, problems_in
+from .problems import REFUSALS, as_error, dropouts_in, problems_in
 
 _UPDATES = OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKind.USER_INPUT_MUTATION
 
@@ -108,6 +108,8 @@ def _trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> Export
 
 
 def import_program(exported: ExportedProgram) -> Imported:
+    if dropouts := list(dropouts_in(exported.graph_module)):
+        raise as_error(dropouts)
     guards = guards_of(exported)
     with torch.no_grad():
         program = _remove_effect_tokens(exported.run_decompositions(decompositions()))

@@ -32,7 +32,7 @@ from . import (  # noqa: F401
 from .complex_numbers import has_complex, translate_complex
 from .table import Call, TrainingError, arguments_of, translates
 
-__all__ = ["Call", "TrainingError", "decompositions", "translate"]
+__all__ = ["Call", "TrainingError", "arguments_of", "decompositions", "translate"]
 
 # PyTorch can decompose these, but by default does not.
 _ALSO_DECOMPOSED = """
@@ -65,7 +65,9 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 
 def _copies_of_views() -> dict[Any, Callable[..., Any]]:
     def copy(view: Any, /, *args: Any, **keywords: Any) -> Any:
-        return pytree.tree_map(lambda x: x.clone(memory_format=torch.contiguous_format), view(*args, **keywords))
+        return pytree.tree_map(
+            lambda x: x.clone(memory_format=torch.contiguous_format), view(*args, **keywords)
+        )
 
     return {
         getattr(twin, overload): functools.partial(copy, getattr(torch.ops.aten, name))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ..builder import Scalar, Size, Tensor, is_number
-from .elementwise import converted, promoted
+from .elementwise import converted
 from .table import Call, translates
 
 
@@ -58,18 +58,6 @@ def arange(c: Call, *, end: Any, start: Any = 0, step: Any = 1) -> Any:
     if c.dtype == torch.int64:
         start, end, step = (int(x) if isinstance(x, float) else x for x in (start, end, step))
     return c.builder.op("arange", start, end, step, c.dtype)
-
-
-@translates("linspace logspace")
-def linspace(c: Call, start: Any, end: Any, count: Size, /, base: float = 10.0) -> Any:
-    """PyTorch's decomposition would not hold for a count that varies and may be 1."""
-    if c.name == "linspace" and not c.dtype.is_floating_point:
-        start, end = converted(start, c.dtype), converted(end, c.dtype)
-    start, end = (promoted(c, torch.float64, each)[0] for each in (start, end))
-    steps, last = c.builder.arange(count, torch.float64), c.builder.apply("max", count - 1, 1)
-    stride = (end - start) / last
-    values = (steps * 2 < last).choose(start + steps * stride, end - (last - steps) * stride)
-    return values if c.name == "linspace" else c.builder.op("power", base, values)
 
 
 @translates("prims::iota")

@@ -46,6 +46,21 @@ def einsum(c: Call, equation: str, operands: list[Tensor], /, path: Any) -> Any:
     return c.builder.op("einsum", operands, equation.replace(" ", ""))
 
 
+@translates("_grouped_mm")
+def grouped_product(c: Call, x: Tensor, weights: Tensor, /, offs: Any, out_dtype: Any) -> Any:
+    """As a mixture of experts has it: the rows up to each of `offs` go with one of the matrices."""
+    if x.rank != 2 or weights.rank != 3:
+        raise c.refusal("grouping other than that of rows")
+
+    def turn(i: Any, start: Any, result: Tensor) -> list[Any]:
+        end = offs.select(0, i).item()
+        product = x.slice(0, start, end).op("matmul", weights.select(0, i), c.dtype)
+        return [end, result.update("overwrite", product, 0, start)]
+
+    zeros = c.builder.full([x.shape[0], weights.shape[2]], 0, c.dtype)
+    return c.builder.repeat(weights.shape[0], [0, zeros], turn)[1]
+
+
 @translates("_weight_int8pack_mm")
 def product_with_int8(c: Call, x: Tensor, weight: Tensor, scales: Tensor, /) -> Any:
     return x.wide().op("linear", weight.to(working_dtype(c.dtype))) * scales.wide()
