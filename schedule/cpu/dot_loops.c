@@ -118,7 +118,7 @@ rxj_stmts rxj_dot_loops(rxj_cpu_plan *plan) {
     for (int64_t way = 1; way < tile->vectors; way++)
         rxj_accumulate(f, d.sums.at[0], d.sums.at[way], &finish);
     rxj_exprs totals = combine_lanes(&d, d.sums.at[0], &finish);
-    RXJ_PUSH(c, finish, rxj_store_result(f, RXJ_NO_LANES, totals));
+    rxj_push_all(c, &finish, rxj_store_result(f, RXJ_NO_LANES, totals));
     /* A minimum or a maximum that met a NaN is done again, in the written order. */
     if (d.nans) {
         rxj_expr *is_nan = rxj_apply(c, rxj_find_intrinsic("T.isnan"), RXJ_EXPRS(d.nans));

@@ -108,7 +108,7 @@ static bool gains_from_split(rxj_scheduler *s, rxj_cpu_plan *whole) {
         rxj_largest(whole->cycles) < RXJ_ENOUGH_BLOCKS * rxj_cpu_cost.handoff_cycles / 4 ||
         rxj_largest(stage->reduce_axes.at[0]->extent) < RXJ_ENOUGH_BLOCKS)
         return false;
-    return (rxj_is_plain_reduction(stage) && !rxj_order_matters(stage)) ||
+    return (!stage->is_scan && !rxj_order_matters(stage)) ||
            rxj_decline(s->c, &s->declined, "splitting the reduction between cores",
                        "its result depends on its order");
 }
@@ -124,9 +124,14 @@ static struct rxj_cpu_plan *split(rxj_scheduler *s, rxj_cpu_plan *whole) {
         c, rxj_ceil_div(c, outer->extent, rxj_int(c, unit * RXJ_ENOUGH_BLOCKS)), rxj_int(c, unit));
     rxj_expr *first = rxj_mul(c, rxj_use(c, part), size), *results = rxj_count_of(c, f->stage.axes);
     rxj_var *step = rxj_axis_within(c, outer->name, size, rxj_sub(c, outer->extent, first));
-    rxj_buffer *parts =
-        rxj_new_scratch(s, "parts", f->stage.term->dtype, rxj_mul(c, part->extent, results));
     rxj_expr *result = rxj_linearize(c, rxj_uses(c, f->stage.axes), rxj_extents(c, f->stage.axes));
+    rxj_expr *slot = rxj_add(c, rxj_mul(c, rxj_use(c, part), results), result);
+    rxj_exprs partials = {0};
+    RXJ_EACH (total, f->stage.totals) {
+        rxj_buffer *parts =
+            rxj_new_scratch(s, "parts", total->dtype, rxj_mul(c, part->extent, results));
+        RXJ_PUSH(c, partials, rxj_simplify(c, rxj_load(c, parts, RXJ_EXPRS(slot))));
+    }
 
     rxj_flat_stage summed = *f, joined = *f;
     summed.stage.term =
@@ -134,10 +139,8 @@ static struct rxj_cpu_plan *split(rxj_scheduler *s, rxj_cpu_plan *whole) {
     summed.stage.reduce_axes =
         rxj_concat_axes(c, rxj_one_axis(c, step),
                         rxj_axes_without(c, f->stage.reduce_axes, rxj_one_axis(c, outer)));
-    summed.stage.value = rxj_use(c, f->stage.totals.at[0]);
-    summed.target = rxj_simplify(
-        c,
-        rxj_load(c, parts, RXJ_EXPRS(rxj_add(c, rxj_mul(c, rxj_use(c, part), results), result))));
+    summed.stage.value = rxj_from_members(c, rxj_uses(c, f->stage.totals));
+    summed.target = rxj_from_members(c, partials);
     joined.stage.term = summed.target;
     joined.stage.reduce_axes = rxj_one_axis(c, part);
 

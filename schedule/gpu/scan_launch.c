@@ -89,7 +89,7 @@ static rxj_stmt *scan_part(const member *m, rxj_exprs carry) {
     rxj_stmts body = {0};
     rxj_exprs own = rxj_start_partial(f, 1, &body);
     rxj_stmts read = rxj_store_all(c, own, rxj_members_of(c, f->stage.term)),
-              write = rxj_one_stmt(c, rxj_store_result(f, RXJ_NO_LANES, own));
+              write = rxj_store_result(f, RXJ_NO_LANES, own);
     rxj_push_all(c, &body, at_element(m, axis, index, axis->extent, read));
     scan_members(m, own, &body);
     rxj_accumulate(f, own, carry, &body);

@@ -61,11 +61,12 @@ void rxj_accumulate(const rxj_flat_stage *f, rxj_exprs partial, rxj_exprs terms,
                  rxj_store_all(c, partial, rxj_combine(c, f->stage.reducer, so_far, terms)));
 }
 
-rxj_stmt *rxj_store_result(const rxj_flat_stage *f, rxj_lanes lanes, rxj_exprs partial) {
+rxj_stmts rxj_store_result(const rxj_flat_stage *f, rxj_lanes lanes, rxj_exprs partial) {
+    rxj_context *c = f->c;
     lanes.totals = f->stage.totals;
     lanes.partial = partial;
-    return rxj_store(f->c, rxj_vectorize(f->c, f->target, lanes),
-                     rxj_vectorize(f->c, f->stage.value, lanes));
+    return rxj_store_all(c, rxj_members_of(c, rxj_vectorize(c, f->target, lanes)),
+                         rxj_members_of(c, rxj_vectorize(c, f->stage.value, lanes)));
 }
 
 rxj_exprs rxj_reduce_serially(const rxj_flat_stage *f, rxj_lanes lanes, rxj_stmts *out) {
@@ -74,7 +75,7 @@ rxj_exprs rxj_reduce_serially(const rxj_flat_stage *f, rxj_lanes lanes, rxj_stmt
     rxj_stmts step = {0};
     rxj_accumulate(f, partial, rxj_members_of(c, rxj_vectorize(c, f->stage.term, lanes)), &step);
     if (f->stage.is_scan)
-        RXJ_PUSH(c, step, rxj_store_result(f, lanes, partial));
+        rxj_push_all(c, &step, rxj_store_result(f, lanes, partial));
     rxj_push_all(c, out, rxj_serial_nest(c, f->stage.reduce_axes, step));
     return partial;
 }
@@ -83,6 +84,6 @@ rxj_stmts rxj_serial_body(const rxj_flat_stage *f, rxj_lanes lanes) {
     rxj_stmts body = {0};
     rxj_exprs partial = f->stage.term ? rxj_reduce_serially(f, lanes, &body) : RXJ_NO_EXPRS;
     if (!f->stage.is_scan)
-        RXJ_PUSH(f->c, body, rxj_store_result(f, lanes, partial));
+        rxj_push_all(f->c, &body, rxj_store_result(f, lanes, partial));
     return body;
 }

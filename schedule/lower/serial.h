@@ -22,8 +22,8 @@ void rxj_name_operands(rxj_context *c, rxj_reducer *reducer, rxj_exprs *so_far, 
 /* `partial` = `partial` combined with `terms`. */
 void rxj_accumulate(const rxj_flat_stage *f, rxj_exprs partial, rxj_exprs terms, rxj_stmts *out);
 
-/* Stores the stage's value, with `partial` for its totals. */
-rxj_stmt *rxj_store_result(const rxj_flat_stage *f, rxj_lanes lanes, rxj_exprs partial);
+/* Stores the stage's value, with `partial` for its totals. It and the target may be tuples. */
+rxj_stmts rxj_store_result(const rxj_flat_stage *f, rxj_lanes lanes, rxj_exprs partial);
 
 /* Runs the reduction, which may be a scan, and returns its result. */
 rxj_exprs rxj_reduce_serially(const rxj_flat_stage *f, rxj_lanes lanes, rxj_stmts *out);

@@ -30,6 +30,7 @@ static const example on_cpu[] = {
      "if n <= |lanes along the head|else:|lanes along the queries"},
     {X("4000000,"), "return R.sum(x)",
      "threads: tasks part < |reduce one part:|combine the parts:"},
+    {X("1000000,"), "return R.argmax(x)", "reduce one part:|combine the parts:"},
     {X("100,"), "return R.sum(x)", "threads: one", "part"},
     {X("64, 4096"), "return R.argmax(x, axis=1)", "= argmaximum of |threads: tasks i0 < 64|dot: "},
     {X("512, 512"), "return R.cumsum(x, axis=0)", "= running sum of |vector: "},

@@ -331,6 +331,8 @@ static void check_plans(writer *w) {
     size_t position = (size_t)(w->example - examples);
     check_matrix(w, matrices[position % 2]);
     check_matrix(w, matrices[2 + (position / 2 % 2)]);
+    if (rxj_is(default_target, "cpu")) /* where it takes this much to be split */
+        check_matrix(w, (matrix){1, 100003});
 }
 
 static void run(rxj_context *c, void *data) {
