@@ -1,4 +1,5 @@
 /* TIR's intrinsics. */
+#include "codegen/host/cuda.h"
 #include "codegen/nvptx/nvptx.h"
 
 /* By the width or more, a shift leaves only the sign, as in numpy. */
@@ -121,6 +122,8 @@ LLVMValueRef rxj_emit_intrinsic(rxj_emitter *e, rxj_expr *call) {
         return rxj_emit_dot(e, call);
     if (id == RXJ_CHECKED_INDEX)
         return checked_index(e, call);
+    if (id == RXJ_LIBRARY_MATMUL)
+        return rxj_emit_library_matmul(e, call);
     if (id == RXJ_WILL_LOAD)
         return will_load(e, call);
     if (id == RXJ_BREAK || id == RXJ_CONTINUE)

@@ -321,6 +321,7 @@ static DLDataType declared_type(rxj_intrinsic_id id, rxj_exprs args) {
     case RXJ_ATOMIC:
     case RXJ_SHUFFLE: return args.at[1]->dtype;
     case RXJ_ACTIVE_MASK: return RXJ_UINT32;
+    case RXJ_LIBRARY_MATMUL: return RXJ_BOOL;
     case RXJ_TO_TF32: return RXJ_FLOAT32;
     default: return RXJ_VOID;
     }

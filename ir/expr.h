@@ -183,6 +183,7 @@ typedef enum rxj_intrinsic_id {
     RXJ_BARRIER,
     RXJ_WARP_BARRIER,
     RXJ_FENCE,
+    RXJ_LIBRARY_MATMUL, /* offers a product to cuBLASLt; writes through its first two addresses */
 } rxj_intrinsic_id;
 
 typedef enum rxj_intrinsic_trait {

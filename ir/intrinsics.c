@@ -152,6 +152,7 @@ static const rxj_intrinsic intrinsics[] = {
     {.name = "T.cuda.cta_sync", .id = RXJ_BARRIER, .traits = LOCKSTEP},
     {.name = "T.cuda.warp_sync", .id = RXJ_WARP_BARRIER, .traits = LOCKSTEP},
     {.name = "T.cuda.thread_fence", .id = RXJ_FENCE, .traits = GPU},
+    {.name = "T.library_matmul", .id = RXJ_LIBRARY_MATMUL, .arity = 28, .traits = RXJ_IMPURE},
 };
 
 const rxj_intrinsic *rxj_intrinsic_at(size_t index) {

@@ -138,12 +138,14 @@ typedef struct write_finder {
 } write_finder;
 
 /* Data that is passed to an intrinsic may be written there. A matrix call writes only its first
- * operand. */
+ * operand, and the library's product only its first two. */
 static bool find_passed_data(rxj_expr *e, void *data) {
     write_finder *f = data;
-    if (rxj_is_matrix_call(e)) {
+    size_t written = rxj_is_intrinsic(e, RXJ_LIBRARY_MATMUL) ? 2 : rxj_is_matrix_call(e);
+    if (written) {
         for (size_t i = 0; i < e->args.count; i++)
-            rxj_walk(i && rxj_pointee(e->args.at[i]) ? rxj_pointee(e->args.at[i]) : e->args.at[i],
+            rxj_walk(i >= written && rxj_pointee(e->args.at[i]) ? rxj_pointee(e->args.at[i])
+                                                                : e->args.at[i],
                      find_passed_data, f);
         return false;
     }

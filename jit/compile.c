@@ -95,11 +95,16 @@ static const rxj_library *load(rxj_context *c, loaded *self, rxj_objects objects
 /* Before any compiling, so that a machine without a GPU is told at once. */
 static void find_gpu(rxj_context *c, rxj_config *config) {
     rxj_cudart cuda;
-    int device = config->device, capability = 0;
+    int device = config->device, capability = 0, multiprocessors = 0;
     rxj_status status = rxj_load_cudart(&cuda);
     status = status ? status : rxj_find_device(&cuda, &device, &capability);
+    status = status ? status
+                    : RXJ_CUDA(&cuda, cudaDeviceGetAttribute, &multiprocessors,
+                               RXJ_CUDA_MULTIPROCESSORS, device);
     if (status)
         rxj_throw(c, status);
+    if (!config->multiprocessors)
+        config->multiprocessors = multiprocessors;
     if (!*config->arch)
         snprintf(config->arch, sizeof config->arch, "%s", rxj_cuda_arch_for(c, capability));
 }

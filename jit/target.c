@@ -65,6 +65,8 @@ const rxj_machine *rxj_describe_machine(rxj_context *c, const rxj_config *config
     machine->capability = strtol(rxj_chosen_arch(config) + strlen("sm_"), NULL, 10);
     machine->allows_tf32 = config->tf32;
     machine->quantizes_data = config->quantize_data;
+    machine->library_takes = (rxj_products)config->cublas;
+    machine->multiprocessors = config->multiprocessors;
     machine->forbids_winograd = !config->winograd;
     return machine;
 }

@@ -26,6 +26,7 @@ rxj_config rxj_config_or_default(const rxj_config *config) {
                                  .fuse = true,
                                  .in_place = true,
                                  .winograd = true,
+                                 .cublas = true,
                                  .memory_limit = -1,
                                  .device = -1,
                                  .cache_limit = -1};
@@ -211,6 +212,17 @@ static rxj_status set_threads(rxj_config *config, const option *row, const char 
     return NULL;
 }
 
+static rxj_status set_multiprocessors(rxj_config *config, const option *row, const char *key,
+                                      const char *value) {
+    (void)row;
+    int64_t count = 0;
+    const char *rest = read_number(value, &count);
+    if (!rest || *rest || count < 1 || count > INT16_MAX)
+        return rxj_error(RXJ_ERROR_ARGUMENT, "%s is from 1 to %d, not '%s'", key, INT16_MAX, value);
+    config->multiprocessors = count;
+    return NULL;
+}
+
 static rxj_status set_cache(rxj_config *config, const option *row, const char *key,
                             const char *value) {
     (void)row;
@@ -262,6 +274,8 @@ static const option options[] = {
     {"relaxjit.extern", add_extern},
     {"relaxjit.enqueues", add_enqueuer},
     {"relaxjit.graphs", CHOICE(graphs, NO_OR_YES, "regions", "branches")},
+    {"relaxjit.cublas", CHOICE(cublas, NO_OR_YES, "always")},
+    {"relaxjit.multiprocessors", set_multiprocessors},
     {"relaxjit.tf32", CHOICE(tf32, NO_OR_YES)},
     {"relaxjit.dependent_launch", CHOICE(dependent_launch, NO_OR_YES)},
     {"relaxjit.planner", CHOICE(planner, "arena", "tokens", "none")},
@@ -302,6 +316,7 @@ const char *rxj_config_text(rxj_context *c, const rxj_config *config) {
     rxj_string text = {0};
     rxj_appendf(c, &text, "%s %s %s %" PRId64, config->arch, config->triple, config->cpu,
                 config->memory_limit);
+    rxj_appendf(c, &text, " %" PRId64, config->multiprocessors);
     for (const option *row = options; row < options + RXJ_COUNT(options); row++)
         if (row->choices[0])
             rxj_appendf(c, &text, " %d", *(const int *)((const char *)config + row->member));

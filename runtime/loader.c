@@ -73,6 +73,9 @@ static rxj_status link_library(rxj_executable *executable, const rxj_packed *fun
     RXJ_TRY(rxj_read_manifest(executable, &needs));
     RXJ_TRY(require_features(needs.cpu_features));
     RXJ_TRY(needs.cuda ? rxj_load_cudart(&needs.cuda->cuda) : NULL);
+    for (size_t i = 0; needs.cuda && i < needs.imports.count; i++)
+        if (strcmp(needs.imports.at[i], "rxj_rt_matmul") == 0)
+            rxj_load_cublaslt(&needs.cuda->cuda, &needs.cuda->cublaslt);
     RXJ_TRY(fill_imports(executable->library, needs.imports,
                          needs.cuda ? needs.cuda->cuda : (rxj_cudart){0}));
     rxj_packed *packed = rxj_table_alloc(executable, needs.packed.count, sizeof *packed);

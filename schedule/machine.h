@@ -14,6 +14,9 @@ typedef enum rxj_dot_feature {
     RXJ_BFDOT = 1 << 5,
 } rxj_dot_feature;
 
+/* Which products are offered to cuBLASLt. */
+typedef enum rxj_products { RXJ_NO_PRODUCTS, RXJ_LARGE_PRODUCTS, RXJ_ALL_PRODUCTS } rxj_products;
+
 typedef struct rxj_machine {
     bool is_gpu;
     int64_t vector_bytes, vector_registers;
@@ -21,6 +24,8 @@ typedef struct rxj_machine {
     int64_t capability;         /* of a GPU: 90 for sm_90 */
     bool allows_tf32, forbids_winograd, quantizes_data;
     unsigned dots;
+    rxj_products library_takes;
+    int64_t multiprocessors; /* of a GPU, or 0 for those of a typical one */
 } rxj_machine;
 
 /* On a T.parallel loop: the fewest iterations that are worth handing to another thread. */

@@ -88,7 +88,7 @@ def parse_resources(log: str) -> dict[str, Resources]:
 def relaxjit(options: argparse.Namespace, command: str, flags: Sequence[str]) -> list[str]:
     """The command line, with those of `flags` that the user gave."""
     given = (word for flag in flags for value in vars(options)[flag] for word in (flag, value))
-    target = ("--target", "cuda", "--arch", options.arch)
+    target = ("--target", "cuda", "--arch", options.arch, "--config", "relaxjit.cublas=false")
     return [str(options.build / "relaxjit"), command, options.module, *target, *given]
 
 

@@ -50,7 +50,7 @@ static LLVMValueRef as_word(rxj_emitter *e, LLVMValueRef value) {
     return LLVMBuildZExtOrBitCast(e->b, value, e->i64, "");
 }
 
-/* The words of an rxj_accesses, for a launch whose `inputs` these are. */
+/* The words of an rxj_device_accesses, for a launch whose `inputs` these are. */
 static rxj_values accesses_of(rxj_emitter *e, rxj_kernel *kernel, rxj_stmt *nest, rxj_vars inputs) {
     rxj_context *c = e->c;
     rxj_map written = rxj_written_data(c, rxj_one_stmt(c, nest)), buffers = {0};

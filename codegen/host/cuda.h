@@ -42,3 +42,7 @@ LLVMValueRef rxj_constant_data(rxj_emitter *e, const DLTensor *constant);
 
 /* Where the constant numbered `index` is on the host. */
 LLVMValueRef rxj_host_constant(rxj_emitter *e, size_t index);
+
+/* ---- In a kernel's own function (matmul.c) ---- */
+
+LLVMValueRef rxj_emit_library_matmul(rxj_emitter *e, rxj_expr *call);

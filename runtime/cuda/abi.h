@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/abi.h"
-#include "runtime/cuda/cudart.h"
+#include "runtime/cuda/cublaslt.h"
 
 /* The first device functions of every module. Like all, they take the fault word first. */
 enum {
@@ -30,18 +30,45 @@ typedef struct rxj_launch {
 } rxj_launch;
 
 /* Memory that a command may read, or also write. */
-typedef struct rxj_access {
+typedef struct rxj_device_access {
     const void *data;
     int64_t bytes, is_written;
-} rxj_access;
+} rxj_device_access;
 
 enum { RXJ_TOUCHES_ANYTHING = -1 };
 
 /* What follows a launch's arguments for rxj_rt_queue_kernel. */
-typedef struct rxj_accesses {
+typedef struct rxj_device_accesses {
     int64_t count; /* or RXJ_TOUCHES_ANYTHING */
-    rxj_access at[];
-} rxj_accesses;
+    rxj_device_access at[];
+} rxj_device_accesses;
+
+/* A batch of matrices within a tensor. `room` counts the elements from `data` to that tensor's end,
+ * and the strides are by batch, by row and by column. */
+typedef struct rxj_matrix {
+    char *data;
+    int64_t room, dtype_code, dtype_bits;
+    int64_t strides[3];
+} rxj_matrix;
+
+enum {
+    RXJ_MATMUL_RESULT,
+    RXJ_MATMUL_LEFT,
+    RXJ_MATMUL_RIGHT,
+    RXJ_MATMUL_BIAS,
+    RXJ_MATMUL_ADDEND,
+    RXJ_MATMUL_MATRICES
+};
+
+/* result = left * right + bias + addend, summed in float32. Those two may have no data. */
+typedef struct rxj_matmul {
+    char *workspace;
+    int64_t workspace_bytes;
+    rxj_matrix matrices[RXJ_MATMUL_MATRICES];
+    int64_t batch, rows, columns, depth;
+    int64_t least_work; /* in multiply-adds: a smaller product is declined */
+    int64_t has_relu, allows_tf32;
+} rxj_matmul;
 
 /* What cudaLaunchKernelExC takes. */
 typedef struct rxj_ready_launch {
@@ -55,6 +82,7 @@ typedef struct rxj_ready_launch {
 /* What the loader finds in the host code, and says about it. */
 typedef struct rxj_cuda_code {
     rxj_cudart cuda;
+    rxj_cublaslt cublaslt;         /* zeroed, unless the code offers it products and it is there */
     int32_t (*open)(rxj_env *env); /* loads the PTX; allocates the arena and fills the constants */
     int32_t (*wait)(rxj_env *env, int64_t site); /* runs the queue, and waits for the stream */
     const char *const *kernel_names;
@@ -81,6 +109,9 @@ int32_t rxj_rt_prepare(rxj_env *env, const rxj_launch *launch, const rxj_ready_l
 /* These queue a launch: one that may touch anything, or one that its accesses follow. */
 int32_t rxj_rt_queue(rxj_env *env, const rxj_launch *launch);
 int32_t rxj_rt_queue_kernel(rxj_env *env, const rxj_launch *launch);
+
+/* Offers a product to cuBLASLt. Unless it is taken, the caller launches kernels of its own. */
+int32_t rxj_rt_matmul(rxj_env *env, const rxj_matmul *product, int32_t *is_taken);
 
 /* As rxj_rt_packed, for a function that only enqueues work: that joins the queue. */
 int32_t rxj_rt_queue_packed(rxj_env *env, int64_t index, const char *where, const rxj_value *args,

@@ -80,6 +80,7 @@ static rxj_status take_library(void *library, rxj_cudart *out) {
                            MAJOR_AND_MINOR(OLDEST_VERSION));
     RXJ_TRY(require_device(out, version));
     RXJ_TRY(rxj_cuda_status(out, code, "cudaRuntimeGetVersion", NULL));
+    out->version = version;
     return find_driver_functions(out);
 }
 

@@ -121,6 +121,7 @@ typedef struct rxj_cudart {
 #undef RXJ_MEMBER
     const char *(*cudaGetErrorName)(unsigned);
     const char *(*cudaGetErrorString)(unsigned);
+    int version; /* 12080 is 12.8 */
 } rxj_cudart;
 
 /* Succeeds only if there are a library, a driver and a device; else says which is missing. */

@@ -1,5 +1,7 @@
 #include "runtime/cuda/gpu.h"
 
+#include "runtime/cuda/matmul.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +26,7 @@ static rxj_status acquire(rxj_gpu *gpu, void *stream, size_t fault_bytes) {
     gpu->own_stream = chosen;
     gpu->owns_stream = !stream;
     rxj_gpu_rest(gpu);
+    RXJ_TRY(rxj_open_matmuls(gpu));
     RXJ_TRY(RXJ_CUDA(cuda, cudaHostAlloc, (void **)&gpu->fault, fault_bytes, RXJ_CUDA_MAPPED));
     gpu->fault->number = 0;
     return RXJ_CUDA(cuda, cudaHostGetDevicePointer, (void **)&env->fault, gpu->fault, 0);
@@ -64,6 +67,7 @@ static void release(rxj_gpu *gpu) {
     rxj_env *env = gpu->env;
     rxj_status_release(rxj_enter_context(cuda, gpu->context, &gpu->callers_context));
     rxj_drop_graphs(gpu);
+    rxj_close_matmuls(gpu);
     if (env->block)
         rxj_status_release(RXJ_CUDA(cuda, cudaFree, env->block));
     if (env->library)
@@ -108,7 +112,7 @@ const rxj_launch *rxj_copy_launch(rxj_gpu *gpu, void *to, const void *from, int6
 /* A kernel's node can take any addresses and any size later, which a copy's node cannot. */
 static rxj_status queue_copy(rxj_gpu *gpu, void *to, const void *from, int64_t bytes) {
     const rxj_launch *launch = rxj_copy_launch(gpu, to, from, bytes, 0);
-    const rxj_access accesses[] = {{to, bytes, true}, {from, bytes, false}};
+    const rxj_device_access accesses[] = {{to, bytes, true}, {from, bytes, false}};
     rxj_command head = {RXJ_COPY_COMMAND, RXJ_COUNT(accesses), rxj_launch_bytes(launch)};
     return rxj_push_command(&gpu->queue, &head, accesses, launch);
 }

@@ -28,6 +28,7 @@ typedef struct rxj_gpu {
     const char *last_kernel;
     rxj_queue queue;
     struct rxj_cached_graph *graphs; /* the last one used comes first */
+    struct rxj_matmuls *matmuls;     /* NULL without cuBLASLt */
 
     rxj_cuda_stream own_stream; /* the instance's; `env` has that of the use in progress */
     bool owns_stream;

@@ -108,7 +108,7 @@ static rxj_status build(rxj_gpu *gpu, int64_t site, bool may_branch, cached_grap
 
 /* Sets `*is_stale` if the graph cannot be made to do what the queue does. */
 static rxj_status update(rxj_gpu *gpu, cached_graph *cached, bool *is_stale) {
-    bool has_moved[MOST_BRANCHING_NODES];
+    bool has_moved[MOST_BRANCHING_NODES] = {0};
     const rxj_command *wanted = gpu->queue.first;
     for (size_t i = 0; i < gpu->queue.count && !*is_stale; i++, wanted = rxj_next_command(wanted)) {
         rxj_command *held = cached->nodes[i].command;

@@ -1,4 +1,5 @@
 /* The functions that the CUDA target's host code calls. */
+#include "runtime/cuda/matmul.h"
 #include "runtime/instance.h"
 
 int32_t rxj_rt_check_cuda(rxj_env *env, unsigned code, const char *call, const char *subject) {
@@ -33,18 +34,29 @@ int32_t rxj_rt_prepare(rxj_env *env, const rxj_launch *launch, const rxj_ready_l
     return rxj_report(rxj_instance_of(env), status);
 }
 
-static int32_t queue_kernel(rxj_env *env, const rxj_launch *launch, const rxj_accesses *accesses) {
+static int32_t queue_kernel(rxj_env *env, const rxj_launch *launch,
+                            const rxj_device_accesses *accesses) {
     rxj_command head = {RXJ_KERNEL_COMMAND, (int32_t)accesses->count, rxj_launch_bytes(launch)};
     rxj_queue *queue = &note_launch(env, launch)->queue;
     return rxj_report(rxj_instance_of(env), rxj_push_command(queue, &head, accesses->at, launch));
 }
 
 int32_t rxj_rt_queue(rxj_env *env, const rxj_launch *launch) {
-    return queue_kernel(env, launch, &(rxj_accesses){RXJ_TOUCHES_ANYTHING});
+    return queue_kernel(env, launch, &(rxj_device_accesses){RXJ_TOUCHES_ANYTHING});
 }
 
 int32_t rxj_rt_queue_kernel(rxj_env *env, const rxj_launch *launch) {
     return queue_kernel(env, launch, (const void *)(launch->arguments + launch->argument_count));
+}
+
+int32_t rxj_rt_matmul(rxj_env *env, const rxj_matmul *product, int32_t *is_taken) {
+    rxj_gpu *gpu = rxj_instance_of(env)->gpu;
+    bool takes = false;
+    rxj_status status = rxj_offer_matmul(gpu, product, &takes);
+    gpu->launched += takes;
+    gpu->last_kernel = takes ? "cublasLtMatmul" : gpu->last_kernel;
+    *is_taken = takes;
+    return rxj_report(rxj_instance_of(env), status);
 }
 
 /* Its state is its own, so there is no telling what it touches. */

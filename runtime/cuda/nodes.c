@@ -1,5 +1,7 @@
 #include "runtime/cuda/nodes.h"
 
+#include "runtime/cuda/matmul.h"
+
 #include <string.h>
 
 /* ---- Kernels ---- */
@@ -45,20 +47,44 @@ static rxj_status update_kernel(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *
 
 /* ---- Others' work, as a graph within the graph ---- */
 
+/* The caller drops `*out` in any case. */
+static rxj_status make_child(rxj_gpu *gpu, const rxj_command *command, rxj_cuda_graph *out) {
+    if (command->kind == RXJ_CAPTURED_COMMAND) {
+        *out = rxj_captured_graph(command);
+        return NULL;
+    }
+    RXJ_TRY(rxj_lend_stream(gpu, true));
+    rxj_status status = rxj_enqueue_matmul(gpu, rxj_operands_of(command), gpu->lent_stream);
+    return rxj_first_error(status, rxj_reclaim_stream(gpu, out));
+}
+
+/* A node has its own copy. The queue destroys a graph that it holds. */
+static rxj_status drop_child(rxj_gpu *gpu, const rxj_command *command, rxj_cuda_graph child) {
+    return child && command->kind != RXJ_CAPTURED_COMMAND
+               ? RXJ_CUDA(gpu->cuda, cudaGraphDestroy, child)
+               : NULL;
+}
+
 static rxj_status add_child(rxj_gpu *gpu, rxj_cuda_graph graph, rxj_gpu_node *node) {
-    const rxj_cuda_graph *child = rxj_operands_of(node->command);
-    return RXJ_CUDA(gpu->cuda, cudaGraphAddChildGraphNode, &node->handle, graph, NULL, 0, *child);
+    rxj_cuda_graph child = NULL;
+    rxj_status status = make_child(gpu, node->command, &child);
+    if (!status)
+        status =
+            RXJ_CUDA(gpu->cuda, cudaGraphAddChildGraphNode, &node->handle, graph, NULL, 0, child);
+    return rxj_first_error(status, drop_child(gpu, node->command, child));
 }
 
 /* CUDA refuses a child whose nodes or edges are other than they were. */
 static rxj_status update_child(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *node,
                                bool *is_stale) {
-    const rxj_cuda_graph *child = rxj_operands_of(node->command);
-    rxj_status refusal =
-        RXJ_CUDA(gpu->cuda, cudaGraphExecChildGraphNodeSetParams, exec, node->handle, *child);
+    rxj_cuda_graph child = NULL;
+    rxj_status status = make_child(gpu, node->command, &child);
+    rxj_status refusal = status ? NULL
+                                : RXJ_CUDA(gpu->cuda, cudaGraphExecChildGraphNodeSetParams, exec,
+                                           node->handle, child);
     *is_stale = refusal != NULL;
     rxj_status_release(refusal);
-    return NULL;
+    return rxj_first_error(status, drop_child(gpu, node->command, child));
 }
 
 /* ---- Any node ---- */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool accesses_conflict(const rxj_access *a, const rxj_access *b) {
+static bool accesses_conflict(const rxj_device_access *a, const rxj_device_access *b) {
     int64_t distance = (intptr_t)b->data - (intptr_t)a->data;
     return (a->is_written || b->is_written) &&
            rxj_max(distance, 0) < rxj_min(distance + b->bytes, a->bytes);
@@ -17,8 +17,8 @@ bool rxj_commands_conflict(const rxj_command *a, const rxj_command *b) {
     return a->access_count == RXJ_TOUCHES_ANYTHING || b->access_count == RXJ_TOUCHES_ANYTHING;
 }
 
-rxj_status rxj_push_command(rxj_queue *queue, const rxj_command *head, const rxj_access *accesses,
-                            const void *operands) {
+rxj_status rxj_push_command(rxj_queue *queue, const rxj_command *head,
+                            const rxj_device_access *accesses, const void *operands) {
     size_t needed = queue->bytes + rxj_command_bytes(head);
     if (needed > queue->capacity) {
         rxj_command *grown = realloc(queue->first, 2 * needed);
@@ -40,9 +40,9 @@ rxj_status rxj_push_command(rxj_queue *queue, const rxj_command *head, const rxj
 rxj_status rxj_clear_queue(rxj_queue *queue, const rxj_cudart *cuda) {
     rxj_status status = NULL;
     for (const rxj_command *command = queue->first; queue->count; queue->count--) {
-        const rxj_cuda_graph *graph = rxj_operands_of(command);
         if (command->kind == RXJ_CAPTURED_COMMAND)
-            status = rxj_first_error(status, RXJ_CUDA(cuda, cudaGraphDestroy, *graph));
+            status = rxj_first_error(status,
+                                     RXJ_CUDA(cuda, cudaGraphDestroy, rxj_captured_graph(command)));
         command = rxj_next_command(command);
     }
     queue->bytes = 0;

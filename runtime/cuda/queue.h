@@ -7,6 +7,7 @@
 typedef enum rxj_command_kind {
     RXJ_KERNEL_COMMAND,   /* its operands are an rxj_launch */
     RXJ_COPY_COMMAND,     /* the same, of the copy kernel */
+    RXJ_MATMUL_COMMAND,   /* an rxj_matmul, for cuBLASLt */
     RXJ_CAPTURED_COMMAND, /* an rxj_cuda_graph of a host's work, such as a collective */
 } rxj_command_kind;
 
@@ -14,15 +15,20 @@ typedef struct rxj_command {
     int32_t kind;
     int32_t access_count; /* or RXJ_TOUCHES_ANYTHING */
     size_t operand_bytes;
-    rxj_access accesses[]; /* followed by the operands, which are whole words */
+    rxj_device_access accesses[]; /* followed by the operands, which are whole words */
 } rxj_command;
 
 static inline size_t rxj_access_bytes(const rxj_command *command) {
-    return command->access_count > 0 ? (size_t)command->access_count * sizeof(rxj_access) : 0;
+    return command->access_count > 0 ? (size_t)command->access_count * sizeof(rxj_device_access)
+                                     : 0;
 }
 
 static inline const void *rxj_operands_of(const rxj_command *command) {
     return (const char *)command->accesses + rxj_access_bytes(command);
+}
+
+static inline rxj_cuda_graph rxj_captured_graph(const rxj_command *command) {
+    return *(const rxj_cuda_graph *)rxj_operands_of(command);
 }
 
 static inline size_t rxj_command_bytes(const rxj_command *command) {
@@ -43,8 +49,8 @@ typedef struct rxj_queue {
 } rxj_queue;
 
 /* Appends `head`, with copies of what it counts. */
-rxj_status rxj_push_command(rxj_queue *queue, const rxj_command *head, const rxj_access *accesses,
-                            const void *operands);
+rxj_status rxj_push_command(rxj_queue *queue, const rxj_command *head,
+                            const rxj_device_access *accesses, const void *operands);
 
 /* Empties it, and destroys the graphs that it holds. */
 rxj_status rxj_clear_queue(rxj_queue *queue, const rxj_cudart *cuda);

@@ -236,7 +236,7 @@ static rxj_expr *check_expr(rxj_context *c, rxj_expr *e, void *data) {
                    e->kind == RXJ_OR;
     if (chooses && rxj_contains(e, RXJ_LOAD))
         return check_choice(c, k, e);
-    if (rxj_is_intrinsic(e, RXJ_WILL_LOAD))
+    if (rxj_is_intrinsic(e, RXJ_WILL_LOAD) || rxj_is_intrinsic(e, RXJ_LIBRARY_MATMUL))
         return e;
     if (rxj_is_matrix_call(e) && k->phase == SCHEDULED && k->has_threads) /* so it is well formed */
         return check_matrix_call(c, k, e);

@@ -6,24 +6,25 @@
 
 /* Rates are those of one multiprocessor. */
 typedef struct rxj_gpu_costs {
-    double bytes_per_cycle;      /* from global memory */
-    double fmas_per_cycle;       /* without tensor cores */
-    double step_cycles;          /* to wait for a tile, however small it is */
-    double launch_cycles;        /* for one more kernel */
-    int64_t full_device_threads; /* with a vector in flight each, they cover memory's latency */
-    int64_t steps_to_split;      /* of a thread: fewer take less time than another launch */
-    int64_t steps_of_a_part;     /* fewer would not pay for writing the part's result */
+    double bytes_per_cycle;  /* from global memory */
+    double fmas_per_cycle;   /* without tensor cores */
+    double step_cycles;      /* to wait for a tile, however small it is */
+    double launch_cycles;    /* for one more kernel */
+    int64_t threads_to_fill; /* with a vector in flight each, they cover memory's latency */
+    int64_t steps_to_split;  /* of a thread: fewer take less time than another launch */
+    int64_t steps_of_a_part; /* fewer would not pay for writing the part's result */
 } rxj_gpu_costs;
 
 extern const rxj_gpu_costs rxj_gpu_cost;
 
 int64_t rxj_multiprocessors(const rxj_machine *machine);
+int64_t rxj_full_device_threads(const rxj_machine *machine);
 
 /* The shared memory that a block can have on any such device. */
 int64_t rxj_shared_bytes(const rxj_machine *machine);
 
 /* Into how many parts to split the work of `threads`, if each has `steps` to take. */
-int64_t rxj_parts_for(int64_t threads, int64_t steps);
+int64_t rxj_parts_for(const rxj_machine *machine, int64_t threads, int64_t steps);
 
 enum {
     RXJ_VECTOR_BYTES = 16, /* the most that a thread moves at once */

@@ -34,7 +34,7 @@ static rxj_gpu_builder *const builders[] = {
 
 rxj_stmts rxj_build_for_gpu(rxj_gpu_plan *plan) {
     rxj_context *c = plan->f.c;
-    rxj_stmts launches = builders[plan->scheme](plan);
+    rxj_stmts launches = plan->library ? (rxj_stmts){0} : builders[plan->scheme](plan);
     if (plan->then)
         rxj_push_all(c, &launches, rxj_build_for_gpu(plan->then));
     if (!plan->when)

@@ -173,10 +173,25 @@ static rxj_gpu_plan *plan_tiles(rxj_scheduler *s, const rxj_stage *stage, rxj_fl
     return plan;
 }
 
+/* `library` may be NULL. */
+static rxj_gpu_plan *with_library(rxj_scheduler *s, const rxj_library_matmul *library,
+                                  rxj_gpu_plan *ours) {
+    if (!library)
+        return ours;
+    struct rxj_gpu_plan *epilogue =
+        library->epilogue ? plan_map(s, with_axes_joined(*library->epilogue)) : NULL;
+    if (epilogue)
+        epilogue->purpose = "finish its sums";
+    return RXJ_NEW(s->c, struct rxj_gpu_plan, RXJ_GPU_LIBRARY, .f = ours->f, .threads = 1,
+                   .library = library, .then = epilogue,
+                   .when = rxj_library_call(s->c, s->machine, library), .otherwise = ours);
+}
+
 /* One token would fill only one of a tile's rows, so it gets a matrix-vector product. */
-static rxj_gpu_plan *with_one_row_variant(rxj_scheduler *s, rxj_gpu_plan *many) {
+static rxj_gpu_plan *with_one_row_variant(rxj_scheduler *s, const rxj_gemm *gemm,
+                                          rxj_gpu_plan *many) {
     for (size_t side = 0; side < RXJ_SIDES; side++) {
-        rxj_vars axes = many->gemm->sides[side].axes;
+        rxj_vars axes = gemm->sides[side].axes;
         if (symbolic_axes(s->c, axes).count == axes.count)
             return as_variant(plan_reduction(s, for_one_row(&many->f, axes)), axes, many);
     }
@@ -200,8 +215,9 @@ rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage) {
     rxj_flat_stage f;
     rxj_gemm *gemm = rxj_is_contraction(stage) ? rxj_read_gemm(s, stage, &f) : NULL;
     if (gemm) {
-        rxj_gpu_plan *plan = plan_tiles(s, stage, f, gemm);
-        return slides_window(s->c, stage) ? plan : with_one_row_variant(s, plan);
+        const rxj_library_matmul *library = rxj_plan_library_matmul(s, gemm, &f);
+        rxj_gpu_plan *plan = with_library(s, library, plan_tiles(s, stage, f, gemm));
+        return slides_window(s->c, stage) ? plan : with_one_row_variant(s, gemm, plan);
     }
     f = rxj_flatten_stage(s, stage);
     if (rxj_is_attention(stage))

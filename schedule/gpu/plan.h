@@ -1,7 +1,7 @@
 /* How a GPU computes a stage. Making a plan builds no loops, and building them decides nothing. */
 #pragma once
 
-#include "schedule/gpu/gemm.h"
+#include "schedule/gpu/library.h"
 #include "schedule/gpu/teams.h"
 
 typedef enum rxj_gpu_scheme {
@@ -11,6 +11,7 @@ typedef enum rxj_gpu_scheme {
     RXJ_GPU_SCAN,      /* a team scans each part of a row */
     RXJ_GPU_GEMM,      /* a block for each tile of a matrix product */
     RXJ_GPU_ATTENTION, /* a block for each tile of queries, which runs over the keys */
+    RXJ_GPU_LIBRARY,   /* cuBLASLt, if it takes the product when `when` offers it */
 } rxj_gpu_scheme;
 
 /* The squares of a map that reads along one axis and writes along another. */
@@ -41,6 +42,8 @@ struct rxj_gpu_plan {
     rxj_transpose transpose;
     const rxj_gemm *gemm;   /* for attention, the weights times the values */
     const rxj_gemm *scores; /* and its queries times its keys */
+
+    const rxj_library_matmul *library;
 
     rxj_teams teams;
     RXJ_VEC(rxj_sweep) statistics;

@@ -112,8 +112,8 @@ static rxj_teams choose_scan_teams(const rxj_flat_stage *f) {
                    rxj_one_lane(f->c)};
     t.members = t.are_interleaved ? 1 : rxj_next_power_of_two(length, RXJ_WARP_THREADS);
     t.per_block = RXJ_BLOCK_THREADS / t.members;
-    t.parts =
-        rxj_min(rxj_parts_for(rows * t.members, length / t.members), MAX_EARLIER_PARTS * t.members);
+    t.parts = rxj_min(rxj_parts_for(f->machine, rows * t.members, length / t.members),
+                      MAX_EARLIER_PARTS * t.members);
     return t;
 }
 

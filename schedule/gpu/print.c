@@ -80,19 +80,30 @@ static void print_attention(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         rxj_line(&p->script, "split: %d parts of the keys", (int)plan->part->extent->integer);
 }
 
+static void print_library(rxj_stage_printer *p, const rxj_library_matmul *m) {
+    rxj_line(&p->script, "rows: %s", rxj_axes_text(p, m->rows));
+    rxj_line(&p->script, "columns: %s", rxj_axes_text(p, m->columns));
+    rxj_line(&p->script, "writes: the %s%s%s%s; workspace: %d MiB", m->epilogue ? "sums" : "result",
+             m->matrices[RXJ_MATMUL_BIAS].first ? ", with a bias" : "",
+             m->matrices[RXJ_MATMUL_ADDEND].first ? ", with an addend" : "",
+             m->has_relu ? ", with a relu" : "", (int)(m->workspace->shape.at[0]->integer >> 20));
+}
+
 static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     if (plan->purpose)
         rxj_line(&p->script, "%s:", plan->purpose);
     p->script.indent += plan->purpose != NULL;
     rxj_expr *blocks = rxj_count_of(plan->f.c, plan->grid);
-    rxj_line(&p->script, "launch: %s %s of %d %s", rxj_formula_text(p, blocks),
-             rxj_is_int(blocks, 1) ? "block" : "blocks", (int)plan->threads,
-             plan->threads > 1 ? "threads" : "thread");
+    if (!plan->library)
+        rxj_line(&p->script, "launch: %s %s of %d %s", rxj_formula_text(p, blocks),
+                 rxj_is_int(blocks, 1) ? "block" : "blocks", (int)plan->threads,
+                 plan->threads > 1 ? "threads" : "thread");
     switch (plan->scheme) {
     case RXJ_GPU_THREADS: print_threads(p, plan); break;
     case RXJ_GPU_TRANSPOSE: print_transpose(p, &plan->transpose); break;
     case RXJ_GPU_TEAMS:
     case RXJ_GPU_SCAN: print_teams(p, plan); break;
+    case RXJ_GPU_LIBRARY: print_library(p, plan->library); break;
     case RXJ_GPU_GEMM: print_gemm(p, plan->gemm); break;
     case RXJ_GPU_ATTENTION: print_attention(p, plan); break;
     }
@@ -106,7 +117,8 @@ void rxj_print_gpu_plan(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         print_launch(p, plan);
         return;
     }
-    rxj_line(&p->script, "if %s:", rxj_formula_text(p, plan->when));
+    rxj_line(&p->script,
+             "if %s:", plan->library ? "cuBLASLt takes it" : rxj_formula_text(p, plan->when));
     p->script.indent++;
     print_launch(p, plan);
     p->script.indent--;

@@ -100,11 +100,11 @@ static int64_t row_length(const rxj_flat_stage *f, const rxj_teams *t) {
 
 /* Up to a warp needs only shuffles, so a team is larger only for a reason, and only while each
  * member keeps two vectors. */
-static void size_adjacent_teams(rxj_teams *t, int64_t length) {
+static void size_adjacent_teams(const rxj_machine *machine, rxj_teams *t, int64_t length) {
     int64_t rows = count_of(t->rows);
     t->members = rxj_next_power_of_two(length, RXJ_WARP_THREADS);
     while (t->members < MAX_MEMBERS && 4 * t->members <= length &&
-           (rows * t->members < rxj_gpu_cost.full_device_threads ||
+           (rows * t->members < rxj_full_device_threads(machine) ||
             length > t->members * rxj_gpu_cost.steps_to_split))
         t->members *= 2;
     t->per_block = rxj_next_power_of_two(rows, RXJ_BLOCK_THREADS / t->members);
@@ -151,8 +151,10 @@ rxj_teams rxj_choose_teams(const rxj_flat_stage *f) {
     if (t.are_interleaved)
         size_interleaved_teams(&t, length, operand->dtype);
     else
-        size_adjacent_teams(&t, length);
-    t.parts = stage->term ? rxj_parts_for(count_of(t.rows) * t.members, length / t.members) : 1;
+        size_adjacent_teams(f->machine, &t, length);
+    t.parts = stage->term
+                  ? rxj_parts_for(f->machine, count_of(t.rows) * t.members, length / t.members)
+                  : 1;
     t.unrolled_steps = MAX_UNROLLED_TERMS / count_of(t.reused);
     return t;
 }

@@ -53,7 +53,8 @@ static bool touches(rxj_context *c, rxj_stmts stmts, rxj_stmt *declaration) {
 }
 
 static bool needs_device(const scope *s, rxj_expr *e) {
-    return e && (rxj_contains(e, RXJ_LOAD) || rxj_varies(&s->on_device, e));
+    return e && ((rxj_contains(e, RXJ_LOAD) && !rxj_is_intrinsic(e, RXJ_LIBRARY_MATMUL)) ||
+                 rxj_varies(&s->on_device, e));
 }
 
 /* Those of the scope's private buffers that `stmts` use. */

@@ -63,7 +63,7 @@ START_TEST(a_library_that_the_driver_refuses_gives_way_to_an_older_one) {
     setenv(_i ? "CONDA_PREFIX" : "CUDA_HOME", root, true);
     snprintf(command, sizeof command,
              "cd %s && mkdir lib && cp \"$RELAXJIT_CUDART\" lib/libcudart.so.12", root);
-    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
+    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c,*-command-processor) */
     unsetenv("RELAXJIT_CUDART");
     setenv("STANDIN_VERSION", "12080", true);
     standin_set_machine((standin_machine){true, 1, 13000, 90, 1 << 30, 12080});
@@ -72,7 +72,7 @@ START_TEST(a_library_that_the_driver_refuses_gives_way_to_an_older_one) {
     EXPECT_CALLS(cudaMalloc, 0);
     stop(&r);
     snprintf(command, sizeof command, "rm -r %s", root);
-    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c) */
+    ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c,*-command-processor) */
 }
 END_TEST
 
@@ -91,6 +91,34 @@ START_TEST(the_architecture_follows_the_device) {
     else
         EXPECT_ERROR(status, "the code is for sm_90a, which CUDA device 0");
     stop_on_gpu(&r);
+}
+END_TEST
+
+/* One long sum is split over as many blocks as fill the device. */
+static long instructions_of_a_sum(int capability, const char *multiprocessors) {
+    static float zeros[1 << 20];
+    standin_machine machine = standin_get_machine();
+    machine.compute_capability = capability;
+    standin_set_machine(machine);
+    rxj_config *config = config_with("relaxjit.target", "cuda");
+    EXPECT_OK(rxj_config_set(config, "relaxjit.arch", "sm_80"));
+    if (multiprocessors)
+        EXPECT_OK(rxj_config_set(config, "relaxjit.multiprocessors", multiprocessors));
+    runner r =
+        start(parse_module(
+                  "@R.function\ndef main(x: R.Tensor((1048576,), 'float32')):\n return R.sum(x)\n"),
+              config);
+    clear_counts();
+    EXPECT_FLOATS(call(&r, "main", ARGS(TENSOR(F32, zeros, 1 << 20))), 0);
+    stop_on_gpu(&r);
+    return standin_get_counters(NULL).instructions;
+}
+
+/* The stand-in's sm_87 has 16. */
+START_TEST(grids_follow_the_devices_multiprocessors) {
+    long found = instructions_of_a_sum(87, NULL);
+    ck_assert_int_eq(found, instructions_of_a_sum(80, "16"));
+    ck_assert_int_ne(found, instructions_of_a_sum(80, NULL));
 }
 END_TEST
 
@@ -327,6 +355,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_architecture_follows_the_device, 0, 5);
     tcase_add_test(tests, an_instance_stays_on_its_device_and_leaves_the_callers_current);
     tcase_add_loop_test(tests, a_library_that_the_driver_refuses_gives_way_to_an_older_one, 0, 2);
+    tcase_add_test(tests, grids_follow_the_devices_multiprocessors);
     tcase_add_test(tests, no_context_is_made_on_another_device);
     tcase_add_test(tests, weights_are_shared_in_place_and_on_one_device);
     tcase_add_test(tests, idle_blocks_go_before_memory_runs_out);

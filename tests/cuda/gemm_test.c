@@ -345,8 +345,36 @@ START_TEST(its_lowered_form_reads_back) {
 }
 END_TEST
 
+/* The others have a factor that is not a strided matrix of floats, or are empty. */
+static bool suits_library(const product *p) {
+    DLDataType dtype = dtype_of(p);
+    bool is_grouped = p->term && strstr(p->term, "f // 8");
+    return (!p->term || is_grouped) && dtype.code != kDLInt && dtype.bits <= 32 &&
+           !strstr(p->sizes, "k0") && !strstr(p->sizes, "m0") && !strstr(p->sizes, "m1 ") &&
+           !strchr(p->a, 'h');
+}
+
+/* Every other one goes through the lowered form, and has tensors that are aligned to their
+ * elements. */
+START_TEST(cublaslt_gives_the_same) {
+    const product *p = &products[_i];
+    rxj_config *config = config_for(p, 80);
+    rxj_module *module = module_of(p);
+    rxj_text text = {0};
+    EXPECT_OK(rxj_config_set(config, "relaxjit.cublas", "always"));
+    EXPECT_OK(rxj_module_emit(module, "tir", config, &text));
+    expect_as_on_cpu(p, _i % 2 ? parse_module(text.data) : module_of(p), config, _i % 2);
+    EXPECT_CALLS(cublasLtMatmul, suits_library(p));
+    rxj_text_release(&text);
+    rxj_module_release(module);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_product_is_right_and_wastes_no_traffic, 0, 2 * PRODUCTS);
+    for (int i = 0; i < PRODUCTS; i++)
+        if (HAS_CUBLASLT && (suits_library(&products[i]) || i % 3 == 0))
+            tcase_add_loop_test(tests, cublaslt_gives_the_same, i, i + 1);
     for (int i = 0; i < PRODUCTS; i++)
         if (products[i].is_coalesced)
             tcase_add_loop_test(tests, its_tensors_may_be_aligned_only_to_their_elements, i, i + 1);

@@ -6,6 +6,12 @@
 
 #include <cuda_runtime_api.h>
 
+#if __has_include(<cublasLt.h>)
+#define HAS_CUBLASLT true
+#else
+#define HAS_CUBLASLT false
+#endif
+
 #define CUDA_OK(call) ck_assert_int_eq(call, cudaSuccess)
 
 /* Since the counts were cleared. */
@@ -33,6 +39,7 @@ static inline void expect_nothing_live(void) {
                   "events, %ld libraries",
                   live.allocations, live.host_allocations, live.streams, live.graphs,
                   live.graph_execs, live.events, live.libraries);
+    ck_assert_int_eq(live.descriptors, 0);
 }
 
 static inline void stop_on_gpu(runner *r) {

@@ -15,6 +15,10 @@ set_target_properties(standin PROPERTIES OUTPUT_NAME cudart SOVERSION ${cuda_maj
 target_link_options(standin PRIVATE LINKER:-z,nodelete
   INTERFACE LINKER:--enable-new-dtags LINKER:--no-as-needed)
 
+# It is cuBLASLt too, where that has a header.
+add_custom_command(TARGET standin POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+  libcudart.so.${cuda_major} ${PROJECT_BINARY_DIR}/tests/libcublasLt.so.${cuda_major})
+
 # An instruction is a loop over 32 lanes, which should become a few vector instructions. Its
 # rounding is the one that the PTX asks for, so nothing may be fused.
 target_compile_options(standin PRIVATE -O3 -fopenmp-simd -fno-math-errno -ffp-contract=off)

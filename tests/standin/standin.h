@@ -22,7 +22,8 @@ typedef struct standin_machine {
 /* What has been made and not released. Allocations and bytes are cudaMalloc's. */
 typedef struct standin_live {
     long allocations, bytes, host_allocations, streams, events, graphs, graph_execs, libraries;
-    long contexts; /* a bit for each device that has one */
+    long descriptors; /* cuBLASLt's, with its handles */
+    long contexts;    /* a bit for each device that has one */
 } standin_live;
 
 /* A request is one instruction of one warp. Memory serves it in whole sectors. */

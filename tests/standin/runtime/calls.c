@@ -54,12 +54,16 @@ bool begin_call(const char *name, call_kind kind) {
     return !call_failure;
 }
 
+cudaError_t end_library_call(cudaError_t result) {
+    result = call_failure ? call_failure : result;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
 cudaError_t end_call(cudaError_t result) {
-    if (call_failure)
-        result = call_failure;
+    result = end_library_call(result);
     if (result && result != cudaErrorNotReady)
         last_error = result;
-    pthread_mutex_unlock(&lock);
     return result;
 }
 
@@ -155,6 +159,8 @@ static standin_live count_live(void) {
                          .graphs = count_handles(GRAPH),
                          .graph_execs = count_handles(GRAPH_EXEC),
                          .libraries = count_handles(LIBRARY),
+                         .descriptors = count_handles(LT_HANDLE) + count_handles(LT_LAYOUT) +
+                                        count_handles(LT_OPERATION) + count_handles(LT_PREFERENCE),
                          .contexts = made_contexts()};
     count_memory(&live);
     return live;

@@ -49,6 +49,10 @@ void *find_object(const void *handle, handle_kind kind) {
         [GRAPH] = {"a graph", "the graph has been destroyed"},
         [NODE] = {"a node", "the node's graph has been destroyed"},
         [GRAPH_EXEC] = {"an executable graph", "the executable graph has been destroyed"},
+        [LT_HANDLE] = {"a cuBLASLt handle", "the cuBLASLt handle has been destroyed"},
+        [LT_LAYOUT] = {"a matrix layout", "the matrix layout has been destroyed"},
+        [LT_OPERATION] = {"a matmul descriptor", "the matmul descriptor has been destroyed"},
+        [LT_PREFERENCE] = {"a matmul preference", "the matmul preference has been destroyed"},
     };
     size_t index = (uintptr_t)handle - first_handle;
     if (index >= entries.count || entries.items[index].kind != kind) {

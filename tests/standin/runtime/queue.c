@@ -56,6 +56,7 @@ static cudaError_t run_work(const work_item *work) {
     switch (work->kind) {
     case LAUNCH: return run_launch(&work->launch);
     case TRANSFER: return run_transfer(&work->transfer);
+    case MATMUL: return run_matmul(&work->matmul);
     case RECORD: run_record(work->event, work->ticket); return cudaSuccess;
     default: return cudaSuccess;
     }

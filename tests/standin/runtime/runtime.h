@@ -6,6 +6,7 @@
 
 #pragma GCC visibility push(default)
 #include <cuda_runtime_api.h>
+#include <library_types.h>
 #pragma GCC visibility pop
 
 #include <pthread.h>
@@ -32,6 +33,7 @@ typedef enum call_kind {
 
 bool begin_call(const char *name, call_kind kind);
 cudaError_t end_call(cudaError_t result);
+cudaError_t end_library_call(cudaError_t result); /* which leaves the last error as it is */
 bool call_is_failing(void);
 
 /* Reports a broken rule, and returns `error`. */
@@ -83,7 +85,19 @@ size_t shared_opt_in_bytes(void);
 
 /* ---- handles.c ---- */
 
-typedef enum handle_kind { STREAM, EVENT, LIBRARY, KERNEL, GRAPH, NODE, GRAPH_EXEC } handle_kind;
+typedef enum handle_kind {
+    STREAM,
+    EVENT,
+    LIBRARY,
+    KERNEL,
+    GRAPH,
+    NODE,
+    GRAPH_EXEC,
+    LT_HANDLE,
+    LT_LAYOUT,
+    LT_OPERATION,
+    LT_PREFERENCE
+} handle_kind;
 
 /* A handle is a number that is never used again, so a stale one is always found out. Retiring it
  * passes the object to `destroy`, if there is one. */
@@ -122,7 +136,28 @@ typedef struct transfer_work {
     int value;
 } transfer_work;
 
-typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD, CHILD } work_kind;
+/* It lies by columns. */
+typedef struct matrix {
+    const void *data;
+    cudaDataType type;
+    int64_t rows, columns, leading;
+    int32_t batch;
+    int64_t batch_stride;
+} matrix;
+
+size_t element_bytes(const matrix *m);
+
+/* D = alpha op(A) op(B) + beta C + bias */
+typedef struct matmul_work {
+    matrix a, b, c, d;
+    float alpha, beta;
+    const void *bias;
+    void *workspace;
+    size_t workspace_bytes;
+    bool transposes_a, transposes_b, has_relu, rounds_to_tf32, splits_in_output_type;
+} matmul_work;
+
+typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD, CHILD, MATMUL } work_kind;
 
 /* One entry of a stream, or one node of a graph. */
 typedef struct work_item {
@@ -130,6 +165,7 @@ typedef struct work_item {
     launch_work launch;
     transfer_work transfer;
     const void *event;
+    matmul_work matmul;
     VECTOR(struct work_item)
     children; /* a graph within a graph, in an order that its edges allow */
 
@@ -203,6 +239,7 @@ cudaError_t prepare_launch(const struct cudaKernelNodeParams *request, work_item
 
 cudaError_t run_launch(const launch_work *launch);
 cudaError_t run_transfer(const transfer_work *transfer);
+cudaError_t run_matmul(const matmul_work *w);
 void run_record(const void *handle, uint64_t ticket);
 
 /* ---- graph.c ---- */
