@@ -161,6 +161,11 @@ static rxj_expr *evaluate(folder *f, rxj_expr *e) {
     return has_floats ? fold_floats(c, e, args) : fold_integers(c, e, args);
 }
 
+rxj_expr *rxj_fold_number(rxj_context *c, rxj_expr *e) {
+    rxj_expr *folded = evaluate(&(folder){&(rxj_definition){c}}, e);
+    return folded ? folded : e;
+}
+
 static bool run(folder *f, rxj_stmts stmts);
 
 static bool run_loop(folder *f, rxj_stmt *loop) {

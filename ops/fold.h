@@ -17,5 +17,8 @@ typedef struct rxj_folded {
  * rxj_folded. NULL if an operand is not known, or if the call leaves anything to run time. */
 const rxj_folded *rxj_fold_operator(rxj_context *c, rxj_expr *call, const rxj_map *known);
 
+/* A scalar expression as a constant, if that can be worked out. Else it stays as it is. */
+rxj_expr *rxj_fold_number(rxj_context *c, rxj_expr *e);
+
 /* `value` if it is a small constant or among `known`, and else NULL. */
 const rxj_folded *rxj_known_tensor(rxj_context *c, rxj_expr *value, const rxj_map *known);

@@ -1,7 +1,8 @@
 """Speaks with Kokoro, from its published ONNX file: python speak.py [PHONEMES [VOICE.bin]]
 
 The model is compiled once, for any number of phonemes. It works out itself how long each lasts. A
-voice is a file from the repository's folder voices/; without one the style is neutral.
+voice is a file from the repository's folder voices/; without one the style is all zeros, which
+the model was not trained on.
 """
 
 import json
@@ -36,7 +37,7 @@ def inputs_for(phonemes: str, voice: str | None) -> dict[str, Any]:
 def write_wav(path: Path, samples: Any) -> None:
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
+        file.writeframes((samples / abs(samples).max(initial=1) * 32767).astype("<i2").tobytes())
 
 
 def require_close(what: str, found: Any, expected: Any, tolerance: float) -> None:

@@ -2,6 +2,7 @@
 #include "import/onnx/converter.h"
 
 #include "ir/script/syntax.h"
+#include "ops/fold.h"
 
 typedef struct parsed {
     rxj_syntax *syntax;
@@ -111,7 +112,7 @@ static rxj_expr *evaluate_member(const evaluator *v, rxj_syntax *node) {
 
 static rxj_expr *on_numbers(rxj_conversion *n, const char *text, rxj_exprs numbers) {
     rxj_expr *e = rxj_formula(n->d, text, numbers);
-    return rxj_is_integer(e->dtype) ? rxj_simplify_index(n->c, e) : rxj_simplify(n->c, e);
+    return rxj_is_integer(e->dtype) ? rxj_simplify_index(n->c, e) : rxj_simplify(n->c, rxj_fold_number(n->c, e));
 }
 
 static rxj_expr *evaluate_unary(const evaluator *v, rxj_syntax *node) {

@@ -2,6 +2,7 @@
 #include "import/onnx/operators/attention.h"
 
 #include "import/onnx/families.h"
+#include "ops/fold.h"
 
 rxj_expr *rxj_onnx_split_heads(rxj_conversion *n, rxj_expr *tensor, rxj_expr *heads) {
     if (tensor && (rxj_onnx_dims(n->m, tensor).count != 3 || rxj_bounds(heads, NULL).high < 1))
@@ -24,6 +25,10 @@ rxj_expr *rxj_onnx_distances(rxj_conversion *n, const rxj_onnx_attention *a, rxj
                     a->q, offset, a->k);
 }
 
+rxj_expr *rxj_onnx_usual_scale(rxj_conversion *n, rxj_expr *depth) {
+    return rxj_fold_number(n->c, RXJ_FORMULA(n->d, "1 / sqrt(float64(depth))", depth));
+}
+
 /* With a head for each of the queries'. */
 static rxj_expr *shared(rxj_conversion *n, const rxj_onnx_attention *a, rxj_expr *tensor) {
     if (rxj_onnx_dims(n->m, tensor).count != 4 || rxj_onnx_dims(n->m, a->q).count != 4)
@@ -41,7 +46,7 @@ static rxj_expr *scaled_products(rxj_conversion *n, const rxj_onnx_attention *a)
     DLDataType working = rxj_working_dtype(rxj_onnx_dtype(n->m, a->q));
     return RXJ_EMIT(n, "matmul(rows, permute_dims(columns, [0, 1, 3, 2]), type) * factor", a->q,
                     keys, a->dtype ? a->dtype : rxj_onnx_text(n, rxj_dtype_name(working)),
-                    a->scale ? a->scale : RXJ_FORMULA(n->d, "1 / sqrt(float64(depth))", depth));
+                    a->scale ? a->scale : rxj_onnx_usual_scale(n, depth));
 }
 
 static rxj_expr *weighted_values(rxj_conversion *n, const rxj_onnx_attention *a,

@@ -20,6 +20,9 @@ typedef struct rxj_onnx_attended {
 
 rxj_onnx_attended rxj_onnx_attend(rxj_conversion *n, const rxj_onnx_attention *a);
 
+/* What scales the products of this many features, if the node has no say. */
+rxj_expr *rxj_onnx_usual_scale(rxj_conversion *n, rxj_expr *depth);
+
 /* From (batch, position, all heads' features), and back. NULL stays NULL. */
 rxj_expr *rxj_onnx_split_heads(rxj_conversion *n, rxj_expr *tensor, rxj_expr *heads);
 rxj_expr *rxj_onnx_join_heads(rxj_conversion *n, rxj_expr *tensor);

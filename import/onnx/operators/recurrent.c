@@ -1,5 +1,6 @@
 /* Recurrent layers. */
 #include "import/onnx/families.h"
+#include "import/onnx/operators/attention.h"
 #include "import/onnx/operators/loops.h"
 
 /* Layout 1 has the batch first. */
@@ -113,7 +114,7 @@ static rxj_expr *linear_attention(rxj_conversion *n) {
                         (rxj_onnx_turn){.state = RXJ_EXPRS(start)}, attend_to_token, &all);
     rxj_expr *factor = rxj_onnx_real_arg(n, "scale") != 0
                            ? rxj_onnx_arg(n, "scale")
-                           : RXJ_FORMULA(n->d, "rsqrt(size)", dims->args.at[2]);
+                           : rxj_onnx_usual_scale(n, dims->args.at[2]);
     return RXJ_OUTPUTS(
         n,
         RXJ_EMIT(
