@@ -21,6 +21,8 @@ rxj_onnx_argument *rxj_onnx_find_argument(rxj_conversion *n, const char *name) {
 /* ---- Sorting what a node has ---- */
 
 static rxj_expr *default_of(rxj_conversion *n, const char *text) {
+    if (rxj_is_one_of(text, "True False"))
+        return rxj_int(n->c, *text == 'T');
     return strchr("-0123456789", *text) ? rxj_formula(n->d, text, RXJ_NO_EXPRS)
                                         : rxj_onnx_text(n, text);
 }
@@ -89,6 +91,8 @@ static void require_like_default(rxj_conversion *n, const rxj_onnx_argument *arg
                       kind == RXJ_INT     ? "an integer"
                       : kind == RXJ_FLOAT ? "a float"
                                           : "a string");
+    if (rxj_is_one_of(argument->fallback, "True False") && (uint64_t)argument->value->integer > 1)
+        rxj_onnx_fail(n->m, "the attribute %s must be 0 or 1", argument->name);
 }
 
 static void sort_attributes(rxj_conversion *n, rxj_onnx_attributes attributes) {

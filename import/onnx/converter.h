@@ -23,7 +23,7 @@ typedef const struct rxj_onnx_row {
     const char *name; /* with its domain, unless that is ONNX's own */
     /* "x w bias?", or "first rest*". An input takes the place of an attribute of its name. */
     const char *inputs;
-    const char *attributes; /* "to axis=1 mode=linear scale?" */
+    const char *attributes; /* "to axis=1 keepdims=True mode=linear scale?" */
     /* Returns the output, or an RXJ_FIELDS of several. */
     rxj_expr *(*convert)(rxj_conversion *n);
     const char *formula; /* the whole translation, or else something for `convert` */

@@ -112,7 +112,8 @@ static rxj_expr *evaluate_member(const evaluator *v, rxj_syntax *node) {
 
 static rxj_expr *on_numbers(rxj_conversion *n, const char *text, rxj_exprs numbers) {
     rxj_expr *e = rxj_formula(n->d, text, numbers);
-    return rxj_is_integer(e->dtype) ? rxj_simplify_index(n->c, e) : rxj_simplify(n->c, rxj_fold_number(n->c, e));
+    return rxj_is_integer(e->dtype) ? rxj_simplify_index(n->c, e)
+                                    : rxj_simplify(n->c, rxj_fold_number(n->c, e));
 }
 
 static rxj_expr *evaluate_unary(const evaluator *v, rxj_syntax *node) {

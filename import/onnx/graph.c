@@ -108,7 +108,8 @@ static void translate(rxj_context *c, void *data) {
         if (*node->output.at[i] && (i >= outputs.count || !outputs.at[i]))
             rxj_onnx_fail(m, "its output %s is not supported",
                           rxj_onnx_shown(c, node->output.at[i]));
-        define(m, s->scope, node->output.at[i], (named){i < outputs.count ? outputs.at[i] : NULL});
+        define(m, s->scope, node->output.at[i],
+               (named){i < outputs.count ? rxj_onnx_with_short_dims(m, outputs.at[i]) : NULL});
     }
 }
 

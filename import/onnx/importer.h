@@ -23,6 +23,7 @@ typedef struct rxj_importer {
     rxj_map formulas; /* text to its syntax */
     rxj_map surveyed; /* node to its rxj_onnx_meaning */
     rxj_table functions;
+    rxj_exprs long_dims; /* in turn: one, and the symbol that stands for it from then on */
     size_t depth, nodes_left;
     rxj_string errors;
     size_t error_count;
@@ -59,6 +60,10 @@ rxj_exprs rxj_onnx_integers_in(rxj_importer *m, rxj_expr *value);
 /* With a new symbol for each that is neither a number nor a symbol, so that what is made of such
  * sizes does not repeat how they came about. */
 rxj_exprs rxj_onnx_named_sizes(rxj_importer *m, rxj_exprs sizes);
+
+/* The same for those dims of a node's output that have grown long. Each operator may repeat its
+ * input's dims in its own, so a chain of them would double their length at each step. */
+rxj_expr *rxj_onnx_with_short_dims(rxj_importer *m, rxj_expr *value);
 
 /* ---- The file's tensors (tensors.c) ---- */
 
@@ -109,6 +114,10 @@ rxj_exprs rxj_onnx_run_graph(rxj_importer *m, const rxj_onnx_scope *outer,
 /* Those of its inputs. */
 typedef RXJ_VEC(const rxj_onnx_value_info *) rxj_onnx_value_infos;
 rxj_onnx_value_infos rxj_onnx_true_inputs(rxj_context *c, const rxj_onnx_graph *graph);
+
+/* Moves a node ahead only if an earlier one needs it. A circle stays, and is refused later.
+ * (order.c) */
+void rxj_onnx_sort_nodes(rxj_context *c, rxj_onnx_nodes nodes);
 
 /* ---- What is wrong with nodes whatever their inputs (survey.c) ---- */
 

@@ -108,6 +108,7 @@ static void survey_node(rxj_importer *m, const rxj_onnx_node *node, const rxj_on
 
 static void survey_nodes(rxj_importer *m, rxj_onnx_nodes nodes, const rxj_onnx_opsets *opsets,
                          size_t depth) {
+    rxj_onnx_sort_nodes(m->c, nodes);
     RXJ_EACH (node, nodes)
         survey_node(m, node, opsets, depth);
 }

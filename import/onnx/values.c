@@ -8,7 +8,7 @@
 #include "ir/walk.h"
 #include "ops/fold.h"
 
-enum { MAX_NAME_BYTES = 200 };
+enum { MAX_NAME_BYTES = 200, MAX_DIM_NODES = 48 };
 
 void rxj_onnx_fail(rxj_importer *m, const char *format, ...) {
     va_list args;
@@ -157,4 +157,30 @@ rxj_exprs rxj_onnx_named_sizes(rxj_importer *m, rxj_exprs sizes) {
     RXJ_EACH (size, sizes)
         RXJ_PUSH(c, named, size->args.count ? rxj_write_size(&m->writer, size) : size);
     return named;
+}
+
+/* A symbol that a branch or a loop defines ends with it, so it is not kept. */
+static rxj_expr *symbol_for(rxj_importer *m, rxj_expr *dim) {
+    for (size_t i = 0; i < m->long_dims.count; i += 2)
+        if (rxj_compare(m->long_dims.at[i], dim) == 0)
+            return m->long_dims.at[i + 1];
+    rxj_expr *symbol = rxj_fresh_symbol(m->c, true);
+    if (m->depth == 1) {
+        RXJ_PUSH(m->c, m->long_dims, dim);
+        RXJ_PUSH(m->c, m->long_dims, symbol);
+    }
+    return symbol;
+}
+
+rxj_expr *rxj_onnx_with_short_dims(rxj_importer *m, rxj_expr *value) {
+    if (!value || value->kind != RXJ_VAR)
+        return value;
+    rxj_exprs dims = rxj_onnx_dims(m, value);
+    bool has_changed = false;
+    for (size_t i = 0; i < dims.count; i++)
+        if (rxj_node_count(dims.at[i]) > MAX_DIM_NODES) {
+            dims.at[i] = symbol_for(m, dims.at[i]);
+            has_changed = true;
+        }
+    return has_changed ? rxj_write_match(&m->writer, value, dims) : value;
 }

@@ -290,6 +290,33 @@ def test_arithmetic_on_shapes_takes_no_kernel(tmp_path):
     assert "(n * 2, m, 3)" in text
 
 
+def test_a_long_chain_of_sizes_stays_short():
+    steps = "".join(
+        f"""pooled{i} = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(x{i})
+        cut{i} = Slice(pooled{i}, start, end, axis)
+        x{i + 1} = Concat<axis = 2>(cut{i}, pooled{i})
+        """
+        for i in range(24)
+    )
+    model = parse(f"""
+        g (float[1, 1, n] x0) => (float[1, 1, m] x24)
+        <int64[1] start = {{-5}}, int64[1] end = {{-1}}, int64[1] axis = {{2}}> {{ {steps} }}""")
+    assert_agrees(model, [X[None, :1]], [X[None, :1, :3]])
+
+
+def test_nodes_in_any_order_but_a_circle():
+    text = """
+        g (float[n] x, bool flag) => (float[n] y) {
+            y = If(flag)<then_branch = t () => (float[n] z) { z = Add(b, a) },
+                         else_branch = e () => (float[n] z) { z = Identity(x) }>
+            b = Exp(a)
+            a = Neg(%s)
+        }"""
+    assert_agrees(parse(text % "x"), [X[0], True])
+    with pytest.raises(ValueError, match="no input, initializer or earlier node gives"):
+        compiled(parse(text % "b"))
+
+
 def test_functions_take_attributes_and_have_defaults():
     model = parse("""
         g (float[n] x) => (float[n] a, float[n] b) {

@@ -220,6 +220,9 @@ def test_norms_and_losses():
     fused = {"oracle": by_runtime, "outputs": [1, 0, 0, 1], "epsilon": 1e-3}
     g.add("com.microsoft.SkipLayerNormalization", x, x[0], row, -row, row / 2, **fused)
     g.add("com.microsoft.SkipSimplifiedLayerNormalization", x, x * x, row, **fused)
+    ids, tables = g.rng.integers(0, 2, (3, 2, 4), "int32"), map(Stored, g.tensor([3, 5, 8]))
+    inputs = *ids[:2], *tables, Stored(row), Stored(-row), -np.sort(-ids[2])
+    g.add("com.microsoft.EmbedLayerNormalization", *inputs, oracle=by_runtime, outputs=3)
     g.add("SimplifiedLayerNormalization", x, row, oracle=by_runtime, axis=-1)
     for name, inputs in ("Gelu", []), ("BiasGelu", [row]), ("FastGelu", [row]), ("QuickGelu", []):
         g.add(f"com.microsoft.{name}", x, *inputs, oracle=by_runtime)
@@ -295,7 +298,8 @@ def test_images_and_signals():
     for mode in ["nearest", "linear", "cubic"] * 3:
         x = g.tensor([1, 2, *g.between(3, 6, 2)])
         options = {"mode": mode, "coordinate_transformation_mode": g.pick(*maps), "axes": [2, 3]}
-        if mode == "nearest":
+        if mode == "nearest":  # where a tie depends on how the reference rounds, it proves nothing
+            options["coordinate_transformation_mode"] = g.pick(*maps[2:])
             options["nearest_mode"] = g.pick("round_prefer_floor", "round_prefer_ceil", "floor")
         else:
             options |= {"antialias": g.pick(0, 1), "exclude_outside": g.pick(0, 1)}

@@ -209,12 +209,12 @@ static rxj_expr *rotary_embedding(rxj_conversion *n) {
 
 rxj_onnx_row rxj_onnx_attention_rows[] = {
     {"Attention", "q k v mask? past_key? past_value? nonpad_kv_seqlen?",
-     "q_num_heads=0 kv_num_heads=0 scale? is_causal=0 left_window_size=-1 right_window_size=-1 "
+     "q_num_heads=0 kv_num_heads=0 scale? is_causal=False left_window_size=-1 right_window_size=-1 "
      "softcap=0.0 softmax_precision? qk_matmul_output_mode=0",
      attention},
     {"ai.onnx.preview.FlexAttention", "q k v", "scale? softmax_precision? score_mod? prob_mod?",
      flex_attention},
     {"RotaryEmbedding", "x cos_cache sin_cache positions?",
-     "num_heads=0 rotary_embedding_dim=0 interleaved=0", rotary_embedding},
+     "num_heads=0 rotary_embedding_dim=0 interleaved=False", rotary_embedding},
     {0},
 };

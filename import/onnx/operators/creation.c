@@ -129,7 +129,7 @@ static rxj_expr *draw(rxj_conversion *n) {
                     rxj_onnx_dtype_arg(n, "dtype", like ? rxj_onnx_emit(n, "x.dtype") : NULL));
 }
 
-#define WINDOW "periodic=1 output_datatype=1"
+#define WINDOW "periodic=True output_datatype=1"
 #define UNIFORM                                                                                    \
     "low=0.0 high=1.0 seed?", draw,                                                                \
         "random.uniform(dims, seed=mixed, dtype=type, low=low, high=high)"

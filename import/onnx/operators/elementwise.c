@@ -85,7 +85,7 @@ rxj_onnx_row rxj_onnx_elementwise_rows[] = {
     BINARY("Sub", "a - b"),
     BINARY("Mul", "a * b"),
     BINARY("Div", "a / b"),
-    {"Mod", "a b", "fmod=0", .formula = "mod(a, b) if fmod else a % b"},
+    {"Mod", "a b", "fmod=False", .formula = "mod(a, b) if fmod else a % b"},
     {"Pow", "x y", .convert = power},
     {"Max", "first rest*", .convert = combine_all, "maximum(a, b)"},
     {"Min", "first rest*", .convert = combine_all, "minimum(a, b)"},
@@ -102,7 +102,7 @@ rxj_onnx_row rxj_onnx_elementwise_rows[] = {
     BINARY("Xor", "logical_xor(a, b)"),
     UNARY("Not", "logical_not"),
     UNARY("IsNaN", "isnan"),
-    {"IsInf", "x", "detect_negative=1 detect_positive=1",
+    {"IsInf", "x", "detect_negative=True detect_positive=True",
      .formula = "(isinf(x) if detect_negative else x == inf) if detect_positive else "
                 "x == -inf if detect_negative else zeros_like(x, 'bool')"},
     {"Where", "condition a b", .formula = "where(condition, a, b)"},

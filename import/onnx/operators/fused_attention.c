@@ -207,23 +207,24 @@ static rxj_expr *group_query_attention(rxj_conversion *n) {
     return RXJ_OUTPUTS(n, rxj_onnx_join_heads(n, rxj_onnx_attend(n, &a).result), a.k, a.v);
 }
 
-#define MASKED "num_heads scale=0.0 mask_filter_value=-10000.0 unidirectional=0"
+#define MASKED "num_heads scale=0.0 mask_filter_value=-10000.0 unidirectional=False"
 
 rxj_onnx_row rxj_onnx_fused_attention_rows[] = {
     {"com.microsoft.Attention", "x w bias? mask? past? attention_bias?",
-     MASKED " qkv_hidden_sizes? do_rotary=0 past_present_share_buffer=0", attention},
+     MASKED " qkv_hidden_sizes? do_rotary=False past_present_share_buffer=0", attention},
     {"com.microsoft.MultiHeadAttention",
      "q k? v? bias? mask? attention_bias? past_key? past_value?", MASKED, multi_head_attention},
     {"com.microsoft.GroupQueryAttention",
      "q k? v? past_key? past_value? last_positions total_length cos_cache? sin_cache? "
      "position_ids? "
      "attention_bias? head_sink? k_scale? v_scale? q_norm? k_norm?",
-     "num_heads kv_num_heads scale=0.0 softcap=0.0 causal=1 local_window_size=-1 do_rotary=0 "
-     "rotary_interleaved=0 smooth_softmax=-1 qk_norm_epsilon=1e-06 qk_output=0 "
+     "num_heads kv_num_heads scale=0.0 softcap=0.0 causal=True local_window_size=-1 "
+     "do_rotary=False "
+     "rotary_interleaved=False smooth_softmax=-1 qk_norm_epsilon=1e-06 qk_output=0 "
      "sliding_window_cache=0 k_quant_type=NONE v_quant_type=NONE",
      group_query_attention},
     {"com.microsoft.RotaryEmbedding", "x position_ids cos_cache sin_cache",
-     "num_heads=0 rotary_embedding_dim=0 interleaved=0 scale=1.0 is_packed_batching=0",
+     "num_heads=0 rotary_embedding_dim=0 interleaved=False scale=1.0 is_packed_batching=0",
      rotary_embedding},
     {0},
 };

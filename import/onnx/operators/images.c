@@ -134,12 +134,12 @@ static rxj_expr *stft(rxj_conversion *n) {
 rxj_onnx_row rxj_onnx_image_rows[] = {
     {"Resize", "x roi? scales? sizes?",
      "mode=nearest coordinate_transformation_mode=half_pixel nearest_mode=round_prefer_floor "
-     "cubic_coeff_a=-0.75 exclude_outside=0 extrapolation_value=0.0 antialias=0 axes? "
+     "cubic_coeff_a=-0.75 exclude_outside=False extrapolation_value=0.0 antialias=False axes? "
      "keep_aspect_ratio_policy=stretch",
      resize},
     {"Upsample", "x scales?", "mode=nearest scales?", old_upsample},
-    {"GridSample", "x grid", "mode=linear padding_mode=zeros align_corners=0", grid_sample},
-    {"AffineGrid", "theta size", "align_corners=0", affine_grid},
+    {"GridSample", "x grid", "mode=linear padding_mode=zeros align_corners=False", grid_sample},
+    {"AffineGrid", "theta size", "align_corners=False", affine_grid},
     {"RoiAlign", "x rois batches",
      "mode=avg output_height=1 output_width=1 sampling_ratio=0 spatial_scale=1.0 "
      "coordinate_transformation_mode?",
@@ -147,11 +147,11 @@ rxj_onnx_row rxj_onnx_image_rows[] = {
     {"MaxRoiPool", "x rois", "pooled_shape spatial_scale=1.0",
      .formula = "vision.roi_pool(x, rois, pooled_shape, spatial_scale)"},
     {"NonMaxSuppression", "boxes scores most? iou_threshold? score_threshold?",
-     "center_point_box=0",
+     "center_point_box=False",
      .formula =
          "vision.select_boxes(boxes, scores, max_per_class=most, iou_threshold=iou_threshold, "
          "score_threshold=score_threshold, center_point_box=center_point_box)"},
-    {"DFT", "x dft_length? axis?", "axis? inverse=0 onesided=0", dft},
-    {"STFT", "x frame_step window? frame_length?", "onesided=1", stft},
+    {"DFT", "x dft_length? axis?", "axis? inverse=False onesided=False", dft},
+    {"STFT", "x frame_step window? frame_length?", "onesided=True", stft},
     {0},
 };

@@ -42,7 +42,7 @@ rxj_onnx_row rxj_onnx_indexing_rows[] = {
     {"TensorScatter", "cache update write_indices?", "mode=linear axis=-2", tensor_scatter},
     {"Compress", "x condition", "axis?", .formula = "compress(x, condition, axis)"},
     {"NonZero", "x", .formula = "permute_dims(argwhere(x))"},
-    {"TopK", "x k?", "axis=-1 k? largest=1", top_k, .ignored = "sorted"},
-    {"Unique", "x", "axis? sorted=1", .formula = "unique(x, sorted, True, True, True, axis)"},
+    {"TopK", "x k?", "axis=-1 k? largest=True", top_k, .ignored = "sorted"},
+    {"Unique", "x", "axis? sorted=True", .formula = "unique(x, sorted, True, True, True, axis)"},
     {0},
 };

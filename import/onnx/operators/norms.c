@@ -77,6 +77,19 @@ static rxj_expr *skip_norm(rxj_conversion *n) {
         rxj_onnx_wants(n, 3) ? RXJ_EMIT(n, "like(sum, x)", sum) : NULL);
 }
 
+/* BERT's first layer. Its second output is how many tokens each sequence has. */
+static rxj_expr *embedding_norm(rxj_conversion *n) {
+    rxj_onnx_ranked_shape(n, "ids", 2);
+    rxj_expr *sum = rxj_onnx_emit(
+        n, "wide(take(x, ids, 0)) + wide(take(by_position, positions if positions else "
+           "arange(ids.shape[1]), 0)) + wide(take(by_segment, segments, 0))");
+    return RXJ_OUTPUTS(
+        n, RXJ_EMIT(n, "like(nn.layer_norm(v, scale, bias, -1, epsilon), x)", sum),
+        rxj_onnx_emit(
+            n, "sum(astype(mask == 1, 'int32'), 1) if mask else zeros(ids.shape[:1], 'int32')"),
+        rxj_onnx_wants(n, 2) ? RXJ_EMIT(n, "like(v, x)", sum) : NULL);
+}
+
 /* Before opset 14, more than one output means training, whose outputs are others. */
 static rxj_expr *batch_norm(rxj_conversion *n) {
     rxj_expr *all = rxj_onnx_emit(n, "nn.batch_norm(x, scale, bias, mean, variance, 1, epsilon, "
@@ -148,7 +161,8 @@ rxj_onnx_row rxj_onnx_norm_rows[] = {
     {"RMSNormalization", "x scale", ROWS, rms_norm},
     {"SimplifiedLayerNormalization", "x scale", ROWS, rms_norm},
     {"BatchNormalization", "x scale bias mean variance",
-     "epsilon=1e-05 momentum=0.9 training_mode=0 spatial=1", batch_norm, .traits = RXJ_ONNX_FROM_7},
+     "epsilon=1e-05 momentum=0.9 training_mode=False spatial=1", batch_norm,
+     .traits = RXJ_ONNX_FROM_7},
     {"InstanceNormalization", "x scale bias", "epsilon=1e-05", instance_norm},
     {"GroupNormalization", "x scale bias", "num_groups epsilon=1e-05 stash_type=1", group_norm},
     {"MeanVarianceNormalization", "x", "axes? epsilon=1e-09", mean_variance_norm},
@@ -160,5 +174,8 @@ rxj_onnx_row rxj_onnx_norm_rows[] = {
      skip_norm},
     {"com.microsoft.SkipSimplifiedLayerNormalization", "x skip scale bias?", "epsilon=1e-12",
      skip_norm},
+    {"com.microsoft.EmbedLayerNormalization",
+     "ids segments? x by_position by_segment? scale bias mask? positions?", "epsilon=1e-12",
+     embedding_norm, .ignored = "mask_index_type"},
     {0},
 };

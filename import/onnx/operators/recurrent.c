@@ -129,14 +129,14 @@ static rxj_expr *linear_attention(rxj_conversion *n) {
 
 #define INPUTS "x w r bias? lengths? initial_h?"
 #define ATTRIBUTES                                                                                 \
-    "hidden_size? direction=forward layout=0 activations? activation_alpha? activation_beta? "     \
+    "hidden_size? direction=forward layout=False activations? activation_alpha? activation_beta? " \
     "clip?"
 
 rxj_onnx_row rxj_onnx_recurrent_rows[] = {
     {"RNN", INPUTS, ATTRIBUTES, layer, "nn.rnn(steps, w, r", RXJ_ONNX_FROM_7},
     {"GRU", INPUTS, ATTRIBUTES " linear_before_reset=0", layer,
      "nn.gru(steps, w, r, linear_before_reset=linear_before_reset", RXJ_ONNX_FROM_7},
-    {"LSTM", INPUTS " initial_c? peepholes?", ATTRIBUTES " input_forget=0", layer,
+    {"LSTM", INPUTS " initial_c? peepholes?", ATTRIBUTES " input_forget=False", layer,
      "nn.lstm(steps, w, r, c0=cell, peepholes=peepholes, input_forget=input_forget",
      RXJ_ONNX_FROM_7},
     {"LinearAttention", "query key value past? decay? beta?",

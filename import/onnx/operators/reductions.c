@@ -59,12 +59,13 @@ static rxj_expr *scan(rxj_conversion *n) {
 }
 
 #define REDUCE(name, formula, traits)                                                              \
-    {name, "x axes?", "axes? keepdims=1 noop_with_empty_axes=0", reduce, formula, traits}
+    {name, "x axes?", "axes? keepdims=True noop_with_empty_axes=False", reduce, formula, traits}
 #define EXTREME(name, operator)                                                                    \
-    {name, "x", "axis=0 keepdims=1 select_last_index=0",                                           \
+    {name, "x", "axis=0 keepdims=True select_last_index=False",                                    \
      .formula = operator "(x, axis, keepdims, select_last_index)"}
 #define SCAN(name, operator)                                                                       \
-    {name, "x axis", "exclusive=0 reverse=0", scan, operator "(v, along, None, exclusive, reverse)"}
+    {name, "x axis", "exclusive=False reverse=False", scan,                                        \
+     operator "(v, along, None, exclusive, reverse)"}
 
 rxj_onnx_row rxj_onnx_reduction_rows[] = {
     REDUCE("ReduceSum", "sum(v, over, keeps)", 0),

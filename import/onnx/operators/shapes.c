@@ -164,12 +164,22 @@ static rxj_exprs chosen_axes(rxj_conversion *n, size_t count, size_t rank) {
                             rank);
 }
 
+/* The positions, brought near enough that the host's sums of them cannot overflow. */
+static rxj_exprs positions_arg(rxj_conversion *n, const char *name) {
+    rxj_exprs all = rxj_onnx_integers_in(n->m, rxj_onnx_required(n, name));
+    for (size_t i = 0; i < all.count; i++)
+        if (all.at[i]->kind == RXJ_INT || is_data(all.at[i]))
+            all.at[i] =
+                RXJ_INDEX(n->d, "min(max(i, -far), far)", all.at[i], rxj_int(n->c, RXJ_MAX_BYTES));
+    return all;
+}
+
 /* As Python's slices, but that a backward one which starts before the axis takes its first. */
 static rxj_expr *slice(rxj_conversion *n) {
     rxj_context *c = n->c;
     rxj_exprs dims = rxj_onnx_shape_of(n, "x");
-    rxj_exprs starts = rxj_onnx_integers_in(n->m, rxj_onnx_required(n, "starts"));
-    rxj_exprs ends = rxj_onnx_integers_in(n->m, rxj_onnx_required(n, "ends"));
+    rxj_exprs starts = positions_arg(n, "starts");
+    rxj_exprs ends = positions_arg(n, "ends");
     rxj_exprs axes = chosen_axes(n, starts.count, dims.count);
     rxj_exprs steps = rxj_onnx_each_arg(n, "steps", starts.count, 1), begin = {0}, end = {0};
     if (ends.count != starts.count || axes.count != starts.count)
@@ -177,7 +187,7 @@ static rxj_expr *slice(rxj_conversion *n) {
     rxj_exprs strides = {0};
     for (size_t i = 0; i < dims.count; i++) {
         rxj_expr *first = rxj_onnx_for_axis(n, axes, i, starts, rxj_int(c, 0));
-        RXJ_PUSH(c, end, rxj_onnx_for_axis(n, axes, i, ends, rxj_int(c, INT64_MAX)));
+        RXJ_PUSH(c, end, rxj_onnx_for_axis(n, axes, i, ends, rxj_int(c, RXJ_MAX_BYTES)));
         RXJ_PUSH(c, strides, rxj_onnx_for_axis(n, axes, i, steps, rxj_int(c, 1)));
         RXJ_PUSH(c, begin,
                  rxj_bounds(first, NULL).low >= -1
@@ -238,7 +248,7 @@ static rxj_expr *center_crop_pad(rxj_conversion *n) {
 rxj_onnx_row rxj_onnx_shape_rows[] = {
     {"Shape", "x", "start=0 end?", shape},
     {"Size", "x", .convert = size},
-    {"Reshape", "x shape", "allowzero=0", reshape},
+    {"Reshape", "x shape", "allowzero=False", reshape},
     {"Flatten", "x", "axis=1",
      .formula = "reshape(x, [count(x.shape[:axis]), count(x.shape[axis:])])"},
     {"Squeeze", "x axes?", "axes?", squeeze},
@@ -258,7 +268,7 @@ rxj_onnx_row rxj_onnx_shape_rows[] = {
      "x.shape[1] * blocksize * blocksize, x.shape[2] // blocksize, x.shape[3] // blocksize])"},
     {"ReverseSequence", "x lengths", "batch_axis=1 time_axis=0",
      .formula = "reverse_sequence(x, lengths, time_axis, batch_axis)"},
-    {"Trilu", "x k?", "upper=1",
+    {"Trilu", "x k?", "upper=True",
      .formula = "triu(x, k if k else 0) if upper else tril(x, k if k else 0)"},
     {"Concat", "parts*", "axis", .formula = "concat(parts, axis)"},
     {"Split", "x split?", "axis=0 split? num_outputs?", split},

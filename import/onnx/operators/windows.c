@@ -213,7 +213,7 @@ static rxj_expr *max_unpool(rxj_conversion *n) {
     return RXJ_EMIT(n, "nn.max_unpool(x, indices, dims, True)", rxj_onnx_list(n, dims));
 }
 
-#define POOL RXJ_ONNX_WINDOW " ceil_mode=0"
+#define POOL RXJ_ONNX_WINDOW " ceil_mode=False"
 
 rxj_onnx_row rxj_onnx_window_rows[] = {
     {"Conv", "x w bias?", RXJ_ONNX_WINDOW " group=1", convolve},
@@ -228,8 +228,8 @@ rxj_onnx_row rxj_onnx_window_rows[] = {
     {"Col2Im", "x image_shape block_shape", "pads? strides? dilations?",
      .formula = "nn.col2im(x, image_shape, block_shape, padding=pads, strides=strides, "
                 "dilation=dilations)"},
-    {"MaxPool", "x", POOL " storage_order=0", max_pool},
-    {"AveragePool", "x", POOL " count_include_pad=0", average_pool},
+    {"MaxPool", "x", POOL " storage_order=False", max_pool},
+    {"AveragePool", "x", POOL " count_include_pad=False", average_pool},
     {"LpPool", "x", POOL " p=2", lp_pool},
     {"GlobalMaxPool", "x", .convert = global_pool, "max(x, over, True)"},
     {"GlobalAveragePool", "x", .convert = global_pool, "mean(x, over, True)"},
