@@ -33,6 +33,8 @@ typedef struct analyser {
     rxj_analysis *module;
     rxj_liveness *found;
     RXJ_VEC(bundle *) bundles; /* each after its parts */
+    rxj_root *assumed;         /* what a call of the function itself does with each parameter */
+    bool calls_itself;
 } analyser;
 
 static alias nothing = {0};
@@ -179,13 +181,16 @@ static const rxj_liveness *summary_of(rxj_analysis *module, rxj_func *callee) {
 static alias *call_func(analyser *a, rxj_binding *binding, rxj_exprs operands) {
     rxj_func *callee = rxj_func_of(a->module->program, operands.at[0]);
     const rxj_liveness *summary = summary_of(a->module, callee);
+    bool is_itself = callee == a->found->func;
+    a->calls_itself |= is_itself;
     alias *result = new_root(a, binding->var, binding);
     RXJ_PUSH(a->c, a->found->calls, {a->found->step_count, callee, result->roots.at[0]});
     for (size_t i = 0; i < operands.count; i++) {
-        rxj_root inside = summary && i ? *summary->roots.at[i - 1]
-                                       : (rxj_root){.is_returned = true, .is_mutated = true};
+        rxj_root inside = is_itself && i ? a->assumed[i - 1]
+                          : summary && i ? *summary->roots.at[i - 1]
+                                         : (rxj_root){.is_returned = true, .is_written = true};
         alias *arg = use(a, operands.at[i],
-                         (rxj_root){.escapes = inside.escapes, .is_mutated = inside.is_mutated});
+                         (rxj_root){.escapes = inside.escapes, .is_mutated = inside.is_written});
         if (inside.is_returned)
             result = either(a, result, arg);
     }
@@ -283,21 +288,38 @@ static void spread_mutation(rxj_liveness *found) {
         found->roots.at[i]->is_mutated = any;
 }
 
+/* Returns whether the function does more with a parameter than was assumed. */
+static bool assume_what_was_found(const analyser *a) {
+    bool has_grown = false;
+    for (size_t i = 0; a->calls_itself && i < a->found->func->params.count; i++) {
+        const rxj_root *found = a->found->roots.at[i], *assumed = &a->assumed[i];
+        has_grown |= found->is_returned != assumed->is_returned ||
+                     found->escapes != assumed->escapes || found->is_written != assumed->is_written;
+        a->assumed[i] = *found;
+    }
+    return has_grown;
+}
+
+/* A call of the function itself is first taken to do nothing, and then what the last round found.
+ * So a weight that a loop only hands from turn to turn is neither written nor returned. */
 const rxj_liveness *rxj_liveness_of(rxj_analysis *analysis, rxj_func *func) {
     rxj_context *c = analysis->c;
     rxj_liveness *found = rxj_get(&analysis->finished, func);
     if (found)
         return found;
-    found = RXJ_NEW(c, rxj_liveness, func, rxj_get(&analysis->called, func) != NULL,
-                    rxj_get(&analysis->captured, func) != NULL);
-    rxj_put(c, &analysis->started, func, found);
+    rxj_put(c, &analysis->started, func, func);
     analysis->depth++;
-    analyser a = {c, analysis, found};
-    RXJ_EACH (param, func->params)
-        rxj_put(c, &found->aliases, param, new_root(&a, param, NULL));
-    analyse_bindings(&a, func->body.bindings);
-    use(&a, func->body.result, (rxj_root){.is_returned = true});
-    hand_down(&a);
+    analyser a = {.assumed = rxj_alloc(c, func->params.count, sizeof(rxj_root))};
+    do {
+        found = RXJ_NEW(c, rxj_liveness, func, rxj_get(&analysis->called, func) != NULL,
+                        rxj_get(&analysis->captured, func) != NULL);
+        a = (analyser){c, analysis, found, .assumed = a.assumed};
+        RXJ_EACH (param, func->params)
+            rxj_put(c, &found->aliases, param, new_root(&a, param, NULL));
+        analyse_bindings(&a, func->body.bindings);
+        use(&a, func->body.result, (rxj_root){.is_returned = true});
+        hand_down(&a);
+    } while (assume_what_was_found(&a));
     spread_mutation(found);
     sum_up(&a);
     analysis->depth--;
