@@ -265,16 +265,31 @@ static rxj_body rebuild(fuser *f, rxj_body body) {
     return (rxj_body){f->w->out, body.result};
 }
 
+static bool may_write(const fuser *f, rxj_binding *binding) {
+    rxj_expr *value = binding->value;
+    if (binding->kind == RXJ_BRANCH || value->kind != RXJ_CALL)
+        return binding->kind == RXJ_BRANCH;
+    rxj_action action = rxj_action_of(f->c, value);
+    RXJ_EACH (operand, action.operands)
+        if (!rxj_is_number(operand->dtype) && !rxj_is_stable(f->liveness, operand))
+            return true;
+    return false;
+}
+
 static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
     const state *pass = w->data;
     fuser f = {
         w->c, w, rxj_liveness_of(pass->analysis, w->old_func), {w->c, pass->caller.p->machine}};
     f.graph.has_bind_step =
         body.result == w->old_func->body.result && !w->func->is_private && !f.liveness->is_called;
-    for (size_t i = 0; i < body.bindings.count; i++) {
+    for (size_t i = 0, epoch = 0, dated = 0; i < body.bindings.count; i++) {
         rxj_binding *binding = body.bindings.at[i];
-        if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i))
+        if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i)) {
             rxj_walk_binding(binding, pin, &f);
+            epoch += may_write(&f, binding);
+        }
+        while (dated < f.graph.nodes.count)
+            f.graph.nodes.at[dated++]->epoch = epoch;
     }
     rxj_walk(body.result, pin, &f);
     rxj_optimise(&f.graph);

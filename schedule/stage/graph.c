@@ -19,7 +19,9 @@ static rxj_loc origin_of_term(const rxj_graph_node *node) {
 
 rxj_graph_node *rxj_add_part(rxj_graph *graph, rxj_stage stage, const rxj_graph_node *whole) {
     stage.loc = whole->stage.loc;
-    return rxj_add_node(graph, stage, whole->position, origin_of_term(whole));
+    rxj_graph_node *part = rxj_add_node(graph, stage, whole->position, origin_of_term(whole));
+    part->epoch = whole->epoch;
+    return part;
 }
 
 void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *producer) {
@@ -30,7 +32,7 @@ void rxj_absorb(rxj_graph *graph, rxj_graph_node *reader, rxj_graph_node *produc
 
 bool rxj_may_move(const rxj_graph_node *producer, const rxj_graph_node *reader) {
     return !producer->is_pinned && (!producer->is_fixed || reader->is_fixed) &&
-           (!producer->reads_mutable || producer->position == reader->position);
+           (!producer->reads_mutable || producer->epoch == reader->epoch);
 }
 
 rxj_exprs rxj_node_loads(rxj_context *c, const rxj_graph_node *node) {
