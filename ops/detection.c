@@ -165,9 +165,9 @@ static void promote_best(rxj_definition *d, const contest *t, rxj_expr *b, rxj_e
     rxj_expr *best = RXJ_AT(d, t->rows, b, rank), *rival = for_each_rival(d, t, b, rank);
     rxj_if(d, RXJ_FORMULA(d, "a > b if best >= 0 else best < 0", RXJ_AT(d, t->scores, b, rival),
                           RXJ_AT(d, t->scores, b, best), best));
-    rxj_expr *displaced = rxj_named(d, "displaced", best);
+    rxj_expr *former = rxj_named(d, "former", best);
     rxj_assign(d, best, rival);
-    rxj_assign(d, rival, displaced);
+    rxj_assign(d, rival, former);
     rxj_end(d);
     rxj_end(d);
     rxj_end(d);

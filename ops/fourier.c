@@ -24,21 +24,37 @@ static rxj_buffer *roots_of_unity(rxj_definition *d, rxj_expr *n, bool is_invers
                           RXJ_FORMULA(d, "round(x) if 4 * k % n == 0 else x", part, at.at[0], n));
 }
 
+/* Of (n, part, bin and part). It is made by loops so that the product reads it, and does not look
+ * up a root for each term. */
+static rxj_buffer *transform_matrix(rxj_definition *d, rxj_buffer *roots, rxj_expr *parts,
+                                    rxj_expr *bins) {
+    rxj_expr *n = roots->shape.at[0];
+    rxj_buffer *out = rxj_output(d, roots->dtype, RXJ_EXPRS(n, parts, RXJ_INDEX(d, "2 * n", bins)));
+    rxj_exprs row = rxj_for_all(d, RXJ_EXPRS(n, parts));
+    rxj_expr *angle = rxj_variable(d, "angle", rxj_int(d->c, 0)), *k = rxj_for(d, bins);
+    for (int64_t part = 0; part < 2; part++) {
+        rxj_expr *to = rxj_int(d->c, part);
+        rxj_expr *root = RXJ_AT(d, roots, angle, RXJ_INDEX(d, "(a + b) % 2", row.at[1], to));
+        rxj_assign(d, RXJ_AT_END(d, out, row, RXJ_INDEX(d, "2 * k + part", k, to)),
+                   RXJ_FORMULA(d, "select(a > b, -x, x)", row.at[1], to, root));
+    }
+    RXJ_UPDATE(d, "angle + j - select(angle + j < n, 0, n)", angle, row.at[0], n);
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
 /* `x` is (line..., n, parts), and the result (line..., bins, 2). */
 static rxj_buffer *by_product(rxj_definition *d, rxj_buffer *x, rxj_buffer *roots, rxj_expr *bins) {
     rxj_context *c = d->c;
     size_t outer = x->shape.count - 2;
+    rxj_buffer *matrix = transform_matrix(d, roots, RXJ_LAST(x->shape), bins);
     rxj_exprs lines = rxj_axes_over(d, rxj_list_part(d, x->shape, 0, outer));
     rxj_exprs from = rxj_axes_over(d, rxj_exprs_from(x->shape, outer));
-    rxj_expr *to = rxj_axis_over(d, RXJ_INDEX(d, "2 * bins", bins));
-    rxj_expr *root =
-        RXJ_AT(d, roots, RXJ_INDEX(d, "j * (k // 2) % n", from.at[0], to, roots->shape.at[0]),
-               RXJ_INDEX(d, "(part + k) % 2", from.at[1], to));
-    rxj_expr *entry =
-        rxj_tabulated(d, rxj_list_join(d, from, RXJ_EXPRS(to)),
-                      RXJ_FORMULA(d, "select(part > k % 2, -x, x)", from.at[1], to, root));
-    rxj_buffer *sums = rxj_reduce(d, RXJ_BY_SUM, rxj_list_join(d, lines, RXJ_EXPRS(to)), from,
-                                  rxj_mul(c, rxj_load(c, x, rxj_list_join(d, lines, from)), entry));
+    rxj_expr *to = rxj_axis_over(d, RXJ_LAST(matrix->shape));
+    rxj_buffer *sums = rxj_reduce(
+        d, RXJ_BY_SUM, rxj_list_join(d, lines, RXJ_EXPRS(to)), from,
+        rxj_mul(c, rxj_load(c, x, rxj_list_join(d, lines, from)), RXJ_AT_END(d, matrix, from, to)));
     return rxj_reshaped(d, sums,
                         rxj_list_splice(d, x->shape, outer, 2, RXJ_EXPRS(bins, rxj_int(c, 2))));
 }

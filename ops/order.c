@@ -62,7 +62,7 @@ static void merge_two_runs(rxj_definition *d, const merging *m, rxj_expr *start)
     rxj_end(d);
 }
 
-rxj_buffer *rxj_sorted_positions(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
+static rxj_buffer *by_merging(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
     rxj_context *c = d->c;
     rxj_expr *n = lines->length;
     rxj_buffer *out = rxj_output(d, RXJ_INT64, rxj_list_join(d, lines->shape, RXJ_EXPRS(count)));
@@ -90,6 +90,38 @@ rxj_buffer *rxj_sorted_positions(rxj_definition *d, const rxj_lines *lines, rxj_
     rxj_end(d);
     rxj_end(d);
     return out;
+}
+
+/* Once the first few are there, most items cost one comparison with the last of them. */
+static rxj_buffer *by_insertion(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, rxj_list_join(d, lines->shape, RXJ_EXPRS(count)));
+    rxj_exprs outer = rxj_for_all(d, lines->shape);
+    rxj_expr *i = rxj_for(d, lines->length);
+    rxj_expr *place = rxj_variable(d, "place", RXJ_FORMULA(d, "min(i, count)", i, count));
+    rxj_expr *goes_on = rxj_variable(d, "goes_on", RXJ_FORMULA(d, "place > 0", place));
+    rxj_expr *has_room = RXJ_FORMULA(d, "place < count", place, count);
+    rxj_while(d, goes_on);
+    rxj_expr *rival =
+        rxj_named(d, "rival", RXJ_AT_END(d, out, outer, RXJ_FORMULA(d, "place - 1", place)));
+    rxj_assign(d, goes_on, lines->precedes(d, lines, outer, i, rival));
+    rxj_if(d, RXJ_FORMULA(d, "goes_on and has_room", goes_on, has_room));
+    rxj_assign(d, RXJ_AT_END(d, out, outer, place), rival);
+    rxj_end(d);
+    RXJ_UPDATE(d, "place - int64(goes_on)", place, goes_on);
+    RXJ_UPDATE(d, "goes_on and place > 0", goes_on, place);
+    rxj_end(d);
+    rxj_if(d, has_room);
+    rxj_assign(d, RXJ_AT_END(d, out, outer, place), i);
+    rxj_end(d);
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
+rxj_buffer *rxj_sorted_positions(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
+    enum { MOST_INSERTED = 64 }; /* at worst, each item passes all of them */
+    return (rxj_bounds(count, NULL).high <= MOST_INSERTED ? by_insertion : by_merging)(d, lines,
+                                                                                       count);
 }
 
 static rxj_expr *counts_as(rxj_definition *d, rxj_buffer *mask, rxj_expr *i) {

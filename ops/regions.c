@@ -12,10 +12,9 @@ typedef struct regions {
     rxj_image data;
     rxj_buffer *rois;
     rxj_exprs bins;
-    rxj_expr *scale, *channels; /* of the result */
-    rxj_buffer *totals;         /* of (region, row, column, channel) */
-    rxj_exprs bin;              /* the first three of those, inside their loops */
-    rxj_expr *batch;
+    rxj_expr *scale, *channels;           /* of the result */
+    rxj_buffer *totals;                   /* of (region, row, column, channel) */
+    rxj_expr *region, *bin[AXES], *batch; /* inside the loops over the bins */
 } regions;
 
 static regions read_regions(rxj_definition *d) {
@@ -34,13 +33,16 @@ static regions read_regions(rxj_definition *d) {
 
 static rxj_expr *roi_field(rxj_definition *d, const regions *r, size_t field) {
     return rxj_cast(d->c, r->scale->dtype,
-                    RXJ_AT(d, r->rois, r->bin.at[0], rxj_int(d->c, (int64_t)field)));
+                    RXJ_AT(d, r->rois, r->region, rxj_int(d->c, (int64_t)field)));
 }
 
 static void for_each_bin(rxj_definition *d, regions *r) {
     rxj_exprs shape = rxj_list_join(d, RXJ_EXPRS(r->rois->shape.at[0]), r->bins);
     r->totals = rxj_output(d, r->scale->dtype, rxj_list_join(d, shape, RXJ_EXPRS(r->channels)));
-    r->bin = rxj_for_all(d, shape);
+    rxj_exprs at = rxj_for_all(d, shape);
+    r->region = at.at[0];
+    r->bin[ROWS] = at.at[1];
+    r->bin[COLUMNS] = at.at[2];
     r->batch = rxj_named(d, "batch", rxj_floor_index(d, roi_field(d, r, 0)));
 }
 
@@ -55,15 +57,15 @@ static rxj_expr *size_along(const regions *r, size_t axis) {
 
 /* Opens the loop over the channels, and gives the bin's total for each. */
 static rxj_expr *for_each_total(rxj_definition *d, const regions *r) {
-    return RXJ_AT_END(d, r->totals, r->bin, rxj_for(d, r->channels));
+    return RXJ_AT(d, r->totals, r->region, r->bin[ROWS], r->bin[COLUMNS], rxj_for(d, r->channels));
 }
 
 static rxj_expr *pixel_for(rxj_definition *d, const regions *r, rxj_expr *total, rxj_expr *row,
                            rxj_expr *column) {
     rxj_expr *channel = RXJ_LAST(total->args);
     if (d->row->variant)
-        channel = RXJ_INDEX(d, "(k * h + i) * w + j", channel, r->bins.at[ROWS], r->bin.at[1],
-                            r->bins.at[COLUMNS], r->bin.at[2]);
+        channel = RXJ_INDEX(d, "(k * h + i) * w + j", channel, r->bins.at[ROWS], r->bin[ROWS],
+                            r->bins.at[COLUMNS], r->bin[COLUMNS]);
     return rxj_pixel(d, &r->data, RXJ_EXPRS(r->batch, channel, row, column));
 }
 
@@ -106,8 +108,8 @@ static samples place_samples(rxj_definition *d, const regions *r, alignment a, s
                     edge(d, r, axis, true), a.offset, start);
     samples s = {
         .length = rxj_named(d, "length", RXJ_FORMULA(d, "length / n", length, r->bins.at[axis]))};
-    s.start = rxj_named(d, "start",
-                        RXJ_FORMULA(d, "start + i * length", start, r->bin.at[1 + axis], s.length));
+    s.start =
+        rxj_named(d, "start", RXJ_FORMULA(d, "start + i * length", start, r->bin[axis], s.length));
     s.count = rxj_named(d, "count",
                         RXJ_FORMULA(d, "ratio if ratio > 0 else max(count, 0)", a.ratio,
                                     rxj_floor_index(d, RXJ_FORMULA(d, "ceil(x)", s.length))));
@@ -201,8 +203,8 @@ static rxj_buffer *roi_pool(rxj_definition *d) {
                                        rounded_edge(d, &r, axis, true), start, is_sensitive);
         length = RXJ_FORMULA(d, "length / n", rxj_cast(c, r.scale->dtype, length), r.bins.at[axis]);
         for (size_t end = 0; end < 2; end++) {
-            rxj_expr *x = RXJ_FORMULA(d, end ? "ceil((i + 1) * length)" : "i * length",
-                                      r.bin.at[1 + axis], length);
+            rxj_expr *x =
+                RXJ_FORMULA(d, end ? "ceil((i + 1) * length)" : "i * length", r.bin[axis], length);
             ends[axis][end] =
                 rxj_named(d, "end",
                           RXJ_FORMULA(d, "max(min(start + k, n - open), 0)", start,

@@ -241,13 +241,13 @@ static void read_crop(rxj_definition *d, const resizing *r, resized_axes axes) {
 
 /* The floor of n * scale, which is a product of float32s. */
 static rxj_expr *scaled_size(rxj_definition *d, rxj_expr *n, rxj_expr *scale) {
-    enum { PARTS = 256 }; /* a scale that is a whole number of these gives a size in integers */
+    const double parts = 256; /* a scale that is a whole number of these gives a size in integers */
     rxj_context *c = d->c;
     if (scale->kind == RXJ_FLOAT && !(scale->real > 0 && scale->real < (double)INT32_MAX))
         rxj_reject(d, "a scale must be above 0, and finite");
-    if (scale->kind == RXJ_FLOAT && scale->real * PARTS == trunc(scale->real * PARTS))
-        return RXJ_INDEX(d, "n * parts // whole", n, rxj_int(c, (int64_t)(scale->real * PARTS)),
-                         rxj_int(c, PARTS));
+    if (scale->kind == RXJ_FLOAT && scale->real * parts == trunc(scale->real * parts))
+        return RXJ_INDEX(d, "n * parts // whole", n, rxj_int(c, (int64_t)(scale->real * parts)),
+                         rxj_int(c, (int64_t)parts));
     if (scale->kind == RXJ_FLOAT && n->kind == RXJ_INT)
         return rxj_int(c, (int64_t)fminf((float)n->integer * (float)scale->real, 1e15F));
     rxj_expr *size = rxj_floor_index(d, RXJ_FORMULA(d, "float32(scale) * n", scale, n));
@@ -320,9 +320,7 @@ static rxj_buffer *resize_image(rxj_definition *d) {
                                                    : "floor";
     r.excludes_outside &= r.filter.radius == 2;
     rxj_exprs sizes = rxj_each_arg(d, "size", count);
-    resized_axes axes = {0};
-    while (axes.count < count)
-        RXJ_PUSH(d->c, axes, {0});
+    resized_axes axes = {rxj_alloc(d->c, count, sizeof *axes.at), count};
     for (size_t i = 0; i < image.layout.rank; i++) {
         size_t k = image.layout.usual[i] - RXJ_FIRST_SPATIAL_AXIS;
         if (image.layout.usual[i] >= RXJ_FIRST_SPATIAL_AXIS)

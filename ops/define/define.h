@@ -269,6 +269,6 @@ static inline rxj_axis_set rxj_only_axis(size_t axis) {
     return (rxj_axis_set)1 << axis;
 }
 
-static inline bool rxj_has_axis(rxj_axis_set axes, size_t position) {
-    return axes >> position & 1;
+static inline bool rxj_has_axis(rxj_axis_set set, size_t axis) {
+    return set >> axis & 1;
 }

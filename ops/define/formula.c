@@ -115,9 +115,10 @@ static operand evaluate_pair(const evaluator *v, const char *name, rxj_syntax *c
     rxj_context *c = v->d->c;
     operand a = evaluate(v, first), b = evaluate(v, second);
     rxj_expr *x = adopted(c, a, b), *y = adopted(c, b, a);
-    return (operand){condition ? rxj_choose(c, name ? RXJ_SELECT : RXJ_IF_THEN_ELSE,
-                                            evaluate(v, condition).e, x, y)
-                               : binary(c, name, x, y),
+    return (operand){condition
+                         ? rxj_choose(c, rxj_is(name, "select") ? RXJ_SELECT : RXJ_IF_THEN_ELSE,
+                                      evaluate(v, condition).e, x, y)
+                         : binary(c, name, x, y),
                      a.is_literal && b.is_literal};
 }
 
@@ -131,7 +132,7 @@ static operand evaluate(const evaluator *v, rxj_syntax *node) {
         return (operand){constant ? constant : rxj_find(v->values, node->text), constant != NULL};
     case RXJ_PY_UNARY: return evaluate_unary(v, node->text, node->head);
     case RXJ_PY_BINARY: return evaluate_pair(v, node->text, NULL, node->head, node->value);
-    case RXJ_PY_CONDITION: return evaluate_pair(v, NULL, node->note, node->head, node->value);
+    case RXJ_PY_CONDITION: return evaluate_pair(v, "if", node->note, node->head, node->value);
     default:
         if (node->items.count == 1)
             return evaluate_unary(v, node->head->text, args[0]);

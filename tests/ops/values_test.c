@@ -46,6 +46,8 @@ static const struct {
     {"R.sort(x)", "3 nan -inf 1 2", "-inf 1 2 3 nan"},
     {"R.argsort(x, descending=True)", "1 2 nan 2 1", "2 1 3 0 4"},
     {"R.topk(x, n - 3, ret_type=\"indices\")", "4 9 4 1 7 0", "1 4 0"},
+    {"R.argsort(R.const([2, 1, 2, 0], \"int8\"), descending=True)", "", "0 2 1 3"},
+    {"R.topk(x, 2)[1]", "4 9 4 1 9 nan", "5 1"},
     {"R.median(x)", "4 1 3 2", "2"},
     {"R.median(x)", "4 nan 3", "nan"},
     {"R.bucketize(x, R.sort(x), right=True)", "2 1 2 nan", "3 1 3 4"},
@@ -186,6 +188,36 @@ START_TEST(a_tail_call_takes_no_stack) {
 }
 END_TEST
 
+/* Each turn is long enough to be cut into pieces. */
+START_TEST(a_long_loop_takes_no_stack) {
+    enum { CHECKS = 300, TURNS = 20000 };
+    char *source = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&source, &size);
+    fputs("@I.ir_module\nclass Module:\n    @R.function(pure=False)\n"
+          "    def main(left: R.Prim('int64')) -> R.Prim('int64'):\n"
+          "        if left == 0:\n            y = left + 7\n        else:\n",
+          out);
+    for (int i = 1; i <= CHECKS; i++)
+        fprintf(out, "            R.assert_op(left != -%d)\n", i);
+    fputs("            y = Module.main(left - 1)\n        return y\n", out);
+    fclose(out);
+    runner r = start(parse_module(source), NULL);
+    ck_assert_int_eq(call(&r, "main", ARGS(INTEGER(TURNS)))->integer, 7);
+    stop(&r);
+    free(source);
+}
+END_TEST
+
+START_TEST(a_loop_only_reads_its_weights) {
+    runner r = start(read_module("tests/ops/data/powers.py"), NULL);
+    const rxj_function *entry = function_named(&r, "main");
+    ck_assert(!entry->parameters[1]->may_be_written);
+    EXPECT_FLOATS(call(&r, "main", ARGS(VECTOR(1, 2), VECTOR(2, 3))), 14, 78);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, each_example_gives_its_values, 0,
                         sizeof examples / sizeof *examples);
@@ -193,5 +225,7 @@ void add_tests(TCase *tests) {
                         sizeof failures / sizeof *failures);
     tcase_add_loop_test(tests, random_numbers_follow_the_seed, 0,
                         sizeof distributions / sizeof *distributions);
+    tcase_add_test(tests, a_loop_only_reads_its_weights);
+    tcase_add_test(tests, a_long_loop_takes_no_stack);
     tcase_add_test(tests, a_tail_call_takes_no_stack);
 }
