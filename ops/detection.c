@@ -162,12 +162,12 @@ static rxj_expr *for_each_rival(rxj_definition *d, const contest *t, rxj_expr *b
 
 /* Fading changes the order, so the best that is left must be looked for. */
 static void promote_best(rxj_definition *d, const contest *t, rxj_expr *b, rxj_expr *rank) {
-    rxj_expr *best = RXJ_AT(d, t->rows, b, rank), *rival = for_each_rival(d, t, b, rank);
-    rxj_if(d, RXJ_FORMULA(d, "a > b if best >= 0 else best < 0", RXJ_AT(d, t->scores, b, rival),
+    rxj_expr *best = RXJ_AT(d, t->rows, b, rank), *other = for_each_rival(d, t, b, rank);
+    rxj_if(d, RXJ_FORMULA(d, "a > b if best >= 0 else best < 0", RXJ_AT(d, t->scores, b, other),
                           RXJ_AT(d, t->scores, b, best), best));
     rxj_expr *former = rxj_named(d, "former", best);
-    rxj_assign(d, best, rival);
-    rxj_assign(d, rival, former);
+    rxj_assign(d, best, other);
+    rxj_assign(d, other, former);
     rxj_end(d);
     rxj_end(d);
     rxj_end(d);

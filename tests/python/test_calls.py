@@ -123,3 +123,16 @@ def test_threads_take_turns_or_have_copies(values):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda module: module["slow"](floats(0), 1_000_000), modules)
         assert [result.item() for result in results] == pytest.approx([1000] * 4, rel=0.05)
+
+
+def test_random_numbers_follow_the_seed():
+    source = "@R.function\ndef main():\n    return R.random.uniform([100000])\n"
+    one, other = relaxjit.compile(source, threads=1), relaxjit.compile(source, threads=2)
+    first = one()
+    assert_array_equal(other(), first)
+    assert (one() != first).mean() > 0.99
+    for compiled in (one, other):
+        compiled.seed(2**64 - 1)
+    second = one()
+    assert_array_equal(other(), second)
+    assert (second != first).mean() > 0.99

@@ -23,7 +23,7 @@ def build(body, rows=3):
     return builder.get()
 
 
-def test_scans_and_sorts_are_dispatched():
+def test_operators_need_no_legalising():
     module = build(lambda x, w: relax.op.cumsum(relax.op.sort(x + w), axis=0))
     assert_allclose(relaxjit.compile(module, threads=1)(X), np.sort(X + W).cumsum(0), rtol=1e-6)
 
