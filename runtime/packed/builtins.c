@@ -41,8 +41,9 @@ static const row rows[] = {
     {{VM("kv_state_remove_sequence"), "OI"}, .methods = {rxj_paged_remove, rxj_rnn_remove}},
     {{VM("kv_state_fork_sequence"), "OIII"}, .methods = {rxj_paged_fork, rxj_rnn_fork}},
     {{VM("kv_state_popn"), "OII"}, .methods = {rxj_paged_pop, rxj_rnn_pop}},
-    {{VM("kv_state_begin_forward"), "OSS|S"}, .methods = {rxj_paged_begin, rxj_rnn_begin}},
-    {{VM("kv_state_end_forward"), "O"}, .methods = {rxj_paged_end, rxj_rnn_end}},
+    {{VM("kv_state_begin_forward"), "OSS|S", RXJ_NEEDS_NO_WAIT},
+     .methods = {rxj_paged_begin, rxj_rnn_begin}},
+    {{VM("kv_state_end_forward"), "O", RXJ_NEEDS_NO_WAIT}, .methods = {rxj_paged_end, rxj_rnn_end}},
 
     {{CACHE("enable_sliding_window_for_seq"), "OIII"}, .methods = {rxj_paged_set_window}},
     {{CACHE("commit_accepted_token_tree_nodes"), "OSS", RXJ_CALLS_BACK},

@@ -85,12 +85,13 @@ rxj_status rxj_upload_indices(rxj_instance *instance, const int32_t *indices, in
     if (kept->kind != RXJ_TENSOR || kept->tensor.shape[0] < count) {
         rxj_value larger = {0};
         RXJ_TRY(rxj_tensor_create(instance, RXJ_INDEX_DTYPE, RXJ_SHAPE_OF(2 * count), &larger));
+        rxj_status status = rxj_wait(instance);
         rxj_value_release(kept);
         *kept = larger;
+        RXJ_TRY(status);
     }
     DLTensor from = {(void *)indices, RXJ_CPU, 1, RXJ_INDEX_DTYPE, &count};
-    RXJ_TRY(rxj_copy_data(instance, kept->tensor.data, kept->tensor.device, &from));
-    return rxj_wait(instance);
+    return rxj_copy_data(instance, kept->tensor.data, kept->tensor.device, &from);
 }
 
 rxj_status rxj_return_copy(rxj_instance *instance, const DLTensor *tensor) {

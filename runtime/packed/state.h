@@ -78,8 +78,8 @@ rxj_status rxj_expect_tensor(const char *what, const rxj_value *tensor, DLDataTy
 rxj_status rxj_run_kernel(rxj_instance *instance, const char *what, const rxj_value *kernel,
                           const rxj_value *args, size_t count);
 
-/* Copies `count` indices to the tensor `*kept` on the device, which grows if it has to. No launch
- * that reads it may be left. */
+/* Copies `count` indices to the tensor `*kept` on the device, which grows if it has to. The copy
+ * follows all launches so far. CUDA stages `indices`, which are pageable, before this returns. */
 rxj_status rxj_upload_indices(rxj_instance *instance, const int32_t *indices, int64_t count,
                               rxj_value *kept);
 

@@ -1,16 +1,17 @@
 #!/usr/bin/env python3
 """Checks relaxjit's CUDA target on this machine's GPU, and writes a report.
 
-It runs the CUDA tests, compares results, times the models with graphs on and off, and runs
-compute-sanitizer on the small cases. Each part has a share of the time, and what it does not reach
-is reported as not run. The exit status is 1 if anything failed, or if any part but the last ran
-out of time.
+The most important comes first: each feature, other results, compute-sanitizer on small cases, and
+times beside PyTorch's. Every check is a process of its own, and is reported as it ends. Each part
+has a share of the time, and what it does not reach is reported as not run. The exit status is 1 if
+anything failed, or if the features or the results ran out of time.
 """
 
 from __future__ import annotations
 
 import argparse
 import fnmatch
+import importlib.util
 import json
 import os
 import shutil
@@ -21,7 +22,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,11 @@ EXAMPLE = BUNDLE / "examples/shapes/model.py"
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MODEL_TOLERANCE = 2e-4
 SANITIZER_STATUS = 99
+INHERITED_FOLDERS = list(filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
+MOST_SECONDS_EACH = 120  # so that one check that hangs leaves time for the others
+FEATURES = ("device", "enqueue", "queue", "cublaslt", "paged", "decoder", "graphs", "gemm")
+TORCH_CHECKS = ("streams", "capture", "faults", "backend", "last_gpu")
+HEATS = ("decoder", "matvec", "attention", "matmul")
 
 Json = dict[str, Any]
 
@@ -127,13 +133,43 @@ def run_test(program: Path, place: Place) -> str:
     return place.execute(program).stdout.strip().splitlines()[-1]
 
 
+def run_words(words: list[Any], place: Place) -> str:
+    place.execute(*words)
+    return ""
+
+
+def run_script(script: str, words: list[object], place: Place) -> str:
+    """PyTorch brings CUDA libraries of its own, which the toolkit's must not replace."""
+    folders = f"LD_LIBRARY_PATH={':'.join([str(BUNDLE / 'lib'), *INHERITED_FOLDERS])}"
+    return place.execute("env", folders, sys.executable, BUNDLE / script, *words).stdout.rstrip()
+
+
+def features(has_torch: bool) -> Iterator[Check]:
+    first = [BUNDLE / f"bin/cuda.{name}" for name in FEATURES]
+    for program in first:
+        yield f"tests/{program.name}", partial(run_test, program)
+    for name in TORCH_CHECKS if has_torch else ():
+        yield f"torch/{name}", partial(run_script, "torch_gpu.py", [name])
+    for program in sorted(set(BUNDLE.glob("bin/cuda.*")) - set(first)):
+        yield f"tests/{program.name}", partial(run_test, program)
+
+
+def timings(options: argparse.Namespace, has_torch: bool) -> Iterator[Check]:
+    flags = ["--small"] * options.small + ["--on-cpu"] * bool(options.cudart)
+    nets = ["lstm"] if options.small else sorted(p.stem for p in BUNDLE.glob("bench/data/*.py"))
+    for heat in (*HEATS, *nets, "schedules") if has_torch else ():
+        yield f"race/{heat}", partial(run_script, "race_gpu.py", [heat, *flags])
+    for name, module in models(not options.small):
+        yield f"graphs/{name}", partial(time_model, module)
+
+
 def time_model(module: Path, place: Place) -> str:
     bench = [RELAXJIT, "bench", module, "--target", "cuda", "--random-inputs", "--json", "--config"]
-    on, off = (
-        json.loads(place.execute(*bench, f"relaxjit.graphs={graphs}").stdout)["median_us"]
-        for graphs in ("true", "false")
-    )
-    return f"median {on:.1f} us with graphs, {off:.1f} us without: {off / on:.2f} times"
+    times = {
+        graphs: json.loads(place.execute(*bench, f"relaxjit.graphs={graphs}").stdout)["median_us"]
+        for graphs in ("true", "branches", "false")
+    }
+    return ", ".join(f"{each:.1f} us with graphs={graphs}" for graphs, each in times.items())
 
 
 def models(full_size: bool) -> Iterator[tuple[str, Path]]:
@@ -166,6 +202,10 @@ def sanitized(program: str) -> Iterator[Check]:
         )
         if "/stages/" not in name and not name.startswith("refusals/")
     ]
+    memcheck = [program, "--target-processes", "all", "--error-exitcode", str(SANITIZER_STATUS)]
+    for name in ("enqueue", "cublaslt", "paged"):
+        words = [*memcheck, "--report-api-errors", "no", BUNDLE / f"bin/cuda.{name}"]
+        yield f"tests/cuda.{name} memcheck", partial(run_words, words)
     yield from sorted(checks, key=lambda check: "/gpu.py" not in check[0])
 
 
@@ -173,23 +213,27 @@ def attempt(check: Check, deadline: float) -> tuple[str, str]:
     if time.monotonic() >= deadline:
         return "not run", ""
     with tempfile.TemporaryDirectory() as scratch:
+        deadline = min(deadline, time.monotonic() + MOST_SECONDS_EACH)
         try:
             return "passed", check[1](Place(Path(scratch), deadline))
         except subprocess.TimeoutExpired:
-            return "cut off", "its part's time ran out"
-        except (Failed, OSError, ValueError) as why:
+            return "cut off", "its time ran out"
+        except (Failed, OSError, ValueError, LookupError) as why:
             return "FAILED", str(why)
 
 
-def run_part(checks: list[Check], deadline: float, jobs: int) -> tuple[Counter[str], list[str]]:
+def run_part(
+    checks: list[Check], deadline: float, jobs: int, tell: Callable[[str], None]
+) -> Counter[str]:
+    counts: Counter[str] = Counter()
     with ThreadPoolExecutor(jobs) as pool:
-        outcomes = list(pool.map(partial(attempt, deadline=deadline), checks))
-    lines = [
-        f"  {verdict:8} {name}: {detail}"
-        for (name, _), (verdict, detail) in zip(checks, outcomes, strict=True)
-        if detail
-    ]
-    return Counter(verdict for verdict, _ in outcomes), lines
+        names = {pool.submit(attempt, check, deadline): check[0] for check in checks}
+        for done in as_completed(names):
+            verdict, detail = done.result()
+            counts[verdict] += 1
+            if verdict != "not run":
+                tell(f"  {verdict:8} {names[done]}{': ' * bool(detail)}{detail}")
+    return counts
 
 
 def set_environment(cudart: Path | None, links: Path) -> None:
@@ -203,8 +247,7 @@ def set_environment(cudart: Path | None, links: Path) -> None:
         for major in (12, 13):
             (links / f"libcudart.so.{major}").symlink_to(cudart.resolve())
     folders = [links, BUNDLE / "lib", toolkit / "lib64", toolkit / "lib"]
-    inherited = os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, [*map(str, folders), *inherited]))
+    os.environ["LD_LIBRARY_PATH"] = ":".join([*map(str, folders), *INHERITED_FOLDERS])
 
 
 def describe_machine(cudart: Path | None) -> str:
@@ -225,27 +268,29 @@ def check_all(options: argparse.Namespace, tell: Callable[[str], None]) -> bool:
     start, full_size = time.monotonic(), not options.small
     jobs = min(len(os.sched_getaffinity(0)), 12)
     sanitizer = shutil.which("compute-sanitizer")
-    tests = [(f"tests/{p.name}", partial(run_test, p)) for p in sorted(BUNDLE.glob("bin/cuda.*"))]
-    times = [(name, partial(time_model, module)) for name, module in models(full_size)]
+    has_torch = importlib.util.find_spec("torch") is not None
     # The title, the checks, how many run at once, and the share of the time by which they end.
     parts: list[tuple[str, list[Check], int, float]] = [
-        ("tests", list(tests), jobs, 0.25),
-        ("results", list(results(full_size, [])), jobs, 0.55),
-        ("timings", list(times), 1, 0.75),
-        ("compute-sanitizer", list(sanitized(sanitizer)) if sanitizer else [], jobs, 1),
+        ("features", list(features(has_torch and not options.cudart)), jobs, 0.2),
+        ("results", list(results(full_size, [])), jobs, 0.35),
+        ("compute-sanitizer", list(sanitized(sanitizer)) if sanitizer else [], jobs, 0.5),
+        ("timings", list(timings(options, has_torch)), 1, 1),
     ]
     tell(subprocess.run([RELAXJIT, "--version"], capture_output=True, text=True).stdout.strip())
     tell(describe_machine(options.cudart))
+    if not has_torch:
+        tell("There is no PyTorch, so nothing is checked or timed beside it.")
     passed, is_sound = 0, True
     for title, checks, at_once, share in parts:
         chosen = [c for c in checks if any(fnmatch.fnmatch(c[0], p) for p in options.only)]
-        counts, lines = run_part(chosen, start + share * options.seconds, at_once)
+        tell(f"\n{title}")
+        counts = run_part(chosen, start + share * options.seconds, at_once, tell)
         passed += counts["passed"]
-        may_be_cut_short = title == "compute-sanitizer"
+        may_be_cut_short = title in ("compute-sanitizer", "timings")
         is_sound &= not counts["FAILED"] and (may_be_cut_short or counts["passed"] == len(chosen))
         summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         nothing = "none is selected" if checks else "not run, since it is not installed"
-        tell("\n".join([f"\n{title}: {summary or nothing}", *lines]))
+        tell(f"{title}: {summary or nothing}")
     tell(f"\n{time.monotonic() - start:.0f} s in all")
     return is_sound and passed > 0
 
@@ -253,7 +298,7 @@ def check_all(options: argparse.Namespace, tell: Callable[[str], None]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--report", type=Path, default=Path("gpu-report.txt"))
-    parser.add_argument("--seconds", type=float, default=450, help="the time for everything")
+    parser.add_argument("--seconds", type=float, default=560, help="the time for everything")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="GLOB", help="checks by name")
     parser.add_argument("--small", action="store_true", help="leave out the full-size models")
     parser.add_argument("--cudart", type=Path, help="another CUDA runtime, such as the stand-in")

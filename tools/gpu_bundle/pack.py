@@ -6,6 +6,7 @@ import argparse
 import re
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -27,6 +28,19 @@ def libraries_of(programs: list[Path]) -> set[Path]:
     return {Path(path) for name, path in found if not LEFT_OUT.match(name)}
 
 
+def add_python_package(build: Path, bundle: Path) -> None:
+    """The extension keeps to the stable ABI, and finds the library in the bundle's lib/."""
+    package = bundle / "relaxjit"
+    shutil.copytree(ROOT / "python/relaxjit", package, ignore=shutil.ignore_patterns("__pycache__"))
+    includes = [f"-I{ROOT / 'include'}", f"-I{sysconfig.get_path('include')}"]
+    flags = ["-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", "-DPy_LIMITED_API=0x030a0000", *includes]
+    sources = sorted(ROOT.glob("python/native/*.c"))
+    output = package / "_native.abi3.so"
+    subprocess.run(["cc", *flags, *sources, f"-L{build}", "-lrelaxjit", "-o", output], check=True)
+    (bundle / "relaxjit-0.dist-info").mkdir()
+    (bundle / "relaxjit-0.dist-info/METADATA").write_text("Name: relaxjit\nVersion: 0\n")
+
+
 def gather(build: Path, corpus: Path | None, bundle: Path) -> None:
     tests = sorted((build / "tests").glob("cuda.*"))
     copy_stripped(build / "relaxjit", bundle / "bin")
@@ -46,8 +60,9 @@ def gather(build: Path, corpus: Path | None, bundle: Path) -> None:
             shutil.copytree(case.parent, folder, copy_function=shutil.copyfile)
     for folder in (path for path in bundle.rglob("*") if path.is_dir()):
         folder.chmod(0o755)  # a corpus may be read-only
-    for script in (HERE / "check_gpu.py", HERE / "race_gpu.py", ROOT / "bench/models.py"):
+    for script in (*HERE.glob("*_gpu.py"), HERE / "decoder.py", ROOT / "bench/models.py"):
         shutil.copy(script, bundle)
+    add_python_package(build, bundle)
 
 
 def main() -> None:

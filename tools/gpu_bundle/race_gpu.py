@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times relaxjit's CUDA target beside PyTorch, TVM's schedules, cuBLAS and a copy. Needs PyTorch.
+"""One heat of relaxjit's CUDA target against PyTorch, TVM's schedules, cuBLAS or a copy.
 
-Every time is the median of warm calls by the host's clock, each call waited for. TF32 is off on
-both sides unless it is asked for. A ratio above 1 means that relaxjit is the faster.
+check_gpu.py runs each. Every time is the median of warm calls by the host's clock, each call waited
+for. TF32 is off on both sides. A ratio above 1 means that relaxjit is the faster.
 """
 
 from __future__ import annotations
@@ -10,35 +10,24 @@ from __future__ import annotations
 import argparse
 import json
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from check_gpu import (
-    BUNDLE,
-    MODEL_TOLERANCE,
-    RELAXJIT,
-    Failed,
-    Place,
-    describe_machine,
-    inputs_of,
-    require_close,
-    say,
-    set_environment,
-)
+from check_gpu import BUNDLE, HEATS, MODEL_TOLERANCE, RELAXJIT, Place, inputs_of, require_close
+from decoder import TINY, Decoder, Sizes
 from models import MODELS
 
-SECONDS = 1.0
+import relaxjit
+
+SECONDS = 0.5
 HALF_TOLERANCE = 2e-3  # two units in float16's last place
-TF32_TOLERANCE = 1e-2  # as few bits, through a whole model
-SMALL_MODEL = "lstm"
+HALF_MODEL_TOLERANCE = 2e-2  # as few bits, through a whole model
 
 PRODUCT = """\
 @I.ir_module
@@ -64,14 +53,12 @@ Row = tuple[str, str, float, float]
 @dataclass
 class Race:
     place: Place
-    flags: list[str]
     device: str  # PyTorch's
     small: bool
-    tf32: bool
 
     def ours(self, module: Path, inputs: Path, *flags: str) -> float:
         files = ["--inputs", inputs, "--output", self.place.scratch / "out.npz"]
-        bench = [RELAXJIT, "bench", module, "--target", "cuda", "--json", *self.flags, *flags]
+        bench = [RELAXJIT, "bench", module, "--target", "cuda", "--json", *flags]
         return float(json.loads(self.place.execute(*bench, *files).stdout)["median_us"])
 
     def ours_checked(self, module: Path, tensors: dict[str, Any], want: Any, limit: float) -> float:
@@ -112,13 +99,16 @@ class Race:
             return net(*inputs.values())
 
         tensors = inputs | dict(net.named_parameters())
-        limit = TF32_TOLERANCE if self.tf32 else MODEL_TOLERANCE
-        ours = self.ours_checked(BUNDLE / f"bench/data/{name}.py", tensors, call(), limit)
+        ours = self.ours_checked(BUNDLE / f"bench/data/{name}.py", tensors, call(), MODEL_TOLERANCE)
         yield name, "PyTorch, eager", ours, self.peer(call)
         if self.device == "cuda":
             yield name, "PyTorch, replayed", ours, self.replayed(call)
 
-    def schedules(self, case: Path) -> Iterator[Row]:
+    def schedules(self) -> Iterator[Row]:
+        for module in sorted(BUNDLE.glob(f"corpus/{'tiny' if self.small else 'models'}/*/gpu.py")):
+            yield from self.schedule(module.parent)
+
+    def schedule(self, case: Path) -> Iterator[Row]:
         run = json.loads((case / "case.json").read_text())["runs"][0]
         call = inputs_of(case, run, self.place.scratch), "--function", run["function"]
         times = [self.ours(case / module, *call) for module in ("legal.py", "gpu.py")]
@@ -131,59 +121,80 @@ class Race:
         want = (x.float() @ w.float().T).half()
         return x, w, self.ours_checked(module, {"x": x, "w": w}, want, HALF_TOLERANCE)
 
-    def matmul(self, n: int) -> Iterator[Row]:
+    def matmul(self) -> Iterator[Row]:
+        n = 64 if self.small else 4096
         x, w, ours = self.product(n, n)
-        yield f"float16 matmul, {n} cubed", "torch.matmul", ours, self.peer(lambda: x @ w.T)
+        files = self.place.scratch / "product.py", self.place.scratch / "in.npz"
+        alone, theirs = (
+            self.ours(*files, "--config=relaxjit.cublas=false"),
+            self.peer(lambda: x @ w.T),
+        )
+        yield f"float16 matmul, {n} cubed", "torch.matmul", ours, theirs
+        yield "the same without cuBLASLt", "torch.matmul", alone, theirs
 
-    def matvec(self, n: int) -> Iterator[Row]:
-        """A copy of half the matrix moves as many bytes as reading all of it."""
+    def matvec(self) -> Iterator[Row]:
+        """A copy of half the matrix moves as many bytes as reading all of it. The aim is 0.85."""
+        n = 256 if self.small else 16384
         _, w, ours = self.product(1, n)
         copy = self.peer(lambda: w[: n // 2].copy_(w[n // 2 :]))
         yield f"float16 matrix-vector, {n} squared", "a copy", ours, copy
 
-    def heats(self) -> Iterator[Iterator[Row]]:
-        for name in [SMALL_MODEL] if self.small else MODELS:
-            yield self.model(name)
-        for module in sorted(BUNDLE.glob(f"corpus/{'tiny' if self.small else 'models'}/*/gpu.py")):
-            yield self.schedules(module.parent)
-        yield self.matmul(64 if self.small else 4096)
-        yield self.matvec(256 if self.small else 16384)
+    def imported(self, what: str, net: Any, *inputs: Any) -> Iterator[Row]:
+        """Both are called from Python, on the same tensors."""
+        ours = relaxjit.from_torch(net, inputs, target="cuda")
+        found, want = ours(*inputs).float(), net(*inputs).float()
+        error = float((found - want).abs().max() / want.abs().max())
+        if not error <= HALF_MODEL_TOLERANCE:
+            raise SystemExit(f"{what} is off by {error:.1e}")
+        microseconds = self.peer(lambda: ours(*inputs))
+        yield what, "PyTorch, eager", microseconds, self.peer(lambda: net(*inputs))
+        if self.device == "cuda":
+            yield what, "PyTorch, replayed", microseconds, self.replayed(lambda: net(*inputs))
+
+    def attention(self) -> Iterator[Row]:
+        heads, length, size = (2, 32, 16) if self.small else (32, 2048, 64)
+        k, v = torch.randn(2, 1, heads, length, size).half()
+        for queries in length, 1:
+            q = torch.randn(1, heads, queries, size).half()
+            what = f"float16 attention, {queries} over {length} keys"
+            yield from self.imported(what, Attention(queries > 1), q, k, v)
+
+    def decoder(self) -> Iterator[Row]:
+        """The aim is 1.5 beside the replay."""
+        sizes = TINY if self.small else Sizes()
+        token, position = torch.tensor([7]), torch.tensor([sizes.context // 2])
+        yield from self.imported("a decoder's step", Decoder(sizes).half().eval(), token, position)
 
 
-def run_heats(race: Race, tell: Callable[[str], None]) -> bool:
-    tell("| what | peer | relaxjit, us | peer, us | ratio |\n|---|---|--:|--:|--:|")
-    is_sound = True
-    for heat in race.heats():
-        try:
-            for what, peer, ours, theirs in heat:
-                tell(f"| {what} | {peer} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} |")
-        except Failed as why:
-            tell(f"FAILED: {why}")
-            is_sound = False
-    return is_sound
+class Attention(torch.nn.Module):
+    def __init__(self, is_causal: bool) -> None:
+        super().__init__()
+        self.is_causal = is_causal
+
+    def forward(self, q: Any, k: Any, v: Any) -> Any:
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--report", type=Path, default=Path("gpu-race.txt"))
-    parser.add_argument("--config", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--tf32", action="store_true", help="allow TF32 on both sides")
+    parser.add_argument("heat", choices=[*HEATS, "schedules", *MODELS])
     parser.add_argument("--small", action="store_true", help="sizes that the stand-in can run")
-    parser.add_argument("--cudart", type=Path, help="the stand-in; PyTorch then runs on the CPU")
+    parser.add_argument("--on-cpu", action="store_true", help="PyTorch's side, for the stand-in")
     options = parser.parse_args()
-    device = "cpu" if options.cudart else "cuda"
+    device = "cpu" if options.on_cpu else "cuda"
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     torch.set_default_device(device)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = options.tf32
-    flags = [f"--config={pair}" for pair in (f"relaxjit.tf32={options.tf32}", *options.config)]
-    with tempfile.TemporaryDirectory() as scratch, options.report.open("w") as report:
-        tell = partial(say, report)
-        set_environment(options.cudart, Path(scratch))
-        tell(f"{describe_machine(options.cudart)}\nPyTorch {torch.__version__} on {device}\n")
-        place = Place(Path(scratch), deadline=time.monotonic() + 3600)
-        return 0 if run_heats(Race(place, flags, device, options.small, options.tf32), tell) else 1
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    with tempfile.TemporaryDirectory() as scratch:
+        race = Race(Place(Path(scratch), time.monotonic() + 3600), device, options.small)
+        rows = race.model(options.heat) if options.heat in MODELS else getattr(race, options.heat)()
+        for what, peer, ours, theirs in rows:
+            print(
+                f"\n    {what}: {ours:.1f} us; {peer}: {theirs:.1f} us; ratio {theirs / ours:.2f}",
+                end="",
+            )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -10,7 +10,7 @@
 
 /* Where each table of a forward pass starts among the cache's indices. */
 typedef struct rxj_pass_tables {
-    int64_t tokens, pages, nodes, keys; /* in all sequences */
+    int64_t tokens, pages, nodes, keys; /* in all sequences; `pages` has room to grow */
 
     int64_t positions, slots;                       /* by token */
     int64_t token_starts, page_starts, node_starts; /* by sequence, and one past the last */

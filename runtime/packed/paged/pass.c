@@ -7,6 +7,8 @@
 /* TVM's runtime has this built in, for Gemma 3. */
 enum { LOCAL_LAYER_KEYS = 1024 };
 
+enum { FEWEST_PAGE_NUMBERS = 64 };
+
 rxj_status rxj_require_pass(const rxj_paged_cache *cache) {
     return cache->table.batch_size
                ? NULL
@@ -28,6 +30,15 @@ static int64_t take(int64_t *end, int64_t count) {
     return *end - count;
 }
 
+/* Kernels get the table of pages with its length, so that changes only when it doubles. Until then
+ * a step's graph needs no update. */
+static int64_t with_room_to_grow(int64_t pages) {
+    int64_t room = FEWEST_PAGE_NUMBERS;
+    while (room < pages)
+        room *= 2;
+    return room;
+}
+
 /* Returns how many indices there are in all. */
 static int64_t lay_out(const rxj_paged_cache *cache, rxj_pass_tables *t) {
     int64_t end = 0, batch = (int64_t)cache->table.batch_size, longest = 0;
@@ -40,6 +51,7 @@ static int64_t lay_out(const rxj_paged_cache *cache, rxj_pass_tables *t) {
         t->keys += cache->own ? s->length : 0;
         longest = rxj_max(longest, s->length);
     }
+    t->pages = with_room_to_grow(t->pages);
     t->positions = take(&end, t->tokens);
     t->slots = take(&end, t->tokens);
     t->token_starts = take(&end, batch + 1);
@@ -151,6 +163,7 @@ static rxj_status make_tables(rxj_instance *instance, rxj_paged_cache *cache) {
                      m.key + m.s->length};
     }
     fill_starts(cache, out, m);
+    memset(&out[t->page_numbers + m.page], 0, (size_t)(t->pages - m.page) * sizeof *out);
     fill_multiples(out + t->rotated_rows, t->query_rows - t->rotated_rows, cache->kv_heads);
     fill_multiples(out + t->query_rows, count - t->query_rows, cache->heads);
     return rxj_upload_indices(instance, out, count, &cache->indices);
