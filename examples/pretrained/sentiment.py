@@ -8,7 +8,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 NAME = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SENTENCES = [
-    "It compiled at the first attempt, and ran twice as fast.",
+    "It compiled at once, and it runs beautifully.",
     "I lost the whole afternoon to a missing semicolon.",
     "What a view!",
 ]

@@ -34,6 +34,18 @@ def test_one_graph_serves_every_shape():
         assert_close(compiled(x), model(x))
 
 
+@pytest.mark.parametrize("is_norm_first", [False, True])
+def test_the_fast_paths_of_transformers(is_norm_first):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, norm_first=is_norm_first).eval()
+
+    def function(x, padding):
+        attended = layer.self_attn(x, x, x, padding, need_weights=is_norm_first)
+        return layer(x), layer(x, src_key_padding_mask=padding), attended
+
+    x, padding = torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [3]])
+    assert_close(torch.compile(function, backend="relaxjit")(x, padding), function(x, padding))
+
+
 def test_frozen_weights_are_bound_again_when_they_change():
     model, x = nn.Linear(4, 6), torch.randn(3, 4)
     compiled = torch.compile(model, backend="relaxjit", options={"freeze": True, "threads": 1})

@@ -141,6 +141,18 @@ def test_a_cache_is_updated_in_place():
     assert json.loads(compiled.plan("json"))["arena_bytes"] < model.keys.nbytes
 
 
+def test_what_was_read_before_an_update_stays():
+    def step(cache, x):
+        before = cache * 2, cache.T.clone(), cache[None].clone()
+        cache[1:] = cache[:-1].clone()
+        cache[torch.tensor([0])] = x
+        return before, before[0] + cache
+
+    ours, x = torch.randn(3, 4), torch.randn(1, 4)
+    theirs = ours.clone()
+    assert_close((compiled_from(step, ours, x)(ours, x), ours), (step(theirs, x), theirs))
+
+
 def test_inputs_are_written_back():
     def step(x, y):
         before = x.clone()

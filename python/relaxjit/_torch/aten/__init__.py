@@ -16,6 +16,7 @@ from . import (  # noqa: F401
     control,
     creation,
     elementwise,
+    fast_paths,
     images,
     indexing,
     matrices,
@@ -60,7 +61,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
             table[operator] = decompose
         elif row.decomposes_if:
             table[operator] = functools.partial(_decompose_if, row.decomposes_if, decompose)
-    return _copies_of_views() | table | recurrent.whole_layers(table)
+    return _copies_of_views() | fast_paths.DECOMPOSITIONS | table | recurrent.whole_layers(table)
 
 
 def _copies_of_views() -> dict[Any, Callable[..., Any]]:
