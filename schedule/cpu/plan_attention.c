@@ -19,6 +19,7 @@ enum {
     KEYS_OF_A_PART = 256, /* fewer are not worth combining afterwards */
     WHOLE_TILES = 12,     /* of keys, whether those have 3, 4 or 6 rows */
     MAX_TILE_VECTORS = 4,
+    KEYS_AHEAD = 32, /* that are asked for, where a table says where each is */
 };
 
 typedef struct planner {
@@ -159,6 +160,30 @@ static struct rxj_cpu_plan *weigh_values(const planner *p, rxj_flat_stage f, rxj
     return is_contiguous ? in_tiles(p, f, column, rows) : rxj_plan_nest(f);
 }
 
+/* Whether a table says where each key's vector is. The hardware cannot foresee those addresses. */
+static bool is_gathered(const planner *p, rxj_expr *vector, rxj_vars head) {
+    rxj_expr *load = rxj_without_casts(vector);
+    return load->kind == RXJ_LOAD && !rxj_has_plain_indices(load) && head.count == 1 &&
+           !rxj_calls(load, RXJ_CHECKED_INDEX) && rxj_step_through(p->c, load, head.at[0]) == 1;
+}
+
+/* Adds to `e` a hint for each line of the vector at the key `index`, if that is gathered. */
+static rxj_expr *with_prefetch(const planner *p, rxj_expr *e, rxj_expr *vector, rxj_vars head,
+                               rxj_expr *index) {
+    rxj_context *c = p->c;
+    rxj_expr *load = rxj_without_casts(vector);
+    if (!is_gathered(p, vector, head))
+        return e;
+    rxj_expr *last = rxj_sub(c, p->a.keys->extent, rxj_int(c, 1));
+    load = at(p, load, p->a.keys, rxj_binary(c, RXJ_MIN, index, last));
+    for (int64_t i = 0; i < head.at[0]->extent->integer;
+         i += RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype))
+        e = rxj_add(
+            c, e,
+            rxj_cast(c, e->dtype, call(p, "T.will_load", at(p, load, head.at[0], rxj_int(c, i)))));
+    return e;
+}
+
 static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_expr *query,
                                       rxj_expr *first, rxj_expr *count) {
     rxj_context *c = p->c;
@@ -171,9 +196,16 @@ static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_ex
     struct rxj_cpu_plan *plan = rxj_plan_steps(&p->whole, one(p, block));
     rxj_vars all = both(p, r->rows, one(p, key));
     rxj_expr *score = new_array(p, plan, "scores", all);
-    rxj_add_step(plan, "queries times keys",
-                 rxj_plan_nest(reduction(p, both(p, one(p, key), r->rows), score, "sum", a->depth,
-                                         rxj_mul(c, query, at(p, a->key, a->keys, index)))));
+    rxj_flat_stage dots = reduction(p, both(p, one(p, key), r->rows), score, "sum", a->depth,
+                                    rxj_mul(c, query, at(p, a->key, a->keys, index)));
+    struct rxj_cpu_plan *products = rxj_plan_nest(dots);
+    if (products->scheme == RXJ_DOT_LOOPS && is_gathered(p, a->key, a->depth)) {
+        rxj_expr *ahead = rxj_add(c, index, rxj_int(c, KEYS_AHEAD));
+        dots.stage.value = with_prefetch(p, dots.stage.value, a->key, a->depth, ahead);
+        dots.stage.value = with_prefetch(p, dots.stage.value, a->value, a->columns, index);
+        products = rxj_plan_dot(dots, products->tile.lane_axis, products->tile.lanes);
+    }
+    rxj_add_step(plan, "queries times keys", products);
     rxj_expr *formula = at(p, rxj_replace(c, a->score, a->product, score), a->keys, index);
     rxj_add_step(plan, NULL, rxj_plan_nest(map(p, all, score, formula)));
     rxj_flat_stage sums = add_block(p, plan, r, key, score, at(p, a->value, a->keys, index));
