@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef bool matcher(const char *parameter, const char *key);
+typedef bool matcher(const rxj_parameter *parameter, const char *key);
 
 static bool read_file(const char *path, tensor_files *files) {
     tensor_file *file = &files->at[files->count];
@@ -32,8 +32,8 @@ void release_files(tensor_files *files) {
     }
 }
 
-static bool is_exact_name(const char *parameter, const char *key) {
-    return strcmp(parameter, key) == 0;
+static bool is_exact_name(const rxj_parameter *parameter, const char *key) {
+    return strcmp(parameter->name, key) == 0;
 }
 
 static int fold(char letter) {
@@ -47,9 +47,18 @@ static bool equal_when_folded(const char *a, const char *b) {
 }
 
 /* Front ends turn punctuation into underscores. PyTorch's also lowers the case and adds "p_". */
-static bool is_framework_name(const char *parameter, const char *key) {
-    return equal_when_folded(parameter, key) ||
-           (strncmp(parameter, "p_", 2) == 0 && equal_when_folded(parameter + 2, key));
+static bool is_framework_name(const rxj_parameter *parameter, const char *key) {
+    const char *name = parameter->name;
+    return equal_when_folded(name, key) ||
+           (strncmp(name, "p_", 2) == 0 && equal_when_folded(name + 2, key));
+}
+
+/* A tensor cache has a packed weight under its own name, or as "param_" and its place. */
+static bool is_packed_name(const rxj_parameter *parameter, const char *key) {
+    const char *place = strrchr(parameter->name, '.');
+    return (parameter->alias && equal_when_folded(parameter->alias, key)) ||
+           (place && strncmp(key, "param_", strlen("param_")) == 0 &&
+            strcmp(key + strlen("param_"), place + 1) == 0);
 }
 
 /* Supplies one parameter, if a tensor that is not yet taken matches it. */
@@ -60,7 +69,7 @@ static bool take_match(signature *opened, size_t index, tensor_files *files, mat
     for (tensor_file *file = files->at; file < files->at + files->count; file++) {
         for (size_t i = 0; i < rxj_tensors_count(file->tensors); i++) {
             const char *key = rxj_tensors_name(file->tensors, i);
-            if (file->taken[i] || !matches(name, key))
+            if (file->taken[i] || !matches(opened->parameters[index], key))
                 continue;
             if (found_in)
                 return fail("%s: %s could be '%s' in %s, or '%s' in %s", opened->function->name,
@@ -90,7 +99,8 @@ static bool take_matches(signature *opened, tensor_files *files, matcher *matche
 /* All exact names go first, so that the tensor for `weight` is not also that for `p_weight`. */
 bool supply_from_files(signature *opened, tensor_files *files) {
     return take_matches(opened, files, is_exact_name) &&
-           take_matches(opened, files, is_framework_name);
+           take_matches(opened, files, is_framework_name) &&
+           take_matches(opened, files, is_packed_name);
 }
 
 void note_contents(const tensor_files *files) {

@@ -1,6 +1,7 @@
 #include "jit/manifest.h"
 
 #include "ir/script/script.h"
+#include "planner/field_names.h"
 #include "planner/liveness.h"
 
 typedef struct writer {
@@ -61,6 +62,20 @@ static void dimensions(writer *w, rxj_exprs dims) {
     }
 }
 
+/* In the form of dimensions, so that a runtime that knows nothing of them reads past them. */
+static void aliases(writer *w, const char *tuple, size_t fields) {
+    rxj_expr *known = rxj_attr(w->entry->attrs, RXJ_FIELD_NAMES_ATTR);
+    count(w, fields);
+    for (size_t i = 0; i < fields; i++) {
+        rxj_expr *alias = known && known->kind == RXJ_DICT
+                              ? rxj_attr(known, rxj_format(w->c, "%s.%zu", tuple, i))
+                              : NULL;
+        number(w, -1);
+        number(w, -1);
+        text(w, alias && alias->kind == RXJ_STRING ? alias->text : "");
+    }
+}
+
 static void parameter(writer *w, const char *name, rxj_type *type, const DLTensor *given) {
     static const int32_t kinds[] = {[RXJ_ANY_TYPE] = RXJ_NONE,    [RXJ_TENSOR_TYPE] = RXJ_TENSOR,
                                     [RXJ_SHAPE_TYPE] = RXJ_SHAPE, [RXJ_SCALAR_TYPE] = RXJ_INTEGER,
@@ -72,11 +87,13 @@ static void parameter(writer *w, const char *name, rxj_type *type, const DLTenso
     dtype(w, type->dtype);
     number(w, kind == RXJ_TUPLE ? (int64_t)type->fields.count : type->rank);
     number(w, w->is_written);
-    number(w, has_dims);
+    number(w, has_dims || kind == RXJ_TUPLE);
     if (has_dims)
         dimensions(w, type->dims);
-    if (kind == RXJ_TUPLE)
+    if (kind == RXJ_TUPLE) {
+        aliases(w, name, type->fields.count);
         count(w, type->fields.count);
+    }
     for (size_t i = 0; kind == RXJ_TUPLE && i < type->fields.count; i++)
         parameter(w, rxj_format(w->c, "%s.%zu", name, i), type->fields.at[i], NULL);
     attached(w, given);

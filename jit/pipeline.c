@@ -6,6 +6,7 @@
 #include "jit/passes.h"
 #include "jit/progress.h"
 #include "planner/bounds.h"
+#include "planner/field_names.h"
 
 rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) {
     rxj_pass_context p = {c, rxj_config_or_default(config)};
@@ -17,6 +18,7 @@ rxj_pass_context rxj_new_pass_context(rxj_context *c, const rxj_config *config) 
 static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) {
     rxj_tell_progress(p, "fusing kernels", 0, 0);
     program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
+    program = rxj_note_field_names(p->c, program);
     program = rxj_run_passes(
         p, program, "LegalizeOps,PreparePagedCaches,WrapKernelValues,CopyWrittenConstants");
     program = rxj_run_passes(p, program,

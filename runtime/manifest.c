@@ -76,7 +76,9 @@ static const rxj_dimension *dimensions(reader *r) {
     return dims;
 }
 
-static const rxj_parameter *const *parameters(reader *r, size_t *count) {
+/* A tuple's dimensions hold the aliases of its fields. */
+static const rxj_parameter *const *parameters(reader *r, const rxj_dimension *aliases,
+                                              size_t *count) {
     const rxj_parameter **pointers = (const rxj_parameter **)list(r, sizeof *pointers, count);
     rxj_parameter *all = rxj_table_alloc(r->executable, *count, sizeof *all);
     r->failed |= !all;
@@ -88,8 +90,12 @@ static const rxj_parameter *const *parameters(reader *r, size_t *count) {
         parameter->dtype = dtype(r);
         parameter->count = (int32_t)number(r);
         parameter->may_be_written = (int32_t)number(r);
-        parameter->dims = number(r) ? dimensions(r) : NULL;
-        parameter->fields = parameter->kind == RXJ_TUPLE ? parameters(r, &field_count) : NULL;
+        parameter->alias = aliases && *aliases[i].text ? aliases[i].text : NULL;
+        const rxj_dimension *dims = number(r) ? dimensions(r) : NULL;
+        if (parameter->kind == RXJ_TUPLE)
+            parameter->fields = parameters(r, dims, &field_count);
+        else
+            parameter->dims = dims;
         parameter->attached = attached(r);
     }
     return pointers;
@@ -101,7 +107,7 @@ static void read_entry(reader *r, rxj_entry *entry) {
     entry->function.input_count = (size_t)number(r);
     entry->call = (rxj_native *)*r->function++;
     entry->bind = number(r) ? (rxj_native *)*r->function++ : NULL;
-    entry->function.parameters = parameters(r, &count);
+    entry->function.parameters = parameters(r, NULL, &count);
     entry->function.weight_count = count - entry->function.input_count;
 }
 

@@ -23,8 +23,19 @@ static rxj_status parse_index(FILE *file, json_t **out) {
 }
 
 /* An index is often downloaded, and must not lead to the user's other files. */
-static bool leaves_folder(const char *shard) {
-    return *shard == '/' || strncmp(shard, "../", 3) == 0 || strstr(shard, "/../");
+static rxj_status require_in_folder(const char *shard) {
+    if (*shard == '/' || strncmp(shard, "../", 3) == 0 || strstr(shard, "/../"))
+        return rxj_error(RXJ_ERROR_FILE, "its shard \"%s\" is outside the index's folder", shard);
+    return NULL;
+}
+
+/* A link to the index is not followed: in Hugging Face's cache, the shards are beside the link. */
+rxj_status rxj_shard_path(const char *index, const char *shard, char **out) {
+    RXJ_TRY(require_in_folder(shard));
+    const char *slash = strrchr(index, '/');
+    return asprintf(out, "%.*s%s", slash ? (int)(slash + 1 - index) : 0, index, shard) < 0
+               ? rxj_out_of_memory()
+               : NULL;
 }
 
 static rxj_status check_shard_name(const char *shard) {
@@ -33,9 +44,7 @@ static rxj_status check_shard_name(const char *shard) {
         return rxj_error(RXJ_ERROR_FILE, "expected the name of a file");
     if (!extension || strcasecmp(extension, ".safetensors") != 0)
         return rxj_error(RXJ_ERROR_FILE, "its shard \"%s\" is not a .safetensors file", shard);
-    if (leaves_folder(shard))
-        return rxj_error(RXJ_ERROR_FILE, "its shard \"%s\" is outside the index's folder", shard);
-    return NULL;
+    return require_in_folder(shard);
 }
 
 /* Gives each shard an object in `shards`, with the names of its tensors as keys. */
@@ -55,13 +64,10 @@ static rxj_status group_by_shard(json_t *index, json_t *shards) {
     return NULL;
 }
 
-/* A link to the index is not followed: in Hugging Face's cache, the shards are beside the link. */
 static rxj_status read_shard(const char *index, const char *shard, json_t *wanted,
                              rxj_tensors *tensors) {
-    const char *slash = strrchr(index, '/');
     char *path = NULL;
-    if (asprintf(&path, "%.*s%s", slash ? (int)(slash + 1 - index) : 0, index, shard) < 0)
-        return rxj_out_of_memory();
+    RXJ_TRY(rxj_shard_path(index, shard, &path));
     rxj_status status = rxj_error_in(shard, rxj_safetensors_read_some(path, wanted, tensors));
     free(path);
     return status;
@@ -74,7 +80,10 @@ rxj_status rxj_shards_read(const char *path, rxj_tensors *tensors) {
     json_t *index = NULL, *shards = json_object();
     rxj_status status = shards ? parse_index(file, &index) : rxj_out_of_memory();
     fclose(file);
-    status = status ? status : group_by_shard(index, shards);
+    json_t *records = json_object_get(index, "records");
+    if (!status)
+        status = json_is_array(records) ? rxj_tensor_cache_read(path, records, tensors)
+                                        : group_by_shard(index, shards);
     for (void *at = json_object_iter(shards); at && !status; at = json_object_iter_next(shards, at))
         status = read_shard(path, json_object_iter_key(at), json_object_iter_value(at), tensors);
     json_decref(shards);

@@ -162,10 +162,24 @@ static rxj_status index_tensors(rxj_tensors *tensors) {
     return NULL;
 }
 
+/* MLC's folders have their index under today's name, or under the one before. */
+static bool find_tensor_cache(const char *folder, char index[PATH_MAX]) {
+    static const char *const names[] = {"tensor-cache.json", "ndarray-cache.json"};
+    for (size_t i = 0; i < RXJ_COUNT(names); i++)
+        if (snprintf(index, PATH_MAX, "%s/%s", folder, names[i]) < PATH_MAX &&
+            access(index, F_OK) == 0)
+            return true;
+    return false;
+}
+
 rxj_status rxj_tensors_read(const char *path, rxj_tensors **out) {
+    char index[PATH_MAX];
+    path = *path && find_tensor_cache(path, index) ? index : path;
     const file_format *format = format_of(path);
     if (!format)
-        return unknown_format(path, ", or in .json for the index of shards");
+        return unknown_format(
+            path,
+            ", or in .json for the index of shards; or it is a folder with a tensor-cache.json");
     rxj_tensors *tensors = calloc(1, sizeof *tensors);
     if (!tensors)
         return rxj_out_of_memory();

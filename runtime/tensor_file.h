@@ -26,8 +26,12 @@ rxj_status rxj_safetensors_write(const char *path, const char *const *names,
 struct json_t;
 rxj_status rxj_safetensors_read_some(const char *path, struct json_t *wanted, rxj_tensors *tensors);
 
-/* `path` is the index of a checkpoint in several .safetensors files. */
+/* `path` is the index of a checkpoint in several .safetensors files, or a tensor-cache.json. */
 rxj_status rxj_shards_read(const char *path, rxj_tensors *tensors);
+rxj_status rxj_tensor_cache_read(const char *path, struct json_t *records, rxj_tensors *tensors);
+
+/* Of a file that the index names, which must be in its folder. The caller frees `*out`. */
+rxj_status rxj_shard_path(const char *index, const char *shard, char **out);
 
 /* The error that errno describes. */
 __attribute__((returns_nonnull)) rxj_status rxj_file_error(void);

@@ -108,6 +108,7 @@ typedef struct rxj_parameter {
     const struct rxj_parameter *const *fields;
     const DLTensor *attached; /* this weight's tensor in the `params` attribute, or NULL */
     int32_t may_be_written;   /* by a kernel or a packed function, so its memory must be writable */
+    const char *alias; /* of a field among the weights: the variable that takes it, or NULL */
 } rxj_parameter;
 
 /* An entry point. Only the library makes these, so members may be added. */
@@ -336,7 +337,7 @@ typedef rxj_status rxj_entry_point(rxj_instance *instance, const rxj_value *args
 typedef struct rxj_tensors rxj_tensors;
 
 /* Reads an .npz or a .safetensors file, or the .json index of a sharded checkpoint, by its
- * extension. The caller owns `*out`. */
+ * extension; or MLC's tensor-cache.json, or its folder. The caller owns `*out`. */
 RXJ_API rxj_status rxj_tensors_read(const char *path, rxj_tensors **out);
 
 RXJ_API size_t rxj_tensors_count(const rxj_tensors *tensors);

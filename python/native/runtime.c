@@ -6,10 +6,10 @@
 static PyObject *describe_parameter(const void *parameters, size_t index) {
     const rxj_parameter *parameter = ((const rxj_parameter *const *)parameters)[index];
     size_t fields = parameter->fields ? (size_t)parameter->count : 0;
-    return Py_BuildValue("siiNN", parameter->name, parameter->kind, parameter->may_be_written,
-                         make_tuple(fields, describe_parameter, (const void *)parameter->fields),
-                         parameter->attached ? lend_tensor(parameter->attached)
-                                             : Py_NewRef(Py_None));
+    return Py_BuildValue(
+        "sziiNN", parameter->name, parameter->alias, parameter->kind, parameter->may_be_written,
+        make_tuple(fields, describe_parameter, (const void *)parameter->fields),
+        parameter->attached ? lend_tensor(parameter->attached) : Py_NewRef(Py_None));
 }
 
 static PyObject *describe_function(const void *executable, size_t index) {

@@ -11,8 +11,8 @@ Instance = NewType("Instance", object)
 Function = NewType("Function", object)
 
 Pair: TypeAlias = tuple[int, Any]
-# A name, a kind, whether it may be written, a tuple's fields, and the `params` attribute's tensor.
-Parameter: TypeAlias = tuple[str, int, int, tuple[Parameter, ...], Pair | None]
+# A name, an alias, a kind, whether it may be written, a tuple's fields, and its attached tensor.
+Parameter: TypeAlias = tuple[str, str | None, int, int, tuple[Parameter, ...], Pair | None]
 # A function, its name, how many of its parameters are inputs, and all of them.
 Entry: TypeAlias = tuple[Function, str, int, tuple[Parameter, ...]]
 

@@ -60,12 +60,14 @@ class Parameter:
     fields: tuple[Parameter, ...] = ()
     attached: NativeTensor | None = None
     may_be_written: bool = False
+    alias: str | None = None
 
     @staticmethod
     def read(described: _native.Parameter) -> Parameter:
-        name, kind, written, fields, attached = described
+        name, alias, kind, written, fields, attached = described
         tensor = NativeTensor(*attached[1]) if attached else None
-        return Parameter(name, kind, tuple(map(Parameter.read, fields)), tensor, bool(written))
+        parts = tuple(map(Parameter.read, fields))
+        return Parameter(name, kind, parts, tensor, bool(written), alias)
 
     @staticmethod
     def from_letters(letters: str) -> tuple[Parameter, ...]:

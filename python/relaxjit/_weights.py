@@ -33,7 +33,7 @@ def gather(parameters: Sequence[Parameter], weights: Weights) -> list[Any]:
             for name, held in entries
         }
     if isinstance(weights, Mapping):
-        found = _match([leaf.name for leaf in _leaves(parameters)], weights)
+        found = _match(list(_leaves(parameters)), weights)
         if weights and parameters and not found and all(p.attached for p in _leaves(parameters)):
             # Otherwise the module's own would stay, as if nothing had been bound.
             raise ValueError(
@@ -53,19 +53,30 @@ def _leaves(parameters: Sequence[Parameter]) -> Iterator[Parameter]:
         yield from _leaves(parameter.fields) if parameter.kind == TUPLE else [parameter]
 
 
-def _match(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+def _match(leaves: Sequence[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
     """All exact names go first, so that the tensor for `weight` is not also that for `p_weight`."""
-    found = {name: given[name] for name in names if name in given}
+    found = {leaf.name: given[leaf.name] for leaf in leaves if leaf.name in given}
     spare: dict[str, list[str]] = {}
     for key in given.keys() - found.keys():
         spare.setdefault(folded(key), []).append(key)
-    for name in [name for name in names if name not in found]:
-        keys = spare.pop(folded(name), []) + spare.pop(folded(name.removeprefix("p_")), [])
-        if len(keys) > 1:
-            raise ValueError(f"{name} could be {' or '.join(map(repr, sorted(keys)))}")
-        if keys:
-            found[name] = given[keys[0]]
+    for spellings in (_framework_names, _packed_names):
+        for leaf in [leaf for leaf in leaves if leaf.name not in found]:
+            keys = [key for name in spellings(leaf) for key in spare.pop(folded(name), [])]
+            if len(keys) > 1:
+                raise ValueError(f"{leaf.name} could be {' or '.join(map(repr, sorted(keys)))}")
+            if keys:
+                found[leaf.name] = given[keys[0]]
     return found
+
+
+def _framework_names(leaf: Parameter) -> list[str]:
+    return [leaf.name, leaf.name.removeprefix("p_")]
+
+
+def _packed_names(leaf: Parameter) -> list[str]:
+    """A tensor cache has a packed weight under its own name, or as "param_" and its place."""
+    _, is_field, place = leaf.name.rpartition(".")
+    return [leaf.alias or leaf.name, f"param_{place}"] if is_field else []
 
 
 def _assemble(parameter: Parameter, found: Mapping[str, Any]) -> Any:
