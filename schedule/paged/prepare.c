@@ -54,6 +54,9 @@ static void mend(const preparer *p) {
     for (size_t i = RXJ_PAGED_RAGGED; i <= RXJ_PAGED_RAGGED_TREE; i++)
         if (kernel_at(p, i) && !rxj_needs_threads(kernel_at(p, i)->body))
             replace_kernel(p, i, rxj_index_scalars_at_zero(p->c, kernel_at(p, i)));
+    if (p->p->machine->is_gpu && kernel_at(p, RXJ_PAGED_MERGES))
+        replace_kernel(p, RXJ_PAGED_MERGES,
+                       rxj_wait_before_merging(p->c, kernel_at(p, RXJ_PAGED_MERGES)));
     if (kernel_at(p, RXJ_PAGED_SPLIT))
         replace_kernel(p, RXJ_PAGED_SPLIT,
                        rxj_split_by_ranges(p->c, kernel_at(p, RXJ_PAGED_SPLIT)));

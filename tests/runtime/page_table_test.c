@@ -90,7 +90,7 @@ static void forward(world *w, int64_t first) {
     size_t count = 1 + below(w, MOST_IN_BATCH), nodes = 0;
     bool is_tree = below(w, 5) == 0, is_valid = true;
     for (size_t i = 0; i < count; i++) {
-        const plain *p = &w->sequences[ids[i] = (first + i) % SEQUENCES];
+        const plain *p = &w->sequences[ids[i] = (first + (int64_t)i) % SEQUENCES];
         lengths[i] = 1 + below(w, MOST_APPENDED);
         is_valid &= p->exists && (is_tree ? !p->window : !p->nodes);
         for (int64_t k = 0; k < lengths[i]; k++)
@@ -122,10 +122,10 @@ static void forward(world *w, int64_t first) {
         slide(w, &w->sequences[ids[i]]);
 }
 
-static bool is_at_or_below(const plain *p, int64_t node, int64_t other) {
-    while (node > other)
-        node = p->parents[node];
-    return node == other;
+static bool is_at_or_below(const plain *p, int64_t leaf, int64_t node) {
+    while (leaf > node)
+        leaf = p->parents[leaf];
+    return leaf == node;
 }
 
 static void commit(world *w, int64_t id) {

@@ -52,7 +52,7 @@ START_TEST(an_rnn_state_forks_and_rolls_back_within_its_history) {
     rxj_value state = take_result(&r);
     DO(&r, "kv_state_add_sequence", state, INTEGER(7));
     for (int x = 1; x <= 4; x++)
-        accumulate(&r, state, 7, x);
+        accumulate(&r, state, 7, (float)x);
     DO(&r, "kv_state_fork_sequence", state, INTEGER(7), INTEGER(8), INTEGER(3));
     EXPECT_ERROR(TRY(&r, "kv_state_add_sequence", state, INTEGER(9)), "the state is full");
     EXPECT_ERROR(TRY(&r, "kv_state_popn", state, INTEGER(7), INTEGER(3)), "back 2 tokens, not 3");

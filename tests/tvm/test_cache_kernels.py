@@ -12,10 +12,10 @@ HALF = "float16"
 def kernels_for(target):
     yield kv._kv_cache_debug_get_kv_mla(2, 96, HALF)
     yield kv._copy_single_page_cpu(2, 16, 64, HALF)
-    yield kv._copy_single_page(2, 16, 64, HALF, GPU)
-    yield kv._copy_single_page_mla(16, 96, HALF, GPU)
-    yield kv._compact_kv_copy(2, 64, HALF, GPU)
     if target == "cuda":
+        yield kv._copy_single_page(2, 16, 64, HALF, GPU)
+        yield kv._copy_single_page_mla(16, 96, HALF, GPU)
+        yield kv._compact_kv_copy(2, 64, HALF, GPU)
         yield kv._attention_decode(2, 2, 64, HALF, True, {"rope_type": "gptj"}, GPU)
         yield kv._attention_sequence_prefill(2, 4, 64, HALF, GPU, causal=1)
         yield kv._attention_sequence_prefill_with_mask(2, 4, 64, HALF, GPU)

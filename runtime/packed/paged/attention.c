@@ -75,12 +75,12 @@ static rxj_status attend_to_pages(const attention *a, bool omits_new) {
                    RXJ_ARGUMENTS(a->queries, token_starts, *a->pages, page_starts, pages, lengths,
                                  a->out, a->log_sums, is_causal, a->scale));
     if (t->nodes && !omits_new)
-        return run(a, "token trees", RXJ_PAGED_TREE,
-                   RXJ_ARGUMENTS(a->queries, token_starts, *a->pages, page_starts, pages, lengths,
-                                 skipped, positions, a->out, a->log_sums, a->rotates, a->rope_scale,
-                                 a->rope_theta, a->scale,
-                                 RXJ_INDICES(cache, t->node_starts, a->batch + 1),
-                                 RXJ_INDICES(cache, t->tree_order, t->nodes, 2)));
+        return run(
+            a, "token trees", RXJ_PAGED_TREE,
+            RXJ_ARGUMENTS(a->queries, token_starts, *a->pages, page_starts, pages, lengths, skipped,
+                          positions, a->out, a->log_sums, a->rotates, a->rope_scale, a->rope_theta,
+                          a->scale, RXJ_INDICES(cache, t->node_starts, a->batch + 1),
+                          RXJ_INDICES(cache, t->tree_order, t->nodes + RXJ_TREE_PADDING, 2)));
     if (rxj_is_decoding(cache))
         return run(a, "decoding", slides ? RXJ_PAGED_SLIDING_DECODE : RXJ_PAGED_DECODE,
                    RXJ_ARGUMENTS(a->queries, *a->pages, page_starts, pages, lengths, skipped,
@@ -214,11 +214,12 @@ rxj_status rxj_paged_attend_to_new(const rxj_state_call *call) {
     rxj_value starts = RXJ_INDICES(cache, a.t->token_starts, a.batch + 1),
               positions = RXJ_INDICES(cache, a.t->positions, a.t->tokens);
     if (a.t->nodes)
-        return run(&a, "token trees", RXJ_PAGED_RAGGED_TREE,
-                   RXJ_ARGUMENTS(args[2], starts, args[3], args[4], starts, positions,
-                                 RXJ_INDICES(cache, a.t->node_starts, a.batch + 1),
-                                 RXJ_INDICES(cache, a.t->tree_order, a.t->nodes, 2), args[5],
-                                 args[6], a.rotates, a.rope_scale, a.rope_theta, a.scale));
+        return run(
+            &a, "token trees", RXJ_PAGED_RAGGED_TREE,
+            RXJ_ARGUMENTS(args[2], starts, args[3], args[4], starts, positions,
+                          RXJ_INDICES(cache, a.t->node_starts, a.batch + 1),
+                          RXJ_INDICES(cache, a.t->tree_order, a.t->nodes + RXJ_TREE_PADDING, 2),
+                          args[5], args[6], a.rotates, a.rope_scale, a.rope_theta, a.scale));
     return run(&a, "self-attention", RXJ_PAGED_RAGGED,
                RXJ_ARGUMENTS(args[2], starts, args[3], args[4], starts, positions,
                              RXJ_INDICES(cache, a.t->first_positions, a.batch), args[5], args[6],

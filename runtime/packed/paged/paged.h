@@ -8,6 +8,9 @@
 #include "runtime/packed/paged/page_table.h"
 #include "runtime/packed/state.h"
 
+/* A GPU's kernels look up the order of a whole tile of queries, past a tree's last node too. */
+enum { RXJ_TREE_PADDING = 64 };
+
 /* Where each table of a forward pass starts among the cache's indices. */
 typedef struct rxj_pass_tables {
     int64_t tokens, pages, nodes, keys; /* in all sequences; `pages` has room to grow */

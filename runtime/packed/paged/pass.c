@@ -59,7 +59,7 @@ static int64_t lay_out(const rxj_paged_cache *cache, rxj_pass_tables *t) {
     t->node_starts = take(&end, batch + 1);
     t->first_positions = take(&end, batch);
     t->page_numbers = take(&end, t->pages);
-    t->tree_order = take(&end, 2 * t->nodes);
+    t->tree_order = take(&end, t->nodes ? 2 * (t->nodes + RXJ_TREE_PADDING) : 0);
     for (size_t i = 0; i < 4; i++) {
         t->spans[i / 2][i % 2].lengths = take(&end, 3 * batch);
         t->spans[i / 2][i % 2].skipped = take(&end, batch);
@@ -147,6 +147,8 @@ static rxj_status make_tables(rxj_instance *instance, rxj_paged_cache *cache) {
     int64_t count = lay_out(cache, &cache->pass);
     RXJ_TRY(rxj_reserve_integers(&cache->staged, count));
     int32_t *out = cache->staged.at;
+    if (t->nodes)
+        memset(&out[t->tree_order + 2 * t->nodes], 0, sizeof *out * 2 * RXJ_TREE_PADDING);
     member m = {0};
     while (m.index < (int64_t)cache->table.batch_size) {
         m.s = cache->table.batch[m.index];
