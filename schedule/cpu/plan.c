@@ -6,6 +6,7 @@
 #include "schedule/stage/formula.h"
 
 enum {
+    FEW_ROWS = 8,
     MAX_PARTIAL_RESULTS = 4, /* of a dot product: more hide no more latency */
     PART_ALIGNMENT = 64,     /* of a split reduction, so that only its last part has an edge */
 };
@@ -182,21 +183,26 @@ static struct rxj_cpu_plan *plan_winograd(rxj_scheduler *s, rxj_flat_stage f,
     return plan;
 }
 
-/* One token would fill only one of a tile's rows, and has no use for a widened panel. */
-static rxj_cpu_plan *with_one_row_variant(rxj_cpu_plan *many) {
-    rxj_context *c = many->f.c;
-    rxj_expr *rows = rxj_row_count(c, &many->tile);
+static rxj_cpu_plan *with_variant(rxj_cpu_plan *rest, rxj_expr *rows, rxj_tile tile) {
+    struct rxj_cpu_plan *plan = rxj_plan_tiles(rest->f, tile);
+    rxj_share_plan(plan);
+    plan->when = rxj_binary(plan->f.c, RXJ_LE, rows, rxj_int(plan->f.c, tile.most_rows));
+    plan->otherwise = rest;
+    return plan;
+}
+
+/* One token would fill only one of a tile's rows. A few have no use for a widened panel either. */
+static rxj_cpu_plan *with_row_variants(rxj_cpu_plan *many) {
+    rxj_expr *rows = rxj_row_count(many->f.c, &many->tile);
     if (!many->tile.panel || many->tile.rows == 1 || rxj_smallest(rows) > 1)
         return many;
-    rxj_tile tile = many->tile;
-    tile.rows = 1;
-    tile.vectors = rxj_vectors_for_one_row(&tile);
-    tile.row_axes = (rxj_vars){0};
-    struct rxj_cpu_plan *one = rxj_plan_tiles(many->f, tile);
-    rxj_share_plan(one);
-    one->when = rxj_binary(c, RXJ_LE, rows, rxj_int(c, 1));
-    one->otherwise = many;
-    return one;
+    rxj_tile few = many->tile, one = many->tile;
+    few.most_rows = FEW_ROWS;
+    few.rows = few.rows < FEW_ROWS ? rxj_min(few.rows, FEW_ROWS / 2) : FEW_ROWS;
+    one.most_rows = one.rows = 1;
+    one.vectors = rxj_vectors_for_one_row(&one);
+    one.row_axes = (rxj_vars){0};
+    return with_variant(many->blocking.widens ? with_variant(many, rows, few) : many, rows, one);
 }
 
 rxj_cpu_plan *rxj_plan_for_cpu(rxj_scheduler *s, const rxj_stage *stage,
@@ -217,7 +223,7 @@ rxj_cpu_plan *rxj_plan_for_cpu(rxj_scheduler *s, const rxj_stage *stage,
         plan = rxj_plan_tiles(f, layout->tile);
     }
     rxj_share_plan(plan);
-    return plan->scheme == RXJ_TILED_LOOPS ? with_one_row_variant(plan) : plan;
+    return plan->scheme == RXJ_TILED_LOOPS ? with_row_variants(plan) : plan;
 }
 
 /* ---- Writing in place ---- */

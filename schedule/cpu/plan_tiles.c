@@ -94,6 +94,8 @@ static sizes choose_sizes(const rxj_flat_stage *f, const rxj_tile *tile) {
     const rxj_stage *stage = &f->stage;
     if (!tile->row_axes.count)
         return (sizes){1, 1};
+    if (tile->most_rows)
+        return (sizes){rxj_divide_up(tile->most_rows, tile->rows), 1};
     rxj_expr *rows = rxj_row_count(c, tile), *factor = rxj_panel_factor(stage, tile);
     problem p = {f,
                  stage,
@@ -106,7 +108,7 @@ static sizes choose_sizes(const rxj_flat_stage *f, const rxj_tile *tile) {
     bool panels_fit = false;
     int64_t fit = tiles_that_fit(&p, &panels_fit);
     bool widens =
-        factor && factor->kind != RXJ_LOAD &&
+        factor && factor->kind != RXJ_LOAD && !tile->dot &&
         p.row_tiles >= (rxj_cycles(factor) > CAST_CYCLES ? TILES_TO_WIDEN : TILES_TO_CONVERT);
     bool is_deep = factor && !panels_fit && fit < rxj_min(p.row_tiles, TILES_PER_PANEL);
     sizes chunked = widens || is_deep ? in_chunks(&p, widens) : (sizes){0};

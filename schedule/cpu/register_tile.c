@@ -49,6 +49,11 @@ rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors) {
     return rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(is_nan));
 }
 
+rxj_stmt *rxj_will_load(rxj_context *c, rxj_expr *element) {
+    rxj_exprs args = RXJ_EXPRS(rxj_simplify(c, element));
+    return RXJ_STMT(c, RXJ_EVALUATE, .value = rxj_apply(c, rxj_find_intrinsic("T.will_load"), args));
+}
+
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
                                rxj_vars axes, rxj_var *sharer, rxj_expr *sharers, rxj_stmts *out) {
     rxj_context *c = t->f->c;
@@ -177,11 +182,7 @@ static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
     rxj_context *c = s->c;
     rxj_stmts hints = {0};
     RXJ_EACH (element, s->t->upcoming) {
-        rxj_expr *first = unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0)) : element;
-        RXJ_PUSH(c, hints,
-                 RXJ_STMT(c, RXJ_EVALUATE,
-                          .value = rxj_apply(c, rxj_find_intrinsic("T.will_load"),
-                                             RXJ_EXPRS(rxj_simplify(c, first)))));
+        RXJ_PUSH(c, hints, rxj_will_load(c, unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0)) : element));
     }
     return hints;
 }
@@ -275,9 +276,7 @@ static rxj_stmts reduce_in_blocks(const summer *s, rxj_expr *dot) {
         rxj_local_array(c, "dots", rxj_with_lanes(RXJ_INT32, s->t->tile.lanes), count, &body);
     for (int64_t i = 0; i < count; i++)
         RXJ_PUSH(c, body, rxj_store(c, rxj_element(c, block.sums, i), rxj_int(c, 0)));
-    rxj_push_all(
-        c, &body,
-        rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
+    rxj_push_all(c, &body, rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
     rxj_push_all(c, &body, scale_block(s, block.sums, steps));
     return rxj_serial_nest(c, (rxj_vars){axes.at, depth, 0}, body);
 }
@@ -285,9 +284,8 @@ static rxj_stmts reduce_in_blocks(const summer *s, rxj_expr *dot) {
 static rxj_stmts reduce(const summer *s) {
     rxj_context *c = s->c;
     const rxj_stage *stage = &s->t->f->stage;
-    rxj_expr *product = rxj_tile_product(stage, &s->t->tile);
-    if (product != stage->term)
-        return reduce_in_blocks(s, product);
+    if (s->t->tile.has_blocks)
+        return reduce_in_blocks(s, rxj_tile_product(stage, &s->t->tile));
     rxj_vars outer = {stage->reduce_axes.at, stage->reduce_axes.count - 1, 0};
     rxj_expr *guard = stage->term->args.count ? stage->term->args.at[0] : NULL;
     bool skips = stage->skips_zeros && guard && guard->kind == RXJ_IF_THEN_ELSE &&

@@ -36,6 +36,8 @@ rxj_flat_stage rxj_stage_in_vector(const rxj_placed_tile *t, rxj_expr *row, int6
 /* Whether some lane of `vectors` is an infinity or a NaN; or, rarely, their sum is. */
 rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors);
 
+rxj_stmt *rxj_will_load(rxj_context *c, rxj_expr *element);
+
 /* What a tile should prefetch at each step over `axes`, so that the tiles of all values of `sharer`
  * below `sharers` together fetch the piece of `panel` from `start` on. */
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,

@@ -12,7 +12,9 @@ typedef struct rxj_tile {
     rxj_vars row_axes;   /* along which one factor is reused */
     rxj_var *panel;      /* the data that this factor was packed into, if it was */
     int64_t panel_width; /* in columns. A tile that is wider reads several panels side by side. */
+    int64_t most_rows;   /* of the stage, in a variant that serves only so many; or 0 */
     const rxj_multiply_add *dot; /* the instruction, if the factors are words */
+    bool has_blocks;             /* of steps, which have sums of their own */
 } rxj_tile;
 
 static inline int64_t rxj_tile_width(const rxj_tile *tile) {

@@ -13,6 +13,7 @@
 #include "schedule/cpu/loops.h"
 #include "schedule/cpu/packed.h"
 #include "schedule/cpu/register_tile.h"
+#include "schedule/stage/formula.h"
 
 typedef struct nest {
     rxj_context *c;
@@ -69,15 +70,53 @@ static rxj_expr *next_start(const nest *n, rxj_expr *load) {
                       panel_start(n, load, next_column, n->steps.first));
 }
 
-/* A little way into the piece that is being read, of the panel `offset` columns into the tile. */
+/* The elements from one tile of columns to the next. */
+static rxj_expr *tile_stride(const nest *n, rxj_expr *load) {
+    rxj_expr *zero = rxj_int(n->c, 0);
+    return rxj_simplify_index(n->c, rxj_sub(n->c, panel_start(n, load, rxj_int(n->c, 1), zero),
+                                            panel_start(n, load, zero, zero)));
+}
+
+static bool is_short(rxj_expr *elements, rxj_expr *load, int64_t most_bytes) {
+    return elements->kind == RXJ_INT && elements->integer > 0 &&
+           elements->integer <= most_bytes / rxj_dtype_bytes(load->dtype);
+}
+
+/* The next tile's scales and zero points, which are too few to be fetched as a stream. */
+static void fetch_scales(const nest *n, rxj_stmts *out) {
+    rxj_context *c = n->c;
+    const rxj_tile *tile = &n->plan->tile;
+    rxj_exprs loads = rxj_distinct_loads(c, n->plan->f.stage.term);
+    RXJ_EACH (load, loads) {
+        if (load->buffer->data == tile->panel || !rxj_has_plain_indices(load) ||
+            rxj_axes_in(c, tile->row_axes, load, true).count ||
+            load->buffer->shape.at[0]->kind != RXJ_INT)
+            continue;
+        rxj_expr *size = tile_stride(n, load);
+        if (!is_short(size, load, n->f.machine->l1_bytes))
+            continue;
+        rxj_expr *per_line = rxj_int(c, RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype));
+        rxj_var *line = rxj_new_axis(c, "line", rxj_ceil_div(c, size, per_line));
+        rxj_expr *next = rxj_add(c, panel_start(n, load, n->columns.index, rxj_int(c, 0)), size);
+        rxj_expr *at = rxj_binary(c, RXJ_MIN, rxj_add(c, next, rxj_mul(c, rxj_use(c, line), per_line)),
+                                  rxj_sub(c, load->buffer->shape.at[0], rxj_int(c, 1)));
+        RXJ_PUSH(c, *out,
+                 rxj_loop_over(c, line, rxj_one_stmt(c, rxj_will_load(c, rxj_load(c, load->buffer, RXJ_EXPRS(at))))));
+    }
+}
+
+/* A little way into the piece that is being read, of the panel `offset` columns into the tile. A
+ * short one would be half read before that helps, so there it is the same place in the next tile. */
 static rxj_expr *leading_start(const nest *n, rxj_expr *load, int64_t offset) {
     rxj_context *c = n->c;
     const rxj_tile *tile = &n->plan->tile;
     rxj_expr *column = rxj_add(c, rxj_use(c, tile->lane_axis), rxj_int(c, offset));
     load = rxj_replace(c, load, tile->lane_axis, column);
     rxj_expr *step = n->is_last_chunk ? n->steps.first : rxj_int(c, 0);
-    return rxj_add(c, panel_start(n, load, n->columns.index, step),
-                   rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype)));
+    rxj_expr *lead = tile_stride(n, load);
+    if (rxj_tile_width(tile) == tile->panel_width || !is_short(lead, load, n->f.machine->l2_bytes / 4))
+        lead = rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype));
+    return rxj_add(c, panel_start(n, load, n->columns.index, step), lead);
 }
 
 /* Each tile of rows fetches its share of the next piece. A lone tile runs ahead of itself, but only
@@ -136,6 +175,8 @@ static rxj_stmts down_rows(const rxj_placed_tile *placed, const void *data) {
     rxj_stmts out = n->plan->blocking.widens ? widen_panel(n, placed, &f) : (rxj_stmts){0},
               body = {0};
     t.f = &f;
+    if (t.tile.panel && !n->is_last_chunk)
+        fetch_scales(n, &out);
     if (f.stage.term) {
         fetch_ahead(n, &t, &body);
         rxj_push_all(c, &body, rxj_sum_tile(&t));

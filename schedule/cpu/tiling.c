@@ -149,6 +149,13 @@ static void cut_into_panels(const rxj_panel *p) {
             tile->panel_width = rxj_tile_width(tile) / panels;
 }
 
+static void cut_words_into_panels(rxj_tile *tile) {
+    if (tile->rows > 1)
+        return;
+    tile->panel_width = rxj_min(tile->panel_width, 2 * tile->lanes);
+    tile->vectors = rxj_vectors_for_one_row(tile);
+}
+
 static void use_panel(rxj_panel *p, rxj_tile tile) {
     rxj_context *c = p->graph->c;
     rxj_stage *stage = &p->node->stage;
@@ -158,12 +165,14 @@ static void use_panel(rxj_panel *p, rxj_tile tile) {
         stage->reduce_axes = rxj_order_by_stride(c, stage->reduce_axes, streamed.at[0]);
     rxj_word_product words = rxj_choose_words(p, tile.lane_axis);
     tile.dot = words.instruction;
+    tile.has_blocks = words.block > 0;
     rxj_size_tile(p->graph->machine, stage->term->dtype, &tile);
     rxj_cpu_layout *layout = RXJ_NEW(c, rxj_cpu_layout, tile);
     p->node->layout = layout;
     p->tile = &layout->tile;
     if (tile.dot) {
         p->tile->panel_width = rxj_tile_width(p->tile);
+        cut_words_into_panels(p->tile);
         rxj_fold_epilogue(p);
         rxj_use_words(p, &words);
         return;

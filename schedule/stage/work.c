@@ -55,6 +55,9 @@ static bool count_expr(rxj_expr *e, void *data) {
     counter *n = data;
     if (rxj_is_float(e->dtype) && (rxj_is_binary(e->kind) || e->kind == RXJ_INTRINSIC))
         n->operations += e->dtype.lanes;
+    if (rxj_is_intrinsic_with(e, RXJ_ON_WORDS) && e->args.count > 1)
+        n->operations += (int64_t)e->dtype.lanes *
+                         (rxj_is_intrinsic(e, RXJ_DOT_I16) || rxj_is_float(e->dtype) ? 4 : 8);
     if (e->kind == RXJ_LOAD) {
         const void *memory = memory_of(n, e->buffer);
         rxj_put(n->c, &n->touched, memory,
