@@ -24,6 +24,8 @@ PARTS = {
     "compile": ("compiling", "cold", "the time to compile with tvm.compile's"),
     "onnx": ("imported", "calls", "networks imported from ONNX with their legalised text"),
     "onnx-start": ("imported", "start_up", "the wait for a published file with ONNX Runtime's"),
+    "encoders": ("quantised", "encoders", "a published encoder, also in 8 bits, with two engines"),
+    "blocks": ("quantised", "blocks", "MatMulNBits with ONNX Runtime's"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
     "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }

@@ -64,6 +64,7 @@ class Case:
     relaxjit: Path
     folder: Path
     expected: Sequence[Any]
+    check: Callable[[str, Sequence[Any], Sequence[Any]], None] = require_close
 
     def write(self, name: str, text: str) -> Path:
         (self.folder / name).write_text(text)
@@ -79,7 +80,7 @@ class Case:
         if done.returncode:
             raise SystemExit(f"relaxjit failed on {module}")
         with np.load(output) as results:
-            require_close(f"relaxjit on {module}", list(results.values()), self.expected)
+            self.check(f"relaxjit on {module}", list(results.values()), self.expected)
         figures: dict[str, float] = json.loads(done.stdout)
         return figures
 

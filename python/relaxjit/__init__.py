@@ -10,7 +10,7 @@ from importlib import metadata as _metadata
 from ._api import compile, export, from_onnx, from_torch
 from ._compiled import CompiledModule, Function
 from ._quantize import QuantizedWeight
-from ._quantize import quantize_matrix as quantize
+from ._quantize_module import quantize
 from ._values import Opaque, Shape
 
 __all__ = [

@@ -10,7 +10,8 @@ static void print_tile(rxj_stage_printer *p, const rxj_tile *tile) {
              (long long)tile->rows, (long long)tile->vectors, (long long)tile->lanes, columns,
              *rows ? "; rows " : "", rows, tile->panel ? "; packed panel" : "");
     if (tile->dot)
-        rxj_line(&p->script, "instruction: %s%s", tile->dot->name, tile->has_blocks ? ", on inputs that are rounded in blocks" : "");
+        rxj_line(&p->script, "instruction: %s%s", tile->dot->name,
+                 tile->has_blocks ? ", on inputs that are rounded in blocks" : "");
     if (tile->panel && tile->panel_width < rxj_tile_width(tile))
         rxj_line(&p->script, "streams: %lld panels side by side",
                  (long long)(rxj_tile_width(tile) / tile->panel_width));

@@ -51,7 +51,8 @@ rxj_expr *rxj_any_not_finite(rxj_context *c, rxj_exprs vectors) {
 
 rxj_stmt *rxj_will_load(rxj_context *c, rxj_expr *element) {
     rxj_exprs args = RXJ_EXPRS(rxj_simplify(c, element));
-    return RXJ_STMT(c, RXJ_EVALUATE, .value = rxj_apply(c, rxj_find_intrinsic("T.will_load"), args));
+    return RXJ_STMT(c, RXJ_EVALUATE,
+                    .value = rxj_apply(c, rxj_find_intrinsic("T.will_load"), args));
 }
 
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
@@ -182,7 +183,9 @@ static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
     rxj_context *c = s->c;
     rxj_stmts hints = {0};
     RXJ_EACH (element, s->t->upcoming) {
-        RXJ_PUSH(c, hints, rxj_will_load(c, unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0)) : element));
+        RXJ_PUSH(c, hints,
+                 rxj_will_load(c, unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0))
+                                           : element));
     }
     return hints;
 }
@@ -276,7 +279,9 @@ static rxj_stmts reduce_in_blocks(const summer *s, rxj_expr *dot) {
         rxj_local_array(c, "dots", rxj_with_lanes(RXJ_INT32, s->t->tile.lanes), count, &body);
     for (int64_t i = 0; i < count; i++)
         RXJ_PUSH(c, body, rxj_store(c, rxj_element(c, block.sums, i), rxj_int(c, 0)));
-    rxj_push_all(c, &body, rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
+    rxj_push_all(
+        c, &body,
+        rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
     rxj_push_all(c, &body, scale_block(s, block.sums, steps));
     return rxj_serial_nest(c, (rxj_vars){axes.at, depth, 0}, body);
 }

@@ -82,7 +82,7 @@ double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile)
             if (rows * vectors + (rows > 1 ? vectors : 0) + 1 + instruction->temporaries >
                     machine->vector_registers ||
                 (tile->has_blocks && 2 * rows * vectors > machine->vector_registers) ||
- (vectors - 1) * tile->lanes >= columns)
+                (vectors - 1) * tile->lanes >= columns)
                 break;
             int64_t width = vectors * tile->lanes, whole = columns / width;
             int64_t leftover = (columns % width + tile->lanes - 1) / tile->lanes;

@@ -98,15 +98,19 @@ static void fetch_scales(const nest *n, rxj_stmts *out) {
         rxj_expr *per_line = rxj_int(c, RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype));
         rxj_var *line = rxj_new_axis(c, "line", rxj_ceil_div(c, size, per_line));
         rxj_expr *next = rxj_add(c, panel_start(n, load, n->columns.index, rxj_int(c, 0)), size);
-        rxj_expr *at = rxj_binary(c, RXJ_MIN, rxj_add(c, next, rxj_mul(c, rxj_use(c, line), per_line)),
-                                  rxj_sub(c, load->buffer->shape.at[0], rxj_int(c, 1)));
+        rxj_expr *at =
+            rxj_binary(c, RXJ_MIN, rxj_add(c, next, rxj_mul(c, rxj_use(c, line), per_line)),
+                       rxj_sub(c, load->buffer->shape.at[0], rxj_int(c, 1)));
         RXJ_PUSH(c, *out,
-                 rxj_loop_over(c, line, rxj_one_stmt(c, rxj_will_load(c, rxj_load(c, load->buffer, RXJ_EXPRS(at))))));
+                 rxj_loop_over(
+                     c, line,
+                     rxj_one_stmt(c, rxj_will_load(c, rxj_load(c, load->buffer, RXJ_EXPRS(at))))));
     }
 }
 
 /* A little way into the piece that is being read, of the panel `offset` columns into the tile. A
- * short one would be half read before that helps, so there it is the same place in the next tile. */
+ * short one would be half read before that helps, so there it is the same place in the next tile.
+ */
 static rxj_expr *leading_start(const nest *n, rxj_expr *load, int64_t offset) {
     rxj_context *c = n->c;
     const rxj_tile *tile = &n->plan->tile;
@@ -114,7 +118,8 @@ static rxj_expr *leading_start(const nest *n, rxj_expr *load, int64_t offset) {
     load = rxj_replace(c, load, tile->lane_axis, column);
     rxj_expr *step = n->is_last_chunk ? n->steps.first : rxj_int(c, 0);
     rxj_expr *lead = tile_stride(n, load);
-    if (rxj_tile_width(tile) == tile->panel_width || !is_short(lead, load, n->f.machine->l2_bytes / 4))
+    if (rxj_tile_width(tile) == tile->panel_width ||
+        !is_short(lead, load, n->f.machine->l2_bytes / 4))
         lead = rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype));
     return rxj_add(c, panel_start(n, load, n->columns.index, step), lead);
 }

@@ -74,8 +74,8 @@ typedef struct difference {
 /* Where it is padded with 0, the code is the zero point. */
 static difference as_difference(rxj_context *c, rxj_expr *e) {
     rxj_expr *const *args = e->args.at;
-    if (e->kind == RXJ_CAST && rxj_is_integer(args[0]->dtype) && e->dtype.code == kDLInt &&
-        e->dtype.bits > args[0]->dtype.bits)
+    if (e->kind == RXJ_CAST && rxj_is_integer(args[0]->dtype) &&
+        is_within(range_of(args[0]), range_of(e)))
         return as_difference(c, args[0]);
     if (e->kind == RXJ_IF_THEN_ELSE && rxj_is_int(args[2], 0)) {
         difference inside = as_difference(c, args[1]);

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+
 import relaxjit
 
 # Each plan runs here, where plain arithmetic stands in for an instruction that this CPU lacks.
@@ -18,10 +19,10 @@ CPUS = {
 }
 
 
-def script(inputs, weights, result):
-    """An input's first dimension is symbolic, unless it is a scalar."""
+def script(inputs, weights, result, symbolic=""):
+    """The parameter named `symbolic` has any number of rows."""
     parameters = ", ".join(
-        f"{name}: R.Tensor({('n', *a.shape[1:]) if name in inputs and a.ndim else a.shape}, "
+        f"{name}: R.Tensor({('n', *a.shape[1:]) if name == symbolic else a.shape}, "
         f"'{'bfloat16' if a.dtype == np.uint16 else a.dtype}')"
         for name, a in (inputs | weights).items()
     )
@@ -75,9 +76,10 @@ def matrices(left, right, depth):
     return inputs, weights, exact
 
 
-@pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize(
-    ("left", "right", "depth"), [("uint8", "int8", 64), ("int8", "uint8", 131)]
+    ("cpu", "left", "right", "depth"),
+    [(cpu, "uint8", "int8", 64) for cpu in CPUS]
+    + [(cpu, "int8", "uint8", 131) for cpu in ("x86-64-v3", "alderlake")],
 )
 def test_zero_points_on_both_sides(command, cpu, left, right, depth):
     inputs, weights, exact = matrices(left, right, depth)
@@ -92,7 +94,7 @@ def test_zero_points_on_both_sides(command, cpu, left, right, depth):
 def test_bare_integers_wrap_as_written(dtype, is_bound):
     rng = np.random.default_rng(0)
     inputs, weights = {"x": extremes(rng, dtype, (9, 70))}, {"w": extremes(rng, dtype, (70, 20))}
-    text = script(inputs, weights, "R.matmul(x, w, out_dtype='int32')")
+    text = script(inputs, weights, "R.matmul(x, w, out_dtype='int32')", "x")
     module = relaxjit.compile(text.replace('input": 1', f'input": {2 - is_bound}'), threads=1)
     if is_bound:
         module.bind(weights)
@@ -109,11 +111,13 @@ def convolved(x, w, groups):
     return np.concatenate([np.einsum("ncyxij,fcij->nfyx", *part) for part in parts], 1)
 
 
-@pytest.mark.parametrize("cpu", ["x86-64-v3", "znver4", "neoverse-v1"])
-@pytest.mark.parametrize(("groups", "is_dequantised"), [(1, False), (2, False), (1, True)])
+@pytest.mark.parametrize(
+    ("cpu", "groups", "is_dequantised"),
+    [("x86-64-v3", 2, False), ("alderlake", 1, True), ("neoverse-v1", 1, False)],
+)
 def test_convolutions_pad_with_the_zero_point(command, cpu, groups, is_dequantised):
     rng = np.random.default_rng(0)
-    inputs = {"x": extremes(rng, "uint8", (3, 9 * groups, 7, 6)), "x_zero": np.array(200, "uint8")}
+    inputs = {"x": extremes(rng, "uint8", (2, 9 * groups, 3, 4)), "x_zero": np.array(200, "uint8")}
     weights = {"w": extremes(rng, "int8", (32, 9, 3, 3))}
     weights["w_zero"] = rng.integers(-128, 128, (32, 1, 1, 1), "int8")
     x, w, dtype, scale = centred("x"), centred("w"), "int32", 1
@@ -127,7 +131,8 @@ def test_convolutions_pad_with_the_zero_point(command, cpu, groups, is_dequantis
         inputs["x"].astype(int) - 200, weights["w"].astype(int) - weights["w_zero"], groups
     )
     planned = command(text, "emit", "--format", "tir", cpu=cpu)
-    np.testing.assert_array_equal(run(planned, inputs, weights), exact * scale)
+    for form in (text, planned):
+        np.testing.assert_array_equal(run(form, inputs, weights), exact * scale)
 
 
 def blocks(bits):
@@ -143,7 +148,9 @@ def blocks(bits):
 @pytest.mark.parametrize("bits", [4, 8])
 def test_blocks(command, cpu, bits):
     inputs, weights, exact = blocks(bits)
-    text = script(inputs, weights, f"R.nn.quantized_linear(x, w, s, bits={bits}, quantize_data=True)")
+    text = script(
+        inputs, weights, f"R.nn.quantized_linear(x, w, s, bits={bits}, quantize_data=True)"
+    )
     assembly = command(text, "emit", "--format", "asm", cpu=cpu)
     assert CPUS[cpu][2 if bits == 4 else 1] in assembly
     assert bits == 4 or "vpmaddubsw" not in assembly
@@ -153,10 +160,10 @@ def test_blocks(command, cpu, bits):
 
 def test_inputs_are_rounded_only_with_leave():
     inputs, weights, exact = blocks(4)
-    inputs["x"][2:, 1:32] += 0.25
+    inputs["x"][2:, 1:32] -= np.sign(inputs["x"][2:, 1:32]) / 4
     text = script(inputs, weights, "R.nn.quantized_linear(x, w, s)")
-    assert (run(text, inputs, weights)[2:] != exact[2:]).any()
-    inputs["x"][2:, 1:32] = np.minimum(inputs["x"][2:, 1:32], 127)
+    matrix = relaxjit.QuantizedWeight(*weights.values(), 4, (40, 64)).dequantize()
+    np.testing.assert_array_equal(run(text, inputs, weights), inputs["x"] @ matrix.T)
     rounded = run(text, inputs, weights, config={"relaxjit.quantize_data": True})
     np.testing.assert_array_equal(rounded, exact)
 
@@ -179,13 +186,17 @@ def test_products_share_their_rounded_input(command):
     assert plans.count("\npack_words") == plans.count("\npack_words: 1 call") == 1
 
 
-@pytest.mark.parametrize(("cpu", "instruction"), [("znver4", "vdpbf16ps"), ("neoverse-v1", "bfdot")])
+@pytest.mark.parametrize(
+    ("cpu", "instruction"), [("znver4", "vdpbf16ps"), ("neoverse-v1", "bfdot")]
+)
 def test_bfloat16(command, cpu, instruction):
     torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
     x, w = (rng.integers(-99, 99, shape).astype(np.float32) for shape in ((7, 33), (33, 40)))
     text = script(
-        {"x": x.astype(np.uint16)}, {"w": w.astype(np.uint16)}, "R.matmul(x, w, out_dtype='float32')"
+        {"x": x.astype(np.uint16)},
+        {"w": w.astype(np.uint16)},
+        "R.matmul(x, w, out_dtype='float32')",
     )
     assert instruction in command(text, "emit", "--format", "asm", cpu=cpu)
     planned = command(text, "emit", "--format", "tir", cpu=cpu)

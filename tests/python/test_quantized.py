@@ -119,3 +119,40 @@ def test_products_are_exact_where_floats_are(bits, block, length, zero_points, q
     linear = compile_call(call, x, weights)
     for rows in (0, 1, 2, 5, 8, 9, 70):
         np.testing.assert_array_equal(linear(x[:rows]), x[:rows] @ matrix.T + weights["b"])
+
+
+@pytest.mark.parametrize(
+    ("call", "shape"),
+    [
+        ("R.linear(x, w, b)", (24, 40)),
+        ("R.add(R.matmul(x, w), b)", (40, 24)),
+        ("R.add(R.matmul(x, R.permute_dims(R.astype(w, 'float32'))), b)", (24, 40)),
+    ],
+)
+def test_a_module_is_converted(call, shape):
+    rng = np.random.default_rng(0)
+    x, w, b = (rng.normal(size=size).astype(np.float32) for size in ((5, 40), shape, 24))
+    module = compile_call(call, x, {"b": b, "w": w})
+    small = relaxjit.quantize(module, "int4")
+    assert small["main"].weights == ("b", "w", "w_scales")
+    matrix = relaxjit.quantize(w if shape[0] == 24 else w.T, "int4").dequantize()
+    rounding = np.abs(x).max() / 254 * np.abs(matrix).sum(1)
+    assert (np.abs(small(x) - (x @ matrix.T + b)) < rounding).all()
+    assert module["main"].weights == ("b", "w")
+
+
+def test_a_weight_with_other_readers_is_not_converted():
+    x = np.ones((1, 32), np.float32)
+    module = compile_call("R.add(R.linear(x, w), R.sum(w))", x, {"w": x.repeat(8, 0)})
+    with pytest.raises(ValueError, match="no weight of main"):
+        relaxjit.quantize(module)
+
+
+def test_a_pytorch_model_is_still_called_as_one():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(64, 48), torch.nn.Linear(48, 16, bias=False))
+    x = torch.randn(2, 3, 64)
+    small = relaxjit.quantize(relaxjit.from_torch(model.eval(), x, threads=1), "int8")
+    assert sum(name.endswith("_scales") for name in small["main"].weights) == 2
+    torch.testing.assert_close(small(x), model(x).detach(), rtol=0, atol=0.02)

@@ -4,7 +4,9 @@
 #include "jit/module.h"
 #include "jit/pipeline.h"
 
-static const rxj_machine wide = {false, 64, 32, 48 << 10, 2 << 20, .dots = RXJ_VPDPBUSD | RXJ_PMADDWD | RXJ_VDPBF16PS},
+static const rxj_machine wide = {false,   64,
+                                 32,      48 << 10,
+                                 2 << 20, .dots = RXJ_VPDPBUSD | RXJ_PMADDWD | RXJ_VDPBF16PS},
                          narrow = {false, 16, 32, 4 << 10, 16 << 10, .dots = RXJ_SDOT | RXJ_BFDOT};
 
 static rxj_string schedule_for(rxj_context *c, const rxj_program *program, const void *machine) {
