@@ -1,7 +1,5 @@
 #include "runtime/cuda/gpu.h"
 
-#include "runtime/cuda/matmul.h"
-
 #include <stdlib.h>
 #include <string.h>
 

@@ -87,3 +87,15 @@ rxj_status rxj_prepare_launch(rxj_gpu *gpu, const rxj_launch *launch);
 rxj_status rxj_graph_of_queue(rxj_gpu *gpu, int64_t site, rxj_cuda_exec *out);
 rxj_status rxj_submit(rxj_gpu *gpu);
 void rxj_drop_graphs(rxj_gpu *gpu);
+
+/* ---- Matrix products by cuBLASLt (matmul.c) ---- */
+
+/* Makes the instance's handle, if the library is there. */
+rxj_status rxj_open_matmuls(rxj_gpu *gpu);
+void rxj_close_matmuls(rxj_gpu *gpu);
+
+/* Queues or launches the product, unless the library cannot take it. */
+rxj_status rxj_offer_matmul(rxj_gpu *gpu, const rxj_matmul *product, bool *is_taken);
+
+/* Enqueues one that was taken. */
+rxj_status rxj_enqueue_matmul(rxj_gpu *gpu, const rxj_matmul *product, rxj_cuda_stream stream);

@@ -1,5 +1,4 @@
 /* The functions that the CUDA target's host code calls. */
-#include "runtime/cuda/matmul.h"
 #include "runtime/instance.h"
 
 int32_t rxj_rt_check_cuda(rxj_env *env, unsigned code, const char *call, const char *subject) {

@@ -3,7 +3,7 @@
  *   D = A B + C   as   result' = right' left' + addend'
  *
  * Its bias runs along D's rows, which are the result's columns. */
-#include "runtime/cuda/matmul.h"
+#include "runtime/cuda/gpu.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 #include "runtime/cuda/nodes.h"
 
-#include "runtime/cuda/matmul.h"
-
 #include <string.h>
 
 /* ---- Kernels ---- */

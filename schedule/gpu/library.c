@@ -129,9 +129,13 @@ static void plan_result(rxj_scheduler *s, rxj_library_matmul *m, const rxj_flat_
     *result = as_matrix(c, m, f->target, m->rows, m->columns);
     if (lies_by_rows(*result) &&
         (rxj_dtype_equal(f->target->dtype, RXJ_FLOAT32) ||
-         rxj_dtype_equal(f->target->dtype, m->matrices[RXJ_MATMUL_LEFT].first->dtype)) &&
-        (read_epilogue(c, m, f) || (m->epilogue = map_over(f, f->target))))
-        return;
+         rxj_dtype_equal(f->target->dtype, m->matrices[RXJ_MATMUL_LEFT].first->dtype))) {
+        if (read_epilogue(c, m, f))
+            return;
+        m->epilogue = map_over(f, f->target);
+        if (m->epilogue)
+            return;
+    }
     rxj_vars axes = rxj_concat_axes(c, m->batch, rxj_concat_axes(c, m->rows, m->columns));
     rxj_exprs indices = {0};
     RXJ_EACH (axis, axes)
@@ -163,7 +167,7 @@ static bool may_be_large(rxj_context *c, const rxj_library_matmul *m) {
             length->kind == RXJ_INT ? length->integer : rxj_min(rxj_largest(length), LONGEST_SIDE);
         work *= most < SHORTEST_SIDE ? 0 : (double)most;
     }
-    return work >= LEAST_WORK;
+    return work >= (double)LEAST_WORK;
 }
 
 static rxj_expr *factor_of(const rxj_flat_stage *f, rxj_vars axes) {

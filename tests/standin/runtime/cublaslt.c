@@ -8,6 +8,7 @@
 #pragma GCC visibility pop
 
 /* Within this file a cublasStatus_t is carried as a cudaError_t. */
+/* NOLINTBEGIN(*EnumCastOutOfRange) */
 #define LT_CALL(action)                                                                            \
     (cublasStatus_t) end_library_call(begin_call(__func__, NEEDS_DEVICE) ? (action) : cudaSuccess)
 #define LT_RELEASE(handle, kind)                                                                   \
@@ -314,4 +315,5 @@ const char *cublasLtGetStatusName(cublasStatus_t status) {
     default: return "<unknown>";
     }
 }
+/* NOLINTEND(*EnumCastOutOfRange) */
 #endif

@@ -2,6 +2,8 @@
 #include "tests/standin/ptx/formats.h"
 #include "tests/standin/runtime/runtime.h"
 
+/* NOLINTBEGIN(*ArrayBound): the shapes were checked when the product was enqueued */
+
 static const ptx_type_info *format_of(const matrix *m) {
     return &ptx_types[m->type == CUDA_R_32F ? PTX_F32 : m->type == CUDA_R_16F ? PTX_F16 : PTX_BF16];
 }
@@ -66,7 +68,7 @@ static double sum_products(const matmul_work *w, const double *a, const double *
     double sum = 0;
     for (int64_t k = 0; k < depth; k++) {
         if (w->splits_in_output_type && k == depth / 2)
-            sum = ptx_decode(ptx_encode(sum, format, 0), format);
+            sum = ptx_decode(ptx_encode(sum, format, PTX_NEAREST), format);
         sum += a[k] * b[k];
     }
     return sum;
@@ -93,7 +95,7 @@ static cudaError_t multiply(const matmul_work *w, double *a, double *b, double *
         double sum = sum_products(w, a + (batch * d->rows + row) * depth,
                                   b + (batch * d->columns + column) * depth, depth);
         double value = w->alpha * sum + w->beta * c[i] + bias[row];
-        uint64_t bits = ptx_encode(w->has_relu ? fmax(value, 0) : value, format_of(d), 0);
+        uint64_t bits = ptx_encode(w->has_relu ? fmax(value, 0) : value, format_of(d), PTX_NEAREST);
         size_t offset = offset_of(d, batch, row, column);
         memcpy(bytes + offset, &bits, element_bytes(d));
         memset(written + offset, PTX_WRITTEN, element_bytes(d));
@@ -114,3 +116,4 @@ cudaError_t run_matmul(const matmul_work *w) {
     free(all);
     return error;
 }
+/* NOLINTEND(*ArrayBound) */
