@@ -292,9 +292,9 @@ def test_arithmetic_on_shapes_takes_no_kernel(tmp_path):
 
 def test_a_long_chain_of_sizes_stays_short():
     steps = "".join(
-        f"""pooled{i} = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(x{i})
-        cut{i} = Slice(pooled{i}, start, end, axis)
-        x{i + 1} = Concat<axis = 2>(cut{i}, pooled{i})
+        f"""p{i} = MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(x{i})
+        cut{i} = Slice(p{i}, start, end, axis)
+        x{i + 1} = Concat<axis = 2>(cut{i}, p{i})
         """
         for i in range(24)
     )
