@@ -6,6 +6,7 @@ import copy
 import html
 import operator
 import os
+import re
 import threading
 import warnings
 import weakref
@@ -114,6 +115,12 @@ def _end_lost_turns() -> None:
 os.register_at_fork(after_in_child=_end_lost_turns)
 
 
+def _identifier(name: str) -> str:
+    """What an ONNX model's input of this name is called."""
+    plain = re.sub(rb"\W", b"_", name.encode()).decode()
+    return plain if plain.isidentifier() else f"input_{plain}"
+
+
 class Function:
     """An entry point of a compiled module, which `module[name]` gives."""
 
@@ -147,9 +154,12 @@ class Function:
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         names = [parameter.name for parameter in self._parameters[len(args) :]][: len(kwargs)]
-        if set(names) != kwargs.keys():
+        given = kwargs
+        if set(names) != given.keys():
+            given = {_identifier(name): value for name, value in kwargs.items()}
+        if set(names) != given.keys() or len(given) != len(kwargs):
             raise TypeError(f"{self!r} cannot take {', '.join(kwargs)} after {len(args)} arguments")
-        return *args, *(kwargs[name] for name in names)
+        return *args, *(given[name] for name in names)
 
     def bind(self, weights: _weights.Weights) -> None:
         """Runs all that depends on the weights alone, and keeps the outcome for later calls.

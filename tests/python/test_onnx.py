@@ -90,6 +90,15 @@ def test_shapes_fix_inputs(dense):
         compiled(dense, shapes={"z": (1,)})
 
 
+def test_keywords_may_be_onnxs_names():
+    model = parse(
+        'g (float[n] "past.0.key", float[n] "0") => (float[n] y) { y = Sub("0", "past.0.key") }'
+    )
+    ours = compiled(model)
+    assert ours["main"].inputs == ("past_0_key", "input_0")
+    assert_close(ours(**{"0": X[0], "past.0.key": X[1]}), X[0] - X[1])
+
+
 def test_bounds_name_onnxs_dimensions(dense):
     ours = compiled(dense, bounds={"batch": 2})
     assert_close(ours(X[:2]), Y[:2])
