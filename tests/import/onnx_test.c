@@ -34,7 +34,9 @@ START_TEST(a_model_runs_with_its_own_weights) {
     ck_assert(!call_with_three(module, &result));
     const DLTensor *y = &result.tuple.fields[0].tensor, *length = &result.tuple.fields[1].tensor;
     ck_assert_int_eq(*(const int64_t *)length->data, 5);
-    ck_assert_mem_eq(y->data, ((float[]){3, 4, 5, 1, 2}), 5 * sizeof(float));
+    static const float expected[] = {3, 4, 5, 1, 2};
+    for (size_t i = 0; i < 5; i++)
+        ck_assert_float_eq(((const float *)y->data)[i], expected[i]);
     rxj_value_release(&result);
 }
 END_TEST
