@@ -47,7 +47,8 @@ def _encoder_layer(x: Any, width: int, *settings: Any) -> Any:
     mask, mask_type = (*settings[16:], None, None)[:2]
 
     def attend(y: Any) -> Any:
-        return _attention(*(y, y, y, width, *projections, mask, False, False, mask_type))[0]
+        arguments: list[Any] = [y, y, y, width, *projections, mask, False, False, mask_type]
+        return _attention(*arguments)[0]
 
     def feed_forward(y: Any) -> Any:
         activation = functional.gelu if uses_gelu else functional.relu
@@ -61,7 +62,7 @@ def _encoder_layer(x: Any, width: int, *settings: Any) -> Any:
     return x
 
 
-DECOMPOSITIONS = {
+DECOMPOSITIONS: dict[Any, Any] = {
     torch.ops.aten._native_multi_head_attention.default: _attention,
     torch.ops.aten._transformer_encoder_layer_fwd.default: _encoder_layer,
 }
