@@ -100,7 +100,7 @@ START_TEST(tensors_cannot_share_their_bytes) {
     fprintf(file, "%s12", header);
     fclose(file);
     relaxjit(1, RUN "in.safetensors");
-    EXPECT_IN(err, "y: its data overlaps that of x");
+    EXPECT_IN(err, "y: its data overlaps another tensor's (x)");
 }
 END_TEST
 
