@@ -141,7 +141,7 @@ def softmax(r):
 
 @maker
 def norm(r):
-    shape = sizes(r, 3, low=3)
+    shape = [2, *sizes(r, 3, low=3)]  # TVM cannot build an rms_norm over all axes
     axes = list(range(r.randint(-3, -1), 0))
     weights = [tensor(*shape[axes[0] :])] * 2
     how = {"axes": axes, "epsilon": r.choice([1e-5, 0.5])}
@@ -261,7 +261,8 @@ def pooling(r):
 def adaptive_pooling(r):
     rank = r.randint(1, 3)
     x = tensor("n", 2, *sizes(r, rank, high=9))
-    return getattr(nn, f"adaptive_avg_pool{rank}d"), [x], {"output_size": tuple(sizes(r, rank))}
+    size = tuple(map(min, sizes(r, rank), x.shape[2:]))  # TVM is wrong where an axis is doubled
+    return getattr(nn, f"adaptive_avg_pool{rank}d"), [x], {"output_size": size}
 
 
 @maker
