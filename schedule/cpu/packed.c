@@ -17,7 +17,9 @@ rxj_expr *rxj_panel_load(const rxj_stage *stage, const rxj_tile *tile) {
 }
 
 static rxj_expr *dot_in(rxj_expr *term) {
-    rxj_expr *found = rxj_is_intrinsic_with(term, RXJ_ON_WORDS) ? term : NULL;
+    if (rxj_is_intrinsic_with(term, RXJ_ON_WORDS))
+        return term;
+    rxj_expr *found = NULL;
     for (size_t i = 0; !found && i < term->args.count; i++)
         found = dot_in(term->args.at[i]);
     return found;

@@ -65,7 +65,9 @@ static bool defines_the_same(rxj_context *c, const rxj_stage *a, const rxj_stage
 /* Makes `table` a stage, whose axes are those of `axes` that it mentions. Returns its element. */
 static rxj_expr *add_table(const rxj_panel *p, rxj_stage table, rxj_vars axes) {
     rxj_context *c = p->graph->c;
-    rxj_vars used = rxj_axes_in(c, axes, rxj_tuple(c, RXJ_EXPRS(table.value, table.term ? table.term : rxj_int(c, 0))), true);
+    rxj_vars used = rxj_axes_in(
+        c, axes, rxj_tuple(c, RXJ_EXPRS(table.value, table.term ? table.term : rxj_int(c, 0))),
+        true);
     table.out = rxj_new_buffer(c, table.name, table.value->dtype, rxj_extents(c, used));
     table.axes = rxj_new_stage(c, table.name, table.out).axes;
     rxj_map values = {0};
@@ -149,15 +151,13 @@ static rxj_expr *word_index(const packer *k, rxj_expr *plane) {
 static rxj_expr *word_of(const packer *k, rxj_expr *code, rxj_expr *index, int64_t bits,
                          int64_t stride) {
     rxj_context *c = k->c;
-    rxj_expr *word = NULL;
     code = apply(k, "T.bitwise_and", RXJ_EXPRS(code, int32(k, (1 << bits) - 1)));
-    for (int64_t i = 0; i < k->w->instruction->products; i++) {
+    rxj_expr *word = element_at(k, code, index);
+    for (int64_t i = 1; i < k->w->instruction->products; i++) {
         rxj_expr *part =
             element_at(k, code, rxj_add(c, rxj_mul(c, word_count(k), rxj_int(c, i)), index));
-        word = word ? apply(k, "T.bitwise_or",
-                            RXJ_EXPRS(word, apply(k, "T.shift_left",
-                                                  RXJ_EXPRS(part, int32(k, i * stride)))))
-                    : part;
+        part = apply(k, "T.shift_left", RXJ_EXPRS(part, int32(k, i * stride)));
+        word = apply(k, "T.bitwise_or", RXJ_EXPRS(word, part));
     }
     return word;
 }
