@@ -44,6 +44,11 @@ static rxj_onnx_turn sort_outputs(rxj_conversion *n, rxj_exprs outputs, size_t s
 /* Inside the body the condition always holds. Without one, the body's own is ignored. */
 static rxj_onnx_turn loop_turn(rxj_conversion *n, rxj_expr *index, rxj_exprs state,
                                const void *body) {
+    /* What the body makes of a turn that varies is data, so that no dim depends on the state. */
+    index = index->kind == RXJ_INT
+                ? RXJ_EMIT(n, "full([], i)", index)
+                : rxj_write_operator(&n->m->writer, "turn", "full",
+                                     RXJ_EXPRS(rxj_shape(n->c, RXJ_NO_EXPRS), index), NULL);
     rxj_expr *holds = rxj_onnx_emit(n, "ones(condition.shape if condition else [], 'bool')");
     rxj_exprs outputs = rxj_onnx_run_graph(n->m, n->scope, body,
                                            rxj_list_join(n->d, RXJ_EXPRS(index, holds), state));

@@ -29,10 +29,6 @@ static bool is_true(rxj_conversion *n, rxj_expr *tensor) {
     return !tensor || (known && known->elements.count == 1 && rxj_is_int(known->elements.at[0], 1));
 }
 
-static rxj_expr *index_tensor(rxj_conversion *n, rxj_expr *index) {
-    return rxj_onnx_tensor_of(n->m, RXJ_INT64, RXJ_NO_EXPRS, RXJ_EXPRS(index));
-}
-
 /* ---- Unrolling, for a state that has a sequence ---- */
 
 static bool has_only_tensors(rxj_exprs values) {
@@ -63,7 +59,7 @@ static rxj_onnx_turn unroll(const loop *l) {
         if (done == MAX_TURNS)
             rxj_onnx_fail(n->m, "a loop that carries a sequence can have up to %d turns",
                           MAX_TURNS);
-        now = l->write(n, index_tensor(n, rxj_int(n->c, done)), now.state, l->data);
+        now = l->write(n, rxj_int(n->c, done), now.state, l->data);
         for (size_t i = 0; i < now.rows.count; i++) {
             if (i == stacks.count)
                 RXJ_PUSH(n->c, stacks, RXJ_NO_EXPRS);
@@ -128,7 +124,7 @@ static bool rehearse(loop *l) {
     rxj_exprs state = {0};
     RXJ_EACH (dims, l->dims)
         RXJ_PUSH(c, state, placeholder(n, rxj_onnx_dtype(m, l->start.state.at[state.count]), dims));
-    rxj_onnx_turn next = l->write(n, placeholder(n, RXJ_INT64, RXJ_NO_EXPRS), state, l->data);
+    rxj_onnx_turn next = l->write(n, rxj_fresh_symbol(c, false), state, l->data);
     bool has_changed = false;
     for (size_t i = 0; i < state.count; i++)
         has_changed |= note_changes(l, i, state.at[i], next.state.at[i]);
@@ -219,10 +215,7 @@ static rxj_onnx_turn write_loop(loop *l) {
     rxj_write_while(w, l->count ? RXJ_FORMULA(n->d, "flag and i < count", goes_on, index, l->count)
                                 : goes_on);
     carried = with_known_dims(l, carried);
-    rxj_onnx_turn turn = l->write(
-        n,
-        rxj_write_operator(w, "index", "full", RXJ_EXPRS(rxj_shape(c, RXJ_NO_EXPRS), index), NULL),
-        rxj_list_part(n->d, carried, 0, states), l->data);
+    rxj_onnx_turn turn = l->write(n, index, rxj_list_part(n->d, carried, 0, states), l->data);
     rxj_exprs next = rxj_list_join(n->d, turn.state, RXJ_NO_EXPRS);
     RXJ_EACH (row, turn.rows)
         RXJ_PUSH(c, next, with_row(l, carried.at[next.count], index, row));

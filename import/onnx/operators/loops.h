@@ -9,7 +9,7 @@ typedef struct rxj_onnx_turn {
     rxj_exprs rows; /* tensors that are stacked, one from each turn */
 } rxj_onnx_turn;
 
-/* `index` is an int64 tensor of rank 0. It is called several times, to learn what varies. */
+/* `index` is an int64. It is called several times, to learn what varies. */
 typedef rxj_onnx_turn rxj_onnx_turn_writer(rxj_conversion *n, rxj_expr *index, rxj_exprs state,
                                            const void *data);
 
