@@ -286,6 +286,7 @@ static const option options[] = {
     {"relaxjit.poison", CHOICE(poison, NO_OR_YES)},
     {"relaxjit.fuse", CHOICE(fuse, NO_OR_YES)},
     {"relaxjit.winograd", CHOICE(winograd, NO_OR_YES)},
+    {"relaxjit.replace_paged_attention", CHOICE(replace_paged_attention, NO_OR_YES)},
     {"relaxjit.quantize_data", CHOICE(quantize_data, NO_OR_YES)},
     {"relaxjit.link_params", CHOICE(link_params, NO_OR_YES)},
     {"relaxjit.check_bounds", CHOICE(check_bounds, NO_OR_YES)},

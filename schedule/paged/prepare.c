@@ -1,8 +1,9 @@
 /* PreparePagedCaches: improves the kernels that a paged cache is made with.
  *
  * The cache defines its attention: a softmax of scaled products, over the keys that each token may
- * see. The module's kernels are one way to compute that. On the CPU they are scalar loops, so the
- * cache also gets a kernel that the scheduler has planned, unless theirs do more than a softmax. */
+ * see. On the CPU the module's kernels for that are scalar loops. The cache can get one that the
+ * scheduler has planned instead, but only on request, since their masks are not proved to be ours.
+ */
 #include "schedule/paged/prepare.h"
 #include "ir/infer.h"
 #include "ir/walk.h"
@@ -103,7 +104,8 @@ static bool may_rotate_inline(const preparer *p) {
 /* A tuple by rxj_own_kernel, or NULL. */
 static rxj_expr *own_kernels(const preparer *p) {
     rxj_heads heads;
-    if (p->p->machine->is_gpu || !read_heads(p, &heads) || !has_plain_attention(p))
+    if (!p->p->config.replace_paged_attention || p->p->machine->is_gpu || !read_heads(p, &heads) ||
+        !has_plain_attention(p))
         return NULL;
     rxj_expr *none = rxj_tuple(p->c, RXJ_NO_EXPRS);
     rxj_expr *own[] = {rxj_intern_kernel(p->w, rxj_attention_over_pages(p->p, heads)), none, none};

@@ -87,7 +87,8 @@ def compiled(target, text):
         pytest.skip("./dev test builds the stand-in for the CUDA runtime")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RELAXJIT_CUDART", str(STAND_IN))
-        return relaxjit.compile(text, target=target, threads=1)
+        config = {"relaxjit.replace_paged_attention": True}
+        return relaxjit.compile(text, target=target, threads=1, config=config)
 
 
 @functools.cache
@@ -340,8 +341,9 @@ def test_what_a_cache_cannot_do_is_refused_by_name():
         model["create"]([1], [64], [CHUNK], [8], [0])
 
 
-def test_the_scheduler_plans_the_attention_unless_the_kernels_differ():
+def test_the_scheduler_plans_the_attention_on_request_unless_the_kernels_differ():
     text = text_for("cpu")
+    assert "attention with lanes" not in relaxjit.compile(text).explain()
     assert "attention with lanes along the head" in compiled("cpu", text).explain()
     assert "attention with lanes" not in compiled("cpu", with_another_constant(text)).explain()
 
