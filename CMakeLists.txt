@@ -22,6 +22,9 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initi
 if(RELAXJIT_WERROR)
   add_compile_options(-Werror)
 endif()
+if(RELAXJIT_SANITIZE OR RELAXJIT_SANITIZE_THREADS)
+  add_compile_options(-O1 -g1) # more takes twice as long to compile, and finds nothing more
+endif()
 if(RELAXJIT_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
