@@ -216,6 +216,23 @@ static void take_reduction(rxj_context *c, const rxj_stage *producer, rxj_expr *
     rxj_set_indices(c, reader, rxj_stage_indices(c, reader));
 }
 
+static size_t check_count(rxj_expr *e) {
+    size_t count = rxj_is_intrinsic(e, RXJ_CHECKED_INDEX);
+    RXJ_EACH (arg, e->args)
+        count += check_count(arg);
+    return count;
+}
+
+/* A checked load in an arm is masked by the conditions around it, which repeat their own loads'
+ * masks. So copies of one inside nested choices would grow exponentially. */
+static bool repeats_checks(const rxj_stage *merged, const rxj_stage *producer,
+                           const rxj_stage *reader) {
+    enum { MAX_REPEATED_CHECKS = 4 };
+    size_t count = check_count(merged->value);
+    return count > MAX_REPEATED_CHECKS && rxj_contains(merged->value, RXJ_SELECT) &&
+           count > check_count(producer->value) + check_count(reader->value);
+}
+
 static bool merge(rxj_graph *graph, rxj_graph_node *node, rxj_graph_node *reader,
                   rxj_expr *in_value) {
     rxj_context *c = graph->c;
@@ -224,7 +241,8 @@ static bool merge(rxj_graph *graph, rxj_graph_node *node, rxj_graph_node *reader
     if (merged.term)
         merged.term = inline_loads(c, merged.term, producer);
     if (rxj_node_count(merged.value) + (merged.term ? rxj_node_count(merged.term) : 0) >
-        MAX_STAGE_NODES)
+            MAX_STAGE_NODES ||
+        repeats_checks(&merged, producer, &reader->stage))
         return false;
 
     if (producer->term)

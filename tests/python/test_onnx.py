@@ -313,6 +313,22 @@ def test_a_long_chain_of_sizes_stays_short():
     assert_agrees(model, [X[None, :1]], [X[None, :1, :3]])
 
 
+def test_nested_choices_of_what_was_gathered_compile():
+    steps = "".join(
+        f"""high{i} = Max(x, g{i})
+        small{i} = Less(high{i}, g{i})
+        g{i + 1} = Where(small{i}, g{i}, high{i})
+        """
+        for i in range(3)
+    )
+    model = parse(f"""
+        g (float[80] x, float[70, 80] w, int64 i) => (float[80] g3) {{
+            g0 = Gather(w, i)
+            {steps}
+        }}""")
+    assert_agrees(model, [X[0], W, -3])
+
+
 def test_nodes_in_any_order_but_a_circle():
     text = """
         g (float[n] x, bool flag) => (float[n] y) {
