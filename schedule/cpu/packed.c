@@ -17,7 +17,7 @@ rxj_expr *rxj_panel_load(const rxj_stage *stage, const rxj_tile *tile) {
 }
 
 static rxj_expr *dot_in(rxj_expr *term) {
-    if (rxj_is_intrinsic_with(term, RXJ_ON_WORDS))
+    if (!term || rxj_is_intrinsic_with(term, RXJ_ON_WORDS))
         return term;
     rxj_expr *found = NULL;
     for (size_t i = 0; !found && i < term->args.count; i++)
@@ -26,7 +26,7 @@ static rxj_expr *dot_in(rxj_expr *term) {
 }
 
 rxj_expr *rxj_tile_product(const rxj_stage *stage, const rxj_tile *tile) {
-    rxj_expr *dot = tile->dot && stage->term ? dot_in(stage->term) : NULL;
+    rxj_expr *dot = tile->dot ? dot_in(stage->term) : NULL;
     return dot ? dot : stage->term;
 }
 

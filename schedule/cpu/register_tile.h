@@ -43,6 +43,12 @@ rxj_stmt *rxj_will_load(rxj_context *c, rxj_expr *element);
 rxj_exprs rxj_panel_prefetches(const rxj_placed_tile *t, rxj_buffer *panel, rxj_expr *start,
                                rxj_vars axes, rxj_var *sharer, rxj_expr *sharers, rxj_stmts *out);
 
+rxj_expr *rxj_tile_total(const rxj_placed_tile *t, rxj_expr *row, int64_t vector);
+
+/* The last tile moves up, over rows of the one before, if that keeps it inside. Its rows are then
+ * at constant distances, as those of any other are. */
+rxj_expr *rxj_first_summed_row(const rxj_placed_tile *t);
+
 /* Runs the reduction, and leaves the sums in the totals. */
 rxj_stmts rxj_sum_tile(const rxj_placed_tile *t);
 

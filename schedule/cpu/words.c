@@ -65,10 +65,11 @@ static bool defines_the_same(rxj_context *c, const rxj_stage *a, const rxj_stage
 /* Makes `table` a stage, whose axes are those of `axes` that it mentions. Returns its element. */
 static rxj_expr *add_table(const rxj_panel *p, rxj_stage table, rxj_vars axes) {
     rxj_context *c = p->graph->c;
+    DLDataType dtype = table.value->dtype;
     rxj_vars used = rxj_axes_in(
         c, axes, rxj_tuple(c, RXJ_EXPRS(table.value, table.term ? table.term : rxj_int(c, 0))),
         true);
-    table.out = rxj_new_buffer(c, table.name, table.value->dtype, rxj_extents(c, used));
+    table.out = rxj_new_buffer(c, table.name, dtype, rxj_extents(c, used));
     table.axes = rxj_new_stage(c, table.name, table.out).axes;
     rxj_map values = {0};
     RXJ_EACH (axis, axes)

@@ -94,7 +94,7 @@ static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         rxj_line(&p->script, "%s:", plan->purpose);
     p->script.indent += plan->purpose != NULL;
     rxj_expr *blocks = rxj_count_of(plan->f.c, plan->grid);
-    if (!plan->library)
+    if (plan->scheme != RXJ_GPU_LIBRARY)
         rxj_line(&p->script, "launch: %s %s of %d %s", rxj_formula_text(p, blocks),
                  rxj_is_int(blocks, 1) ? "block" : "blocks", (int)plan->threads,
                  plan->threads > 1 ? "threads" : "thread");

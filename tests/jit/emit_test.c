@@ -7,9 +7,7 @@ static const struct {
     const char *target, *format, *words[4];
 } outputs[] = {
     {"cpu", "tir", {"T.Ramp", "def bounded_bind", "R.assert_op(n <= 100000,", "relaxjit.arena"}},
-    {"cpu",
-     "llvm",
-     {"i32 @relax.bounded(", "@llvm.fmuladd.v4f32", "call void @rxj_rt_parallel"}},
+    {"cpu", "llvm", {"i32 @relax.bounded(", "@llvm.fmuladd.v4f32", "call void @rxj_rt_parallel"}},
     {"cpu", "asm", {"relax.bounded:"}},
     {"cpu", "object", {"\177ELF"}},
     {"cuda", "tir", {"thread=\"blockIdx.x\"", "thread=\"threadIdx.x\""}},

@@ -133,8 +133,9 @@ const tensor *write_reduction(generator *g, DLDataType dtype, shape s, shape red
 typedef const tensor *layer(generator *g, const tensor *x);
 
 layer map_layer, transpose_layer, reshape_layer, slice_layer, pad_layer, concatenate_layer,
-    repeat_layer, gather_layer, reduce_layer, argmax_layer, scan_layer, softmax_layer, norm_layer, matmul_layer,
-    attention_layer, convolution_layer, transposed_convolution_layer, pool_layer, written_layer;
+    repeat_layer, gather_layer, reduce_layer, argmax_layer, scan_layer, softmax_layer, norm_layer,
+    matmul_layer, attention_layer, convolution_layer, transposed_convolution_layer, pool_layer,
+    written_layer;
 
 /* `x` with `before[d]` and `after[d]` elements of `filler` around each dimension. */
 const tensor *write_padding(generator *g, const tensor *x, const int64_t *before,

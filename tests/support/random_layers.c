@@ -288,9 +288,10 @@ const tensor *argmax_layer(generator *g, const tensor *x) {
 }
 
 const tensor *scan_layer(generator *g, const tensor *x) {
-    if (!x->shape.rank || rxj_is_bool(x->dtype))
+    if (x->shape.rank < 1 || rxj_is_bool(x->dtype))
         return NULL;
     int axis = some_axis(g, x);
+    const char *extent = dim_text(g, x->shape.dims[axis]);
     bool is_sum = !one_in(g, 3);
     DLDataType wide = rxj_is_float(x->dtype) && x->dtype.bits == 16 ? RXJ_FLOAT32 : x->dtype;
     text term = cast(g, wide, (operand){element_text(g, x, block_axes), x->dtype});
@@ -302,9 +303,10 @@ const tensor *scan_layer(generator *g, const tensor *x) {
         line(g, "for once in range(1):");
     line(g, "total = T.alloc_buffer((1,), \"%s\", scope=\"local\")\ntotal[0] = %s",
          dtype_text(g, wide), is_sum ? literal(g, wide, 1) : extreme(g, wide, "min"));
-    line(g, "for v%d in range(%s):", axis, dim_text(g, x->shape.dims[axis]));
+    line(g, "for v%d in range(%s):", axis, extent);
     line(g, is_sum ? "total[0] = total[0] + %s" : "total[0] = T.max(total[0], %s)", term);
-    line(g, "%s = %s", element_text(g, out, block_axes), cast(g, x->dtype, (operand){"total[0]", wide}));
+    line(g, "%s = %s", element_text(g, out, block_axes),
+         cast(g, x->dtype, (operand){"total[0]", wide}));
     g->steps += count_of(x->shape);
     g->indent = 0;
     return out;

@@ -131,7 +131,8 @@ static text masked(generator *g, const tensor *scores, text value) {
     case 1: return TEXT("%s + T.Select(%s, %s, %s)", value, sees, literal(g, dtype, 0), low);
     case 2: {
         shape s = {2, {scores->shape.dims[last - 1], scores->shape.dims[last]}};
-        return TEXT("%s + %s", value, element_text(g, new_argument(g, dtype, s), block_axes + last - 1));
+        return TEXT("%s + %s", value,
+                    element_text(g, new_argument(g, dtype, s), block_axes + last - 1));
     }
     default: return TEXT("T.Select(%s, %s, %s)", sees, value, low);
     }

@@ -8,6 +8,7 @@ rxj_status rxj_reserve_integers(rxj_integers *list, int64_t count) {
     if (list->at && count <= list->capacity)
         return NULL;
     int64_t capacity = rxj_max(count, 2 * list->capacity + 1);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): it is 1 or more. */
     int32_t *larger = realloc(list->at, (size_t)capacity * sizeof *larger);
     if (!larger)
         return rxj_out_of_memory();
@@ -65,8 +66,9 @@ rxj_status rxj_page_table_init(rxj_page_table *table, int64_t page_size, int64_t
     if (!table->references)
         return rxj_out_of_memory();
     RXJ_TRY(rxj_reserve_integers(&table->free_pages, page_count));
-    for (int64_t page = page_count - 1; page >= 0; page--)
-        table->free_pages.at[table->free_pages.count++] = (int32_t)page;
+    table->free_pages.count = page_count;
+    for (int64_t i = 0; i < page_count; i++)
+        table->free_pages.at[i] = (int32_t)(page_count - 1 - i);
     return NULL;
 }
 
