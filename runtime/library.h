@@ -21,6 +21,7 @@ enum { RXJ_ABI_VERSION = 2 };
  *   dtype     = code bits lanes
  *   list(x)   = count x...
  *
+ * A tuple has no dimensions, and keeps its fields' aliases as the texts of that list.
  * `functions` has, for CUDA, `open` and `wait`; then each entry's code, and its bind step's. */
 struct rxj_library {
     char magic[8];

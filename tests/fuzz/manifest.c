@@ -49,17 +49,26 @@ static void number(writer *w) {
     fprintf(w->trace, "%lld ", (long long)put(w, strtoll(next_line(w), NULL, 10)));
 }
 
+static void dimension(writer *w) {
+    number(w);
+    number(w);
+    fprintf(w->trace, "%s ", text(w));
+}
+
+static void alias(writer *w) {
+    below(w, 2);
+    below(w, 2);
+    fputs(text(w), w->trace);
+}
+
 static void parameter(writer *w, int depth) {
     fprintf(w->trace, "%s ", text(w));
     int64_t kind = below(w, depth < DEEPEST_TUPLE ? RXJ_TUPLE + 1 : RXJ_TUPLE);
     dtype(w);
     int64_t count = below(w, LONGEST_LIST);
     fprintf(w->trace, "%d %d %d ", (int)kind, (int)count, (int)below(w, 2));
-    for (int64_t i = below(w, 2) ? put(w, count) : 0; i > 0; i--) {
-        number(w);
-        number(w);
-        fprintf(w->trace, "%s ", text(w));
-    }
+    for (int64_t i = below(w, 2) ? put(w, count) : 0; i > 0; i--)
+        (kind == RXJ_TUPLE ? alias : dimension)(w);
     for (int64_t i = kind == RXJ_TUPLE ? put(w, count) : 0; i > 0; i--)
         parameter(w, depth + 1);
     if (!below(w, 2))
@@ -100,6 +109,8 @@ static void trace_parameter(FILE *out, const rxj_parameter *p) {
     for (int i = 0; p->dims && i < p->count; i++)
         fprintf(out, "%lld %lld %s ", (long long)p->dims[i].size, (long long)p->dims[i].bound,
                 p->dims[i].text);
+    for (int i = 0; p->fields && i < p->count; i++)
+        fputs(p->fields[i]->alias ? p->fields[i]->alias : "", out);
     for (int i = 0; p->fields && i < p->count; i++)
         trace_parameter(out, p->fields[i]);
     if (p->attached)

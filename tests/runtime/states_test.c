@@ -32,7 +32,8 @@ static rxj_value take_result(runner *r) {
 }
 
 static runner start_states(void) {
-    return start(read_module("tests/runtime/data/states.py"), NULL);
+    return start(read_module("tests/runtime/data/states.py"),
+                 config_with("relaxjit.replace_paged_attention", "true"));
 }
 
 static void accumulate(runner *r, rxj_value state, int64_t id, float x) {

@@ -11,8 +11,10 @@ work_item copy_work(const work_item *original) {
     copy.launch.grid.parameters =
         duplicate(original->launch.grid.parameters, original->launch.parameter_bytes);
     memset(&copy.children, 0, sizeof copy.children);
-    for (EACH(child, original->children))
-        PUSH(copy.children, copy_work(child));
+    for (EACH(child, original->children)) {
+        work_item own = copy_work(child);
+        PUSH(copy.children, own);
+    }
     return copy;
 }
 
