@@ -10,11 +10,10 @@ work_item copy_work(const work_item *original) {
     work_item copy = *original;
     copy.launch.grid.parameters =
         duplicate(original->launch.grid.parameters, original->launch.parameter_bytes);
-    memset(&copy.children, 0, sizeof copy.children);
-    for (EACH(child, original->children)) {
-        work_item own = copy_work(child);
-        PUSH(copy.children, own);
-    }
+    copy.children.items = NULL;
+    copy.children.count = 0;
+    for (EACH(child, original->children))
+        PUSH(copy.children, copy_work(child));
     return copy;
 }
 
