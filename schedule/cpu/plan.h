@@ -56,6 +56,7 @@ struct rxj_cpu_plan {
     const rxj_winograd *winograd;
     const rxj_attention_blocks *attention;
     bool scales_once;      /* a tile of one row multiplies its sums by a scale, and not its terms */
+    bool rolls_epilogue;   /* over the vectors of a tile of one row */
     bool unrolls_epilogue; /* over the rows of a tile */
     rxj_expr *copy;        /* where dot loops also store each term, or NULL */
 

@@ -167,6 +167,8 @@ struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile) {
                                         .tile = tile, .blocking = cut_up(&f, &tile, size),
                                         .scales_once = tile.panel && !tile.dot && tile.rows == 1 &&
                                                        rxj_find_scale(c, &f.stage).scale);
+    plan->rolls_epilogue =
+        f.stage.term && tile.rows == 1 && tile.vectors > 2 && rxj_is_costly(f.stage.value);
     plan->unrolls_epilogue = f.stage.term && !size.steps && !rxj_is_costly(f.stage.value) &&
                              rxj_estimate_count(f.stage.reduce_axes) <= (double)SHORT_REDUCTION;
     rxj_vars outer = rxj_untiled_axes(c, &f.stage, &tile);

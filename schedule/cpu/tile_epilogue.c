@@ -62,10 +62,25 @@ static rxj_stmts write_unrolled(const rxj_placed_tile *t) {
     return out;
 }
 
+/* So that a costly formula is there once. */
+static rxj_stmts write_by_vectors(const rxj_placed_tile *whole) {
+    rxj_context *c = whole->f->c;
+    rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, whole->tile.vectors));
+    rxj_placed_tile t = *whole;
+    t.tile.vectors = 1;
+    t.first_column =
+        rxj_add(c, t.first_column, rxj_mul(c, rxj_use(c, vector), rxj_int(c, t.tile.lanes)));
+    t.totals = rxj_load(c, t.totals->buffer,
+                        RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
+    return rxj_one_stmt(c, rxj_loop_over(c, vector, write_unrolled(&t)));
+}
+
 /* Else a loop over the rows, so that the code is there once. */
 rxj_stmts rxj_write_tile(const rxj_placed_tile *t) {
     rxj_context *c = t->f->c;
     rxj_stmts body = {0};
+    if (t->plan->rolls_epilogue)
+        return write_by_vectors(t);
     if (t->tile.rows == 1 || t->plan->unrolls_epilogue)
         return write_unrolled(t);
     rxj_var *offset = rxj_new_axis(c, "offset", rxj_int(c, t->tile.rows)),
