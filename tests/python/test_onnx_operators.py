@@ -306,6 +306,8 @@ def test_images_and_signals():
         scales = g.setting([g.pick(0.75, 1.0, 2.0), g.pick(1.5, 2.0)], "float32")
         g.add("Resize", x, None, *g.pick([scales], [None, g.setting([4, 8])]), **options)
         options = {"padding_mode": g.pick("zeros", "border", "reflection"), "mode": mode}
+        if mode == "cubic":  # the reference clamps the location to the border, and not each tap
+            options["oracle"] = by_runtime
         g.add("GridSample", x, Fixed(g.tensor([1, 2, 3, 2])), align_corners=g.pick(0, 1), **options)
     boxes = np.sort(g.rng.random((1, 9, 2, 2), "float32") * 6, 2).reshape(1, 9, 4)
     limits = g.setting([4]), g.setting([0.3], "float32"), g.setting([-0.5], "float32")

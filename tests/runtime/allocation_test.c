@@ -2,8 +2,12 @@
 #include "tests/support/run.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static atomic_size_t allocations, allocated_bytes;
 
@@ -68,11 +72,34 @@ static tally counted_call(const runner *r, const rxj_function *function, int64_t
     return found;
 }
 
+static size_t count_threads_named(const char *wanted, size_t *all) {
+    glob_t paths;
+    ck_assert_int_eq(glob("/proc/self/task/*/comm", 0, NULL, &paths), 0);
+    size_t found = 0;
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char name[32] = "";
+        FILE *file = fopen(paths.gl_pathv[i], "r");
+        found += file && fgets(name, sizeof name, file) && strcmp(name, wanted) == 0;
+        if (file)
+            fclose(file);
+    }
+    *all = paths.gl_pathc;
+    globfree(&paths);
+    return found;
+}
+
+/* A sanitizer allocates as a thread starts, which no call waits for. A worker then names itself. */
+static void wait_for_workers(void) {
+    for (size_t all = 0; count_threads_named("relaxjit\n", &all) + 1 < all;)
+        sched_yield();
+}
+
 static const rxj_function *warm_up(runner *r, const char *name) {
     *r = start(read_module("tests/runtime/data/layers.py"), NULL);
     EXPECT_OK(rxj_bind(r->instance, function_named(r, name), ARGS(TENSOR(F32, weights, 4, 4))));
     call(r, name, ARGS(TENSOR(F32, rows, 1, 4)));
     rxj_value_release(&r->result);
+    wait_for_workers();
     return function_named(r, name);
 }
 
