@@ -19,7 +19,7 @@ LEFT_OUT = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|cuda|cudart)\.so")
 
 def copy_stripped(source: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["strip", "--strip-debug", source, "-o", folder / source.name], check=True)
+    subprocess.run(["strip", "--strip-unneeded", source, "-o", folder / source.name], check=True)
 
 
 def libraries_of(programs: list[Path]) -> set[Path]:
@@ -74,17 +74,10 @@ def main() -> None:
     archive = bundle.with_suffix(".tar.xz")
     shutil.rmtree(bundle, ignore_errors=True)
     gather(options.build, options.corpus, bundle)
+    # The tests are much alike, so they go side by side into one block.
+    xz = "xz -T0 --block-size=128MiB --x86 --lzma2=preset=3,dict=16MiB"
     subprocess.run(
-        [
-            "tar",
-            "-I",
-            "xz -T0 --x86 --lzma2=preset=3",
-            "-cf",
-            archive,
-            "-C",
-            bundle.parent,
-            bundle.name,
-        ],
+        ["tar", "--sort=name", "-I", xz, "-cf", archive, "-C", bundle.parent, bundle.name],
         check=True,
     )
     size = archive.stat().st_size
