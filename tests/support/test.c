@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SKIPPED = 77, TIMEOUT_SECONDS = 300 };
+enum { SKIPPED = 77, TIMEOUT_SECONDS = 900 }; /* a sweep under a sanitizer takes minutes */
 
 void skip_all(const char *why) {
     printf("skipped: %s\n", why);
