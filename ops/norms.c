@@ -69,16 +69,16 @@ static rxj_buffer *layer_norm(rxj_definition *d) {
 static rxj_buffer *group_norm(rxj_definition *d) {
     rxj_buffer *x = rxj_float_arg(d, "data");
     size_t channel = rxj_axis_arg(d, "channel_axis", x->shape.count);
-    rxj_axis_set axes = rxj_axes_arg(d, "axes", x->shape.count), below = rxj_only_axis(channel) - 1;
+    rxj_axis_set set = rxj_axes_arg(d, "axes", x->shape.count), below = rxj_only_axis(channel) - 1;
     rxj_expr *groups = rxj_integer_arg(d, "num_groups"), *channels = x->shape.at[channel];
-    if (rxj_has_axis(axes, channel))
+    if (rxj_has_axis(set, channel))
         rxj_reject(d, "axes cannot have channel_axis");
     affine a = read_affine(d, RXJ_EXPRS(channels));
     rxj_expr *each = rxj_group_size(d, channels, groups);
     rxj_buffer *grouped =
         rxj_reshaped(d, x, rxj_list_splice(d, x->shape, channel, 1, RXJ_EXPRS(groups, each)));
     rxj_rows rows = rxj_rows_along(
-        d, grouped, (axes & below) | rxj_only_axis(channel + 1) | (axes & ~below) << 1);
+        d, grouped, (set & below) | rxj_only_axis(channel + 1) | (set & ~below) << 1);
     rxj_expr *k = RXJ_INDEX(d, "g * each + k", rows.at.at[channel], each, rows.at.at[channel + 1]);
     rxj_expr *value =
         apply_affine(d, a, standardised(d, &rows, rxj_fetch(d, grouped, rows.at)), RXJ_EXPRS(k));

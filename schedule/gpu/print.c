@@ -117,8 +117,9 @@ void rxj_print_gpu_plan(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         print_launch(p, plan);
         return;
     }
-    rxj_line(&p->script,
-             "if %s:", plan->library ? "cuBLASLt takes it" : rxj_formula_text(p, plan->when));
+    rxj_line(&p->script, "if %s:",
+             plan->scheme == RXJ_GPU_LIBRARY ? "cuBLASLt takes it"
+                                             : rxj_formula_text(p, plan->when));
     p->script.indent++;
     print_launch(p, plan);
     p->script.indent--;
