@@ -1,6 +1,7 @@
 #include "jit/manifest.h"
 
 #include "ir/script/script.h"
+#include "jit/fingerprint.h"
 #include "planner/field_names.h"
 #include "planner/liveness.h"
 
@@ -8,6 +9,7 @@ typedef struct writer {
     rxj_context *c;
     rxj_library_contents made;
     rxj_analysis *analysis;
+    const rxj_unit *unit;
     rxj_func *entry;
     bool is_written; /* of the parameter that is being described */
 } writer;
@@ -128,13 +130,19 @@ static void entry_point(writer *w, rxj_func *entry, rxj_func *bind) {
     number(w, bind != NULL);
     count(w, inputs + weights);
     rxj_table written = written_names(w);
+    rxj_string facts = {0};
+    rxj_append(w->c, &facts, w->unit->device ? "cuda" : "cpu");
     for (size_t i = 0; i < inputs + weights; i++) {
         rxj_var *param =
             i < inputs ? entry->params.at[i] : weighted->params.at[first_weight + i - inputs];
         w->is_written = rxj_find(&written, param->name);
         parameter(w, param->name, param->type,
                   given && i >= inputs ? given->args.at[i - inputs]->constant : NULL);
+        if (i >= inputs)
+            rxj_appendf(w->c, &facts, "\n%s %s %d", param->name, rxj_type_text(w->c, param->type),
+                        w->is_written);
     }
+    text(w, rxj_fingerprint(w->c, w->unit->program, bind, facts));
 }
 
 /* Profiling waits for each kernel, so a graph would have nothing to gather. */
@@ -150,7 +158,7 @@ static void cuda_code(writer *w, const rxj_generated *made, const rxj_config *co
 rxj_library_contents rxj_describe_library(const rxj_generated *made, const rxj_config *config,
                                           rxj_names imports) {
     const rxj_unit *unit = &made->unit;
-    writer w = {unit->c, .analysis = rxj_analyse(unit->c, unit->program)};
+    writer w = {unit->c, .analysis = rxj_analyse(unit->c, unit->program), .unit = unit};
     RXJ_EACH (constant, unit->constants)
         RXJ_PUSH(w.c, w.made.constants, constant);
     names(&w, made->cpu.needs);

@@ -10,6 +10,7 @@ typedef struct rxj_entry {
      * `call` takes the weights themselves. */
     rxj_native *bind;
     rxj_native *call;
+    const char *fingerprint; /* of what `call` takes after its inputs; NULL in ABI 2 */
 } rxj_entry;
 
 /* What the code of an executable lives in. */

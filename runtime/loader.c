@@ -96,7 +96,7 @@ rxj_status rxj_load_library(const rxj_library *library, const void *const *const
                             rxj_executable **out) {
     if (memcmp(library->magic, RXJ_MAGIC, sizeof library->magic) != 0)
         return rxj_error(RXJ_ERROR_ARGUMENT, "this is not a library that relaxjit built");
-    if (library->abi_version != RXJ_ABI_VERSION)
+    if (library->abi_version < RXJ_OLDEST_ABI_VERSION || library->abi_version > RXJ_ABI_VERSION)
         return rxj_error(RXJ_ERROR_UNAVAILABLE,
                          "the library was built for runtime ABI %" PRId64 ", but this is ABI %d",
                          library->abi_version, RXJ_ABI_VERSION);

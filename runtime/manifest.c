@@ -109,6 +109,7 @@ static void read_entry(reader *r, rxj_entry *entry) {
     entry->bind = number(r) ? (rxj_native *)*r->function++ : NULL;
     entry->function.parameters = parameters(r, NULL, &count);
     entry->function.weight_count = count - entry->function.input_count;
+    entry->fingerprint = r->executable->library->abi_version >= 3 ? text(r) : NULL;
 }
 
 static rxj_cuda_code *cuda_code(reader *r) {

@@ -3,13 +3,11 @@
 
 #include "runtime/pool.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct named_tensor {
@@ -49,28 +47,6 @@ static const file_format *format_of(const char *path) {
 static rxj_status unknown_format(const char *path, const char *alternative) {
     return rxj_error(RXJ_ERROR_FILE, "%s: a tensor file's name must end in .npz or .safetensors%s",
                      path, alternative);
-}
-
-rxj_status rxj_file_error(void) {
-    return rxj_error(RXJ_ERROR_FILE, "%s", strerror(errno));
-}
-
-/* Only root may keep another's ownership. A group's rights must not pass to another group. */
-static void copy_permissions(const struct stat *earlier, int file) {
-    bool keeps_group = fchown(file, earlier->st_uid, earlier->st_gid) == 0 ||
-                       fchown(file, (uid_t)-1, earlier->st_gid) == 0;
-    mode_t kept = keeps_group ? ACCESSPERMS : S_IRWXU | S_IRWXO;
-    fchmod(file, earlier->st_mode & kept); /* not every file system has modes */
-}
-
-rxj_status rxj_begin_tensor_file(const char *path, rxj_draft *out) {
-    struct stat earlier;
-    bool replaces = stat(path, &earlier) == 0;
-    if (!rxj_begin_draft(path, replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE, out))
-        return rxj_file_error();
-    if (replaces)
-        copy_permissions(&earlier, out->file);
-    return NULL;
 }
 
 rxj_status rxj_write_whole(const char *path, const char *header, size_t header_bytes,
@@ -195,19 +171,6 @@ rxj_status rxj_tensors_read(const char *path, rxj_tensors **out) {
     return status;
 }
 
-/* Both formats rename a draft, which over a link or a pipe would put a plain file in its place. */
-static rxj_status write_through(const file_format *format, const char *path,
-                                const char *const *names, const DLTensor *tensors, size_t count) {
-    char resolved[PATH_MAX];
-    struct stat about;
-    if (stat(path, &about) != 0)
-        return format->write(path, names, tensors, count);
-    if (!S_ISREG(about.st_mode))
-        return rxj_error(RXJ_ERROR_FILE, "it is not a regular file");
-    return realpath(path, resolved) ? format->write(resolved, names, tensors, count)
-                                    : rxj_file_error();
-}
-
 rxj_status rxj_tensors_write(const char *path, const char *const *names, const DLTensor *tensors,
                              size_t count) {
     const file_format *format = format_of(path);
@@ -216,7 +179,10 @@ rxj_status rxj_tensors_write(const char *path, const char *const *names, const D
     rxj_status status = NULL;
     for (size_t i = 0; !status && i < count; i++)
         status = rxj_error_in(names[i], rxj_tensor_check_layout(&tensors[i], RXJ_CPU));
-    return rxj_error_in(path, status ? status : write_through(format, path, names, tensors, count));
+    char resolved[PATH_MAX];
+    const char *output = path;
+    status = status ? status : rxj_resolve_output(&output, resolved);
+    return rxj_error_in(path, status ? status : format->write(output, names, tensors, count));
 }
 
 size_t rxj_tensors_count(const rxj_tensors *tensors) {

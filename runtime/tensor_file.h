@@ -1,8 +1,8 @@
 /* What the tensor file formats share. Their errors leave out the path. */
 #pragma once
 
-#include "runtime/draft.h"
 #include "runtime/dtype.h"
+#include "runtime/files.h"
 
 #include <stdio.h>
 
@@ -32,12 +32,6 @@ rxj_status rxj_tensor_cache_read(const char *path, struct json_t *records, rxj_t
 
 /* Of a file that the index names, which must be in its folder. The caller frees `*out`. */
 rxj_status rxj_shard_path(const char *index, const char *shard, char **out);
-
-/* The error that errno describes. */
-__attribute__((returns_nonnull)) rxj_status rxj_file_error(void);
-
-/* A draft with the permissions of the file that it is to replace. */
-rxj_status rxj_begin_tensor_file(const char *path, rxj_draft *out);
 
 /* Writes `header` and then the tensors' data, whole or not at all. */
 rxj_status rxj_write_whole(const char *path, const char *header, size_t header_bytes,

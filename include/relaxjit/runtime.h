@@ -202,6 +202,19 @@ RXJ_API rxj_status rxj_copy_out(rxj_instance *instance, const rxj_value *value, 
 RXJ_API rxj_status rxj_bind(rxj_instance *instance, const rxj_function *function,
                             const rxj_value *weights, size_t weight_count);
 
+/* Writes the weights of `function` as its code takes them, packed and with any state that calls
+ * have left in them, to a file: whole, or not at all. If none are bound, they are the executable's
+ * own. */
+RXJ_API rxj_status rxj_save_packed(rxj_instance *instance, const rxj_function *function,
+                                   const char *path);
+
+/* Binds from such a file, and runs no bind step. On the CPU it is mapped, and only the weights that
+ * calls may write to are copied; so until it is unbound, replace the file rather than write into
+ * it. One that was saved by code with other layouts is refused with RXJ_ERROR_FILE, as is one that
+ * is cut short. On an error the earlier binding stays. */
+RXJ_API rxj_status rxj_bind_packed(rxj_instance *instance, const rxj_function *function,
+                                   const char *path);
+
 /* Gives `instance` the weights of `function` that `from` has bound, without a copy. The two are of
  * one executable and on one device. Another thread may be using `from` meanwhile. Afterwards either
  * may bind again or be released, which leaves the other as it is; the allocator of the one that

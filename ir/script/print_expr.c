@@ -32,6 +32,7 @@ void rxj_line(rxj_printer *p, const char *format, ...) {
 }
 
 const char *rxj_give_name(rxj_printer *p, const void *node, const char *hint) {
+    hint = p->is_anonymous ? "v" : hint;
     const char *name = hint;
     size_t *suffix = rxj_find(&p->suffixes, hint);
     if (!suffix) {

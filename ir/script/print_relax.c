@@ -283,10 +283,8 @@ static void print_func(rxj_printer *p, rxj_func *func) {
     rxj_print_expr(p, func->body.result);
 }
 
-rxj_string rxj_print_script(rxj_context *c, const rxj_program *program) {
-    rxj_string body = {0}, text = {0};
-    rxj_metadata metadata[2] = {0};
-    const rxj_printer fresh = {c, program, &body, metadata, .indent = 1};
+static void print_module(const rxj_printer fresh) {
+    const rxj_program *program = fresh.program;
     rxj_printer p = fresh;
     rxj_write(&p, "# from tvm.script import ir as I\n# from tvm.script import tirx as T\n"
                   "# from tvm.script import relax as R\n\n@I.ir_module\nclass Module:");
@@ -304,6 +302,22 @@ rxj_string rxj_print_script(rxj_context *c, const rxj_program *program) {
     }
     if (!program->kernels.count && !program->funcs.count)
         rxj_write(&p, "\n    pass\n");
+}
+
+void rxj_print_essence(rxj_context *c, const rxj_program *program,
+                       void (*add_tensor)(rxj_context *, const DLTensor *, rxj_string *),
+                       rxj_string *out) {
+    rxj_metadata metadata[2] = {0};
+    print_module((rxj_printer){c, program, out, metadata, .indent = 1, .is_anonymous = true});
+    for (size_t i = 0; i < RXJ_COUNT(metadata); i++)
+        RXJ_EACH (tensor, metadata[i].tensors)
+            add_tensor(c, tensor, out);
+}
+
+rxj_string rxj_print_script(rxj_context *c, const rxj_program *program) {
+    rxj_string body = {0}, text = {0};
+    rxj_metadata metadata[2] = {0};
+    print_module((rxj_printer){c, program, &body, metadata, .indent = 1});
     rxj_print_metadata(c, metadata, &text);
     rxj_append_bytes(c, &text, body.at, body.count);
     return text;

@@ -31,6 +31,7 @@ typedef struct rxj_printer {
     bool in_tir;     /* a bare integer is an int32, not an int64 */
     bool has_cls;    /* the module has been given that name */
     bool in_attr, in_signature;
+    bool is_anonymous; /* variables are only numbered */
 } rxj_printer;
 
 /* One with a text of its own, for expressions outside any module. */

@@ -14,6 +14,12 @@ const rxj_program *rxj_read_script(rxj_context *c, const char *class_name,
 /* In today's spelling, plus T.allocate_const. */
 rxj_string rxj_print_script(rxj_context *c, const rxj_program *program);
 
+/* Appends a text that is only for comparing: variables lose their names, and `add_tensor` says what
+ * stands for each constant tensor. */
+void rxj_print_essence(rxj_context *c, const rxj_program *program,
+                       void (*add_tensor)(rxj_context *, const DLTensor *, rxj_string *),
+                       rxj_string *out);
+
 /* For messages. */
 const char *rxj_expr_text(rxj_context *c, rxj_expr *e);
 const char *rxj_type_text(rxj_context *c, rxj_type *type);

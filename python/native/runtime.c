@@ -119,6 +119,24 @@ METHOD(bind) {
     return serve(args, perform_bind);
 }
 
+static PyObject *use_packed_file(PyObject *args, rxj_status (*use)(rxj_instance *, const rxj_function *, const char *)) {
+    rxj_instance *instance = NULL;
+    rxj_function *function = NULL;
+    const char *path = NULL;
+    if (!PyArg_ParseTuple(args, "O&O&y", as_instance, &instance, as_function, &function, &path))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    return resumed(thread, use(instance, function, path)) ? Py_NewRef(Py_None) : NULL;
+}
+
+METHOD(bind_packed) {
+    return use_packed_file(args, rxj_bind_packed);
+}
+
+METHOD(save_packed) {
+    return use_packed_file(args, rxj_save_packed);
+}
+
 METHOD(call) {
     return serve(args, perform_call);
 }
@@ -233,6 +251,8 @@ PyMethodDef runtime_methods[] = {
     ROW(instance_seed),
     ROW(instance_device),
     ROW(bind),
+    ROW(bind_packed),
+    ROW(save_packed),
     ROW(call),
     ROW(enqueue),
     ROW(instance_wait),

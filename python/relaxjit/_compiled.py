@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _gpus, _native, _weights
-from ._sources import ATTACHED, Source
+from ._sources import ATTACHED, PackedFile, Source
 from ._tensors import CPU
 from ._values import Exchange, Parameter
 
@@ -75,7 +75,7 @@ class _Instance:
         self.turn = threading.Lock()
         _instances.add(self)
         # For each function that was bound. None if that was interrupted, and may or may not hold.
-        self.sources: dict[str, Source | None] = {}
+        self.sources: dict[str, Source | PackedFile | None] = {}
 
     def __del__(self) -> None:
         """The fault of the last call has nowhere else to go."""
@@ -95,12 +95,16 @@ class _Instance:
 
     def __reduce__(self) -> tuple[Any, ...]:
         functions = {name: Function(self, name) for name in self.entries}
-        weights = {name: f._bound_weights() for name, f in functions.items() if f._has_state()}
+        weights = {name: f._for_pickle() for name, f in functions.items() if f._has_state()}
         return _Instance, (self.code,), {"weights": weights}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         for name, weights in state["weights"].items():
-            Function(self, name).bind(weights)
+            if isinstance(weights, PackedFile):
+                weights.require_unchanged()
+                Function(self, name).bind_packed(weights.path)
+            else:
+                Function(self, name).bind(weights)
 
 
 _instances: weakref.WeakSet[_Instance] = weakref.WeakSet()
@@ -175,14 +179,37 @@ class Function:
         exchange = Exchange(instance.executable, is_call=False)
         lowered = exchange.lower(values, parameters, self._name)
         with instance.turn:
-            earlier = dict(instance.sources)
-            instance.sources[self._name] = None
-            try:
-                _native.bind(instance.handle, lowered, self._handle)
-            except (ValueError, MemoryError, RuntimeError):
-                instance.sources = earlier
-                raise
+            self._rebind(lambda: _native.bind(instance.handle, lowered, self._handle))
             instance.sources[self._name] = Source.of(weights, values, parameters, instance.handle)
+
+    def save_packed(self, path: _weights.StrPath) -> None:
+        """Writes the bound weights as the kernels take them, for `bind_packed`."""
+        instance = self._instance
+        with instance.turn:
+            if self._name not in instance.sources:
+                _native.module_check_files(instance.code.module)
+            _native.save_packed(instance.handle, self._handle, os.fsencode(path))
+
+    def bind_packed(self, path: _weights.StrPath) -> None:
+        """Binds from a file of `save_packed`, which is mapped: nothing is computed or copied.
+
+        Raises OSError if it is cut short, or was saved by code that expects other layouts.
+        """
+        instance, name = self._instance, os.fsencode(path)
+        with instance.turn:
+            source = PackedFile.at(path)
+            self._rebind(lambda: _native.bind_packed(instance.handle, self._handle, name))
+            instance.sources[self._name] = source
+
+    def _rebind(self, bind: Callable[[], object]) -> None:
+        instance = self._instance
+        earlier = dict(instance.sources)
+        instance.sources[self._name] = None
+        try:
+            bind()
+        except (ValueError, MemoryError, RuntimeError, OSError):
+            instance.sources = earlier
+            raise
 
     def _bind_attached(self) -> None:
         """Before any other use. They need no checksums, so they are read only once."""
@@ -207,9 +234,23 @@ class Function:
             source = instance.sources.get(self._name, ATTACHED)
             if source is None:
                 raise ValueError(f"binding the weights of {self._name} was cut short; bind again")
+            if isinstance(source, PackedFile):
+                raise ValueError(
+                    f"the weights of {self._name} are packed, from {source.path}, "
+                    "and cannot be turned back; bind the original ones"
+                )
             if source.has_any(each.attached for each in parameters):
                 _native.module_check_files(instance.code.module)
             return source.recover(parameters, instance.handle, self._handle)
+
+    def _for_pickle(self) -> list[Any] | PackedFile:
+        """A packed file stands for itself, unless calls may have changed what came from it."""
+        source = self._instance.sources.get(self._name)
+        weights = self._parameters[self._input_count :]
+        if isinstance(source, PackedFile) and not any(each.may_be_written for each in weights):
+            source.require_unchanged()
+            return source
+        return self._bound_weights()
 
     def _write_weights(self, path: _weights.StrPath) -> None:
         _weights.write(path, self._parameters[self._input_count :], self._bound_weights())
@@ -253,6 +294,14 @@ class CompiledModule:
     def bind(self, weights: _weights.Weights) -> None:
         """Binds the weights of `main`; see `Function.bind`."""
         self["main"].bind(weights)
+
+    def save_packed(self, path: _weights.StrPath) -> None:
+        """Saves the weights of `main`; see `Function.save_packed`."""
+        self["main"].save_packed(path)
+
+    def bind_packed(self, path: _weights.StrPath) -> None:
+        """Binds the weights of `main`; see `Function.bind_packed`."""
+        self["main"].bind_packed(path)
 
     def seed(self, seed: int) -> None:
         """Starts the module's random numbers anew. A new module, or a copy, has the seed 0."""

@@ -86,6 +86,23 @@ class Source:
 ATTACHED = Source({})  # the module's own `params`
 
 
+@dataclass(frozen=True)
+class PackedFile:
+    """Weights as kernels take them. They can be bound again, but not turned back."""
+
+    path: Path
+    identity: tuple[int, int]
+
+    @staticmethod
+    def at(path: _weights.StrPath) -> PackedFile:
+        about = Path(path).stat()
+        return PackedFile(Path(path).absolute(), (about.st_size, about.st_mtime_ns))
+
+    def require_unchanged(self) -> None:
+        if self != PackedFile.at(self.path):
+            raise ValueError(f"{self.path} has changed since it was bound; bind it again")
+
+
 def _map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, tuple | list) and not isinstance(value, Shape):
         return [_map_tensors(function, each) for each in value]

@@ -87,6 +87,7 @@ static void entry(writer *w) {
     fprintf(w->trace, "%d %d ", (int)inputs, (int)weights);
     for (int64_t i = put(w, inputs + weights); i > 0; i--)
         parameter(w, 0);
+    fputc(0, w->manifest); /* an empty fingerprint */
 }
 
 static void manifest(writer *w) {

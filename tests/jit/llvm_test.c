@@ -141,7 +141,7 @@ START_TEST(a_library_that_cannot_run_here_is_refused) {
     rxj_executable *executable = NULL;
     changed.abi_version++;
     EXPECT_ERROR(rxj_executable_load(&changed, NULL, 0, &executable),
-                 "built for runtime ABI 3, but this is ABI 2");
+                 "built for runtime ABI 4, but this is ABI 3");
     changed.abi_version = 1;
     EXPECT_ERROR(rxj_executable_load(&changed, NULL, 0, &executable), "built for runtime ABI 1");
     changed = (rxj_library){"other"};

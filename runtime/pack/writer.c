@@ -1,0 +1,229 @@
+#include "runtime/pack/writer.h"
+
+#include "runtime/files.h"
+#include "runtime/pack/format.h"
+#include "runtime/transfer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Some of the data. */
+typedef struct piece {
+    struct piece *next;
+    rxj_value value;
+    int64_t offset, bytes;
+} piece;
+
+struct rxj_pack_writer {
+    FILE *stream; /* of the index */
+    char *index;
+    size_t index_bytes;
+    int64_t data_bytes;
+    piece *first, **last;
+};
+
+rxj_status rxj_pack_writer_create(rxj_pack_writer **out) {
+    rxj_pack_writer *w = calloc(1, sizeof *w);
+    FILE *stream = w ? open_memstream(&w->index, &w->index_bytes) : NULL;
+    if (!stream) {
+        free(w);
+        return rxj_out_of_memory();
+    }
+    w->stream = stream;
+    w->last = &w->first;
+    *out = w;
+    return NULL;
+}
+
+void rxj_pack_writer_release(rxj_pack_writer *writer) {
+    if (!writer)
+        return;
+    while (writer->first) {
+        piece *gone = writer->first;
+        writer->first = gone->next;
+        rxj_value_release(&gone->value);
+        free(gone);
+    }
+    fclose(writer->stream);
+    free(writer->index);
+    free(writer);
+}
+
+/* ---- The index ---- */
+
+static void number(const rxj_pack_writer *w, int64_t value) {
+    fwrite(&value, sizeof value, 1, w->stream);
+}
+
+static void text(const rxj_pack_writer *w, const char *value) {
+    fwrite(value, strlen(value) + 1, 1, w->stream);
+}
+
+static void sizes(const rxj_pack_writer *w, const int64_t *dims, size_t rank) {
+    number(w, (int64_t)rank);
+    for (size_t d = 0; d < rank; d++)
+        number(w, dims[d]);
+}
+
+static bool has_same_bytes(const piece *earlier, const DLTensor *tensor, int64_t bytes) {
+    return earlier->bytes == bytes && rxj_is_on(&earlier->value.tensor, RXJ_CPU) &&
+           rxj_is_on(tensor, RXJ_CPU) &&
+           memcmp(rxj_tensor_data(&earlier->value.tensor), rxj_tensor_data(tensor),
+                  (size_t)bytes) == 0;
+}
+
+static rxj_status place(rxj_pack_writer *w, const rxj_value *value, int64_t *offset) {
+    int64_t bytes = rxj_tensor_bytes(&value->tensor);
+    if (!bytes)
+        return NULL;
+    for (const piece *earlier = w->first; earlier; earlier = earlier->next) {
+        *offset = earlier->offset;
+        if (has_same_bytes(earlier, &value->tensor, bytes))
+            return NULL;
+    }
+    piece *added = malloc(sizeof *added);
+    if (!added)
+        return rxj_out_of_memory();
+    *offset = rxj_round_up(w->data_bytes, RXJ_ALIGNMENT);
+    *added = (piece){NULL, rxj_value_retain(value), *offset, bytes};
+    *w->last = added;
+    w->last = &added->next;
+    w->data_bytes = *offset + bytes;
+    return NULL;
+}
+
+typedef struct state_search {
+    const rxj_value *sought;
+    int64_t seen, state, offset;
+} state_search;
+
+static rxj_status try_state(void *data, rxj_value *written) {
+    state_search *search = data;
+    search->seen++;
+    if (written->owner->storage == search->sought->owner->storage) {
+        search->state = search->seen;
+        search->offset =
+            rxj_tensor_data(&search->sought->tensor) - rxj_tensor_data(&written->tensor);
+    }
+    return NULL;
+}
+
+static rxj_status tensor(rxj_pack_writer *w, const rxj_value *kept, const rxj_value *states) {
+    const DLTensor *t = &kept->tensor;
+    state_search search = {kept};
+    RXJ_TRY(rxj_each_tensor(states, try_state, &search));
+    RXJ_TRY(search.state ? NULL : place(w, kept, &search.offset));
+    number(w, t->dtype.code);
+    number(w, t->dtype.bits);
+    number(w, t->dtype.lanes);
+    sizes(w, t->shape, (size_t)t->ndim);
+    number(w, rxj_is_on(t, RXJ_CPU));
+    number(w, search.state);
+    number(w, search.offset);
+    return NULL;
+}
+
+static rxj_status value(rxj_pack_writer *w, const rxj_value *kept, const rxj_value *states) {
+    number(w, kept->kind);
+    switch (kept->kind) {
+    case RXJ_NONE: return NULL;
+    case RXJ_INTEGER:
+    case RXJ_REAL: number(w, kept->integer); return NULL;
+    case RXJ_TEXT: text(w, kept->text); return NULL;
+    case RXJ_SHAPE: sizes(w, kept->shape.dims, kept->shape.rank); return NULL;
+    case RXJ_TENSOR: return tensor(w, kept, states);
+    case RXJ_TUPLE:
+        number(w, (int64_t)kept->tuple.count);
+        for (size_t i = 0; i < kept->tuple.count; i++)
+            RXJ_TRY(value(w, &kept->tuple.fields[i], states));
+        return NULL;
+    default:
+        return rxj_error(RXJ_ERROR_ARGUMENT, "a weight is %s, which a file cannot hold",
+                         rxj_kind_name(kept->kind));
+    }
+}
+
+rxj_status rxj_pack_add(rxj_pack_writer *writer, const char *name, const char *fingerprint,
+                        const rxj_bound *bound) {
+    text(writer, name);
+    text(writer, fingerprint);
+    RXJ_TRY(value(writer, &bound->written, &(rxj_value){0}));
+    RXJ_TRY(value(writer, &bound->prepared, &bound->written));
+    return fflush(writer->stream) != 0 || ferror(writer->stream) ? rxj_out_of_memory() : NULL;
+}
+
+/* ---- The whole ---- */
+
+static int64_t data_start(const rxj_pack_writer *w) {
+    return rxj_pack_data_start((int64_t)w->index_bytes);
+}
+
+int64_t rxj_pack_bytes(const rxj_pack_writer *writer) {
+    return data_start(writer) + writer->data_bytes;
+}
+
+static rxj_pack_header header_of(const rxj_pack_writer *w) {
+    rxj_pack_header header = {.version = RXJ_PACK_VERSION,
+                              .bytes = rxj_pack_bytes(w),
+                              .index_bytes = (int64_t)w->index_bytes,
+                              .index_checksum = rxj_pack_checksum(w->index, w->index_bytes)};
+    memcpy(header.magic, RXJ_PACK_MAGIC, sizeof header.magic);
+    return header;
+}
+
+void rxj_pack_copy(const rxj_pack_writer *writer, char *to) {
+    rxj_pack_header header = header_of(writer);
+    memcpy(to, &header, sizeof header);
+    memcpy(to + sizeof header, writer->index, writer->index_bytes);
+    for (const piece *p = writer->first; p; p = p->next)
+        memcpy(to + data_start(writer) + p->offset, rxj_tensor_data(&p->value.tensor),
+               (size_t)p->bytes);
+}
+
+static rxj_status put(const rxj_draft *draft, int64_t offset, const void *bytes, size_t size) {
+    return rxj_write_draft(draft, offset, bytes, size) ? NULL : rxj_file_error();
+}
+
+/* One at a time, so that the host needs room only for the largest. */
+static rxj_status put_from_device(const rxj_draft *draft, int64_t offset, rxj_instance *instance,
+                                  const piece *p) {
+    void *fetched = malloc((size_t)p->bytes);
+    if (!fetched)
+        return rxj_out_of_memory();
+    rxj_status status = rxj_copy_data(instance, fetched, RXJ_CPU, &p->value.tensor);
+    status = rxj_first_error(status, rxj_wait(instance));
+    status = status ? status : put(draft, offset, fetched, (size_t)p->bytes);
+    free(fetched);
+    return status;
+}
+
+static rxj_status fill(const rxj_draft *draft, const rxj_pack_writer *w, rxj_instance *instance) {
+    rxj_pack_header header = header_of(w);
+    RXJ_TRY(put(draft, 0, &header, sizeof header));
+    RXJ_TRY(put(draft, sizeof header, w->index, w->index_bytes));
+    for (const piece *p = w->first; p; p = p->next) {
+        int64_t offset = data_start(w) + p->offset;
+        RXJ_TRY(rxj_is_on(&p->value.tensor, RXJ_CPU)
+                    ? put(draft, offset, rxj_tensor_data(&p->value.tensor), (size_t)p->bytes)
+                    : put_from_device(draft, offset, instance, p));
+    }
+    /* The data has no checksum, so it must be on the disk before the file has its name. */
+    return ftruncate(draft->file, header.bytes) == 0 && fdatasync(draft->file) == 0
+               ? NULL
+               : rxj_file_error();
+}
+
+static rxj_status write_file(const rxj_pack_writer *w, rxj_instance *instance, const char *path) {
+    char resolved[PATH_MAX];
+    rxj_draft draft;
+    RXJ_TRY(rxj_resolve_output(&path, resolved));
+    RXJ_TRY(rxj_begin_tensor_file(path, &draft));
+    rxj_status status = fill(&draft, w, instance);
+    return rxj_end_draft(&draft, !status) || status ? status : rxj_file_error();
+}
+
+rxj_status rxj_pack_write(const rxj_pack_writer *writer, rxj_instance *instance, const char *path) {
+    return rxj_error_in(path, write_file(writer, instance, path));
+}
