@@ -96,6 +96,29 @@ rxj_cache_slot rxj_find_cache_slot(const rxj_pass_context *p, const rxj_module *
     return (rxj_cache_slot){folder, key_of(p, module), constants_of(p->c, module->program)};
 }
 
+/* ---- The folder, for hosts ---- */
+
+typedef struct question {
+    rxj_config config;
+    rxj_text *out;
+} question;
+
+static void tell_folder(rxj_context *c, void *data) {
+    const question *asked = data;
+    const char *path = rxj_choose_cache_folder(c, &asked->config).path;
+    rxj_string text = {0};
+    rxj_append(c, &text, path ? path : "");
+    *asked->out = rxj_export_text(c, text);
+}
+
+rxj_status rxj_config_cache_folder(const rxj_config *config, rxj_text *out) {
+    rxj_context c = {0};
+    rxj_status status =
+        rxj_protect(&c, tell_folder, &(question){rxj_config_or_default(config), out});
+    rxj_context_clear(&c);
+    return status;
+}
+
 /* ---- Entries ---- */
 
 static size_t take_size(char **at) {

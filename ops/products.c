@@ -234,6 +234,9 @@ static rxj_buffer *attend(rxj_definition *d, const attention *a, rxj_buffer *bia
                           ? rxj_number_arg(d, "scale", term->dtype)
                           : RXJ_FORMULA(d, "rsqrt(n)", rxj_cast(c, term->dtype, depth));
     rxj_expr *score = rxj_mul(c, rxj_fetch(d, products, at), scale);
+    if (rxj_arg(d, "soft_cap"))
+        score = RXJ_FORMULA(d, "tanh(x / cap) * cap", score,
+                            rxj_number_arg(d, "soft_cap", term->dtype));
     if (bias) {
         rxj_ensure_broadcasts(d, bias, products->shape);
         score = rxj_add(c, score, rxj_fetch_broadcast(d, bias, at));
@@ -281,7 +284,7 @@ static rxj_buffer *packed_attention(rxj_definition *d) {
                               ends.at[1], is_visible(d, &a, firsts, ends)));
 }
 
-#define MASKED "scale=None causal_mask=None window_size=None"
+#define MASKED "scale=None causal_mask=None window_size=None soft_cap=None"
 
 rxj_operator_row rxj_product_rows[] = {
     {"matmul", "x1 x2 out_dtype=None", matmul, false},

@@ -37,6 +37,10 @@ RXJ_API rxj_status rxj_config_set(rxj_config *config, const char *key, const cha
 RXJ_API rxj_status rxj_config_add_function(rxj_config *config, const char *name,
                                            rxj_packed_function *function, void *data);
 
+/* The folder of the object cache, by these options or else the environment, for a host to keep more
+ * there. It may not exist yet, and is empty if the cache is off. The caller owns `*out`. */
+RXJ_API rxj_status rxj_config_cache_folder(const rxj_config *config, rxj_text *out);
+
 RXJ_API void rxj_config_release(rxj_config *config);
 
 /* ---- Modules ---- */

@@ -15,6 +15,17 @@ METHOD(config_set) {
     return succeeded(rxj_config_set(config, key, value)) ? Py_NewRef(Py_None) : NULL;
 }
 
+METHOD(cache_folder) {
+    rxj_config *config = NULL;
+    rxj_text text = {0};
+    if (!PyArg_ParseTuple(args, "O&", as_config, &config) ||
+        !succeeded(rxj_config_cache_folder(config, &text)))
+        return NULL;
+    PyObject *path = PyUnicode_DecodeFSDefault(text.data);
+    rxj_text_release(&text);
+    return path;
+}
+
 METHOD(module_parse) {
     const char *text = NULL, *name = NULL, *class_name = NULL;
     Py_ssize_t size = 0;
@@ -153,20 +164,11 @@ METHOD(compile) {
 }
 
 static PyMethodDef compiler_methods[] = {
-    ROW(config_create),
-    ROW(config_set),
-    ROW(module_parse),
-    ROW(module_read),
-    ROW(module_import_onnx),
-    ROW(module_check_files),
-    ROW(module_lower),
-    ROW(module_warnings),
-    ROW(module_print),
-    ROW(module_plan),
-    ROW(module_explain),
-    ROW(module_emit),
-    ROW(compile),
-    {0},
+    ROW(config_create),      ROW(config_set),   ROW(cache_folder),
+    ROW(module_parse),       ROW(module_read),  ROW(module_import_onnx),
+    ROW(module_check_files), ROW(module_lower), ROW(module_warnings),
+    ROW(module_print),       ROW(module_plan),  ROW(module_explain),
+    ROW(module_emit),        ROW(compile),      {0},
 };
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Python looks it up

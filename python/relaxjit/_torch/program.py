@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import os
 import zipfile
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -107,7 +108,8 @@ def _trace(model: torch.nn.Module, examples: Any, dynamic_shapes: Any) -> Export
         return torch.export.export(model, *arguments, dynamic_shapes=dynamic_shapes)
 
 
-def import_program(exported: ExportedProgram) -> Imported:
+def decomposed(exported: ExportedProgram) -> tuple[ExportedProgram, list[Any]]:
+    """In operators that have a translation, and with the guards that calls must check."""
     if dropouts := list(dropouts_in(exported.graph_module)):
         raise as_error(dropouts)
     guards = guards_of(exported)
@@ -115,13 +117,24 @@ def import_program(exported: ExportedProgram) -> Imported:
         program = _remove_effect_tokens(exported.run_decompositions(decompositions()))
     # The exported module accepts sizes that only decomposing has set aside as 0 or 1.
     added = [guard for guard in guards_of(program) if guard not in guards]
-    guards += [guard for guard in added if not only_excludes_0_or_1(guard)]
+    return program, guards + [guard for guard in added if not only_excludes_0_or_1(guard)]
+
+
+@contextmanager
+def naming_problems(program: ExportedProgram) -> Iterator[None]:
+    """Around its translation, so that a refusal names all that would be refused."""
     try:
-        return _translate(program, guards)
+        yield
     except REFUSALS:
         if problems := list(problems_in(program.graph_module)):
             raise as_error(problems) from None
         raise
+
+
+def import_program(exported: ExportedProgram) -> Imported:
+    program, guards = decomposed(exported)
+    with naming_problems(program):
+        return _translate(program, guards)
 
 
 def has_data(tensor: torch.Tensor) -> bool:

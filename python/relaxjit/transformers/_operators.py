@@ -1,0 +1,129 @@
+"""Operators that a traced model calls in the place of its cache, and for its quantised weights.
+
+They exist only in graphs: each has a shape for tracing, and a translation. Pages are tensors of
+(heads, slots, features), and `slots[sequence, column]` says which slot has that token.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .._torch.aten.table import Call, translates
+from .._torch.builder import Tensor
+
+_library = torch.library.Library("relaxjit_transformers", "DEF")
+
+
+def _operator(schema: str, shape: Callable[..., Any]) -> Callable[[Callable[..., Tensor]], Any]:
+    """Makes a translation into the operator itself, whose result has that shape, in float32."""
+
+    def define(translation: Callable[..., Tensor]) -> Any:
+        name = _library.define(f"{translation.__name__}{schema} -> Tensor")
+        operator = getattr(torch.ops.relaxjit_transformers, name).default
+        torch.library.register_fake(
+            operator, lambda x, *rest: x.new_empty(shape(x, *rest), dtype=_dtype(name, x))
+        )
+        translates(operator.name())(translation)
+        return operator
+
+    return define
+
+
+def _dtype(name: str, first: torch.Tensor) -> torch.dtype:
+    return first.dtype if name == "regroup" else torch.float32
+
+
+def _gathered_shape(heads: int, features: int, slots: torch.Tensor) -> Sequence[Any]:
+    return slots.shape[0], heads, slots.shape[1], features
+
+
+def _gather(pages: Tensor, slots: Tensor) -> Tensor:
+    """The scheduler makes this the operand of attention, so it is never stored."""
+    (heads, _, features), (sequences, columns) = pages.shape, slots.shape
+    return pages.builder.compute(
+        "pages",
+        [sequences, heads, columns, features],
+        lambda s, head, j, i: pages.at(head, slots.at(s, j), i).to(torch.float32),
+    )
+
+
+@_operator("(Tensor x, SymInt[] shape)", lambda x, shape: shape)
+def regroup(c: Call, x: Tensor, shape: list[Any], /) -> Tensor:
+    """A reshape from which tracing learns nothing, so that each size keeps a bound of its own."""
+    return x.reshape(shape)
+
+
+@_operator(
+    "(Tensor pages, Tensor slots)",
+    lambda pages, slots: _gathered_shape(pages.shape[0], pages.shape[2], slots),
+)
+def recall(c: Call, pages: Tensor, slots: Tensor, /) -> Tensor:
+    return _gather(pages, slots)
+
+
+@_operator(
+    "(Tensor pages, Tensor slots, Tensor new, Tensor new_slots, str name)",
+    lambda pages, slots, new, *_: _gathered_shape(new.shape[1], new.shape[2], slots),
+)
+def remember(
+    c: Call, pages: Tensor, slots: Tensor, new: Tensor, new_slots: Tensor, name: str, /
+) -> Tensor:
+    """Writes `new`, of (tokens, heads, features), and then recalls. `name` is that of the pages."""
+    values = new.to(pages.dtype).swap(0, 1)
+    return _gather(pages.update("index_put", [None, new_slots], values, in_place=True), slots)
+
+
+@_operator(
+    "(Tensor q, Tensor k, Tensor v, Tensor columns, Tensor mask, int? window, float? scale, "
+    "float? soft_cap)",
+    lambda q, k, v, *_: (*q.shape[:2], v.shape[3]),
+)
+def attend(
+    c: Call,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    columns: Tensor,
+    mask: Tensor,
+    window: int | None,
+    scale: float | None,
+    soft_cap: float | None,
+    /,
+) -> Tensor:
+    """Causal attention for queries of (tokens, heads, features), whose sequences lie end to end.
+
+    Padding sees itself, so that what it leaves in the cache is finite.
+    """
+    b, (sequences, length) = c.builder, columns.shape
+
+    def bias(s: Any, _head: Any, t: Any, j: Any) -> Any:
+        own = columns.at(s, t)
+        sees = (j == own) | (j < own) & mask.at(s, j)
+        sees = sees & (j > own - window) if window else sees
+        return b.apply("if", sees, b.cast(0.0, q.dtype), b.cast(-torch.inf, q.dtype))
+
+    rows = q.reshape([sequences, length, *q.shape[1:]])
+    hidden = b.compute("mask", [sequences, 1, length, mask.shape[1]], bias)
+    attended = rows.op("nn.attention", k.swap(1, 2), v.swap(1, 2), hidden, scale, soft_cap=soft_cap)
+    return attended.reshape([*q.shape[:2], v.shape[3]])
+
+
+@_operator(
+    "(Tensor x, Tensor codes, Tensor scales, Tensor? bias, int bits)",
+    lambda x, codes, *_: (*x.shape[:-1], codes.shape[0]),
+)
+def quantized_linear(
+    c: Call, x: Tensor, codes: Tensor, scales: Tensor, bias: Tensor | None, bits: int, /
+) -> Tensor:
+    return x.op("nn.quantized_linear", codes, scales, None, bias, bits, quantize_data=True)
+
+
+@_operator(
+    "(Tensor ids, Tensor codes, Tensor scales, int length, int bits)",
+    lambda ids, codes, scales, length, bits: (*ids.shape, length),
+)
+def quantized_embedding(
+    c: Call, ids: Tensor, codes: Tensor, scales: Tensor, length: int, bits: int, /
+) -> Tensor:
+    return ids.op("nn.quantized_embedding", codes, scales, None, bits, length)
