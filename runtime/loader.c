@@ -3,8 +3,8 @@
 #include "runtime/instance.h"
 #include "runtime/manifest.h"
 #include "runtime/packed/packed.h"
+#include "runtime/shared_library.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -131,7 +131,7 @@ rxj_status rxj_executable_open(const char *path, const rxj_packed *functions, si
     char *anchored = NULL;
     if (asprintf(&anchored, "%s%s", strchr(path, '/') ? "" : "./", path) < 0)
         return rxj_out_of_memory();
-    void *file = dlopen(anchored, RTLD_NOW | RTLD_LOCAL);
+    void *file = rxj_open_shared_library(anchored, RTLD_NOW | RTLD_LOCAL);
     free(anchored);
     if (!file)
         return rxj_error(RXJ_ERROR_FILE, "%s", dlerror());

@@ -2,8 +2,8 @@
 #include "runtime/cuda/cublaslt.h"
 
 #include "runtime/cuda/search.h"
+#include "runtime/shared_library.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,8 @@ static bool try_library(void *out, const char *path) {
         size_t member;
     } functions[] = {RXJ_LT_FUNCTIONS(ROW) ROW(cublasLtGetStatusName, )};
 #undef ROW
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE), *address = library;
+    void *library = rxj_open_shared_library(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE),
+         *address = library;
     for (size_t i = 0; address && i < RXJ_COUNT(functions); i++) {
         address = dlsym(library, functions[i].name);
         memcpy((char *)out + functions[i].member, (void *)&address, sizeof address);

@@ -2,8 +2,8 @@
 #include "runtime/cuda/cudart.h"
 
 #include "runtime/cuda/search.h"
+#include "runtime/shared_library.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,7 +91,7 @@ typedef struct search {
 
 static bool try_library(void *data, const char *path) {
     search *s = data;
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *library = rxj_open_shared_library(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
         return false;
     rxj_status status = take_library(library, s->found);

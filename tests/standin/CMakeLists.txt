@@ -4,7 +4,7 @@ file(GLOB standin_sources CONFIGURE_DEPENDS ptx/*.c runtime/*.c)
 add_library(standin SHARED ${standin_sources})
 target_include_directories(standin PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(standin SYSTEM PUBLIC ${CUDA_INCLUDE})
-target_link_libraries(standin PRIVATE Threads::Threads m)
+target_link_libraries(standin PRIVATE pthread m)
 
 # It has the real library's soname, so that LD_LIBRARY_PATH chooses between the two. Its state
 # must outlast a dlclose, as a driver's does.

@@ -1,6 +1,6 @@
 /* .safetensors: the header's length in 8 bytes, a JSON header, and then the data, little-endian.
  * The tensors must cover the data exactly, so that the file can be nothing else as well. */
-#include "runtime/tensor_file.h"
+#include "runtime/formats/tensor_file.h"
 
 #include <inttypes.h>
 #include <jansson.h>

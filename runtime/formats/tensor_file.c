@@ -1,5 +1,5 @@
 /* Sets of named tensors, and the choice of their file format. */
-#include "runtime/tensor_file.h"
+#include "runtime/formats/tensor_file.h"
 
 #include "runtime/pool.h"
 

@@ -1,9 +1,9 @@
 /* numpy's .npz: a zip archive of .npy files. Each has a magic string, a version, the length of its
  * header, the header as a Python dict, and then the data. */
-#include "runtime/tensor_file.h"
+#include "runtime/formats/tensor_file.h"
 
+#include "runtime/formats/zip_sink.h"
 #include "runtime/pool.h"
-#include "runtime/zip_sink.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

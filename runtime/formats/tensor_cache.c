@@ -1,6 +1,6 @@
 /* MLC's tensor-cache.json: its "records" are files of raw bytes, each with the records of its
  * tensors. */
-#include "runtime/tensor_file.h"
+#include "runtime/formats/tensor_file.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "runtime/zip_sink.h"
+#include "runtime/formats/zip_sink.h"
 
 #include <errno.h>
 

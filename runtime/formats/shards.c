@@ -1,5 +1,5 @@
 /* A sharded checkpoint's index: JSON whose "weight_map" gives each tensor's .safetensors file. */
-#include "runtime/tensor_file.h"
+#include "runtime/formats/tensor_file.h"
 
 #include <jansson.h>
 #include <stdlib.h>
