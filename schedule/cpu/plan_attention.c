@@ -164,7 +164,13 @@ static struct rxj_cpu_plan *weigh_values(const planner *p, rxj_flat_stage f, rxj
 static bool is_gathered(const planner *p, rxj_expr *vector, rxj_vars head) {
     rxj_expr *load = rxj_without_casts(vector);
     return load->kind == RXJ_LOAD && !rxj_has_plain_indices(load) && head.count == 1 &&
-           !rxj_calls(load, RXJ_CHECKED_INDEX) && rxj_step_through(p->c, load, head.at[0]) == 1;
+           rxj_step_through(p->c, load, head.at[0]) == 1;
+}
+
+/* A hint does no harm at any address. */
+static rxj_expr *without_checks(rxj_context *c, rxj_expr *e, void *unused) {
+    e = rxj_rewrite_args(c, e, without_checks, unused);
+    return rxj_is_intrinsic(e, RXJ_CHECKED_INDEX) ? e->args.at[0] : e;
 }
 
 /* Adds to `e` a hint for each line of the vector at the key `index`, if that is gathered. */
@@ -175,7 +181,7 @@ static rxj_expr *with_prefetch(const planner *p, rxj_expr *e, rxj_expr *vector, 
     if (!is_gathered(p, vector, head))
         return e;
     rxj_expr *last = rxj_sub(c, p->a.keys->extent, rxj_int(c, 1));
-    load = at(p, load, p->a.keys, rxj_binary(c, RXJ_MIN, index, last));
+    load = at(p, without_checks(c, load, NULL), p->a.keys, rxj_binary(c, RXJ_MIN, index, last));
     for (int64_t i = 0; i < head.at[0]->extent->integer;
          i += RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype))
         e = rxj_add(

@@ -238,7 +238,8 @@ static rxj_expr *weighted_sum(finder *f, rxj_expr *weight) {
 
 /* ---- The scores ---- */
 
-/* Repeated heads, a joined cache and a scale need no copy, since blocks are copied anyway. */
+/* Repeated heads, a joined cache and a scale need no copy, since blocks are copied anyway. Nor does
+ * a mask that is a formula. */
 static rxj_expr *read_in_place(rxj_context *c, rxj_expr *e, void *data) {
     finder *f = data;
     rxj_graph_node *node = e->kind == RXJ_LOAD && rxj_has_plain_indices(e)
@@ -255,9 +256,17 @@ static rxj_expr *read_in_place(rxj_context *c, rxj_expr *e, void *data) {
     return read_in_place(c, instance_of(f, node, value, e), f);
 }
 
-static rxj_expr *operand_of(finder *f, rxj_expr *factor) {
+/* Checks that had their buffers' names would make each layer's kernel one of its own. */
+static rxj_expr *name_checks(rxj_context *c, rxj_expr *e, void *name) {
+    e = rxj_rewrite_args(c, e, name_checks, name);
+    return rxj_is_intrinsic(e, RXJ_CHECKED_INDEX)
+               ? rxj_exchange(c, e, e->args.at[2], rxj_text_node(c, RXJ_STRING, name))
+               : e;
+}
+
+static rxj_expr *operand_of(finder *f, rxj_expr *factor, char *name) {
     f->nodes = 0;
-    return rxj_guard_checks(f->c, read_in_place(f->c, factor, f));
+    return name_checks(f->c, rxj_guard_checks(f->c, read_in_place(f->c, factor, f)), name);
 }
 
 /* The product is worked out for every score, whatever guards its load. */
@@ -284,8 +293,9 @@ static bool find_product(finder *f, rxj_stage *scores) {
             continue;
         rxj_expr *value =
             rxj_replace_subexpr(c, f->score, load, instance_of(f, node, scores->value, load));
-        scores->term = rxj_mul(c, operand_of(f, factors[!side]), operand_of(f, factors[side]));
-        scores->value = rxj_guard_checks(c, rxj_cast(c, scores->term->dtype, value));
+        scores->term = rxj_mul(c, operand_of(f, factors[!side], "the queries"),
+                               operand_of(f, factors[side], "the keys"));
+        scores->value = operand_of(f, rxj_cast(c, scores->term->dtype, value), "the mask");
         return true;
     }
     return false;
@@ -325,7 +335,7 @@ static const char *match(finder *f, const rxj_contraction *product, size_t side,
         return "the head size is symbolic, or too large";
 
     start_reduction(f, rxj_make_inner(c, &scores, axes),
-                    operand_of(f, product->operands[!side].factor));
+                    operand_of(f, product->operands[!side].factor, "the values"));
     RXJ_PUSH(c, f->fused.inner, scores);
     rxj_expr *has_keys = rxj_simplify(c, rxj_binary(c, RXJ_GT, f->keys->extent, rxj_int(c, 0)));
     rxj_expr *sum = rxj_choose(c, RXJ_SELECT, has_keys, weighted_sum(f, weight), total(f, 2));

@@ -158,9 +158,11 @@ class _Graph:
         pool, pages = self._named("pool"), []
         del self.inputs[pool]
         for user in pool.graph.find_nodes(op="call_function", target=_operators.remember):
-            name, (_, heads, features) = user.args[4], traced(user.args[2]).shape
-            shape = heads, traced(pool).shape[0], features
-            user.update_arg(0, _storage.new_parameter(pool, name, shape, dtype))
+            name, (heads, capacity, features) = user.args[3], traced(user).shape
+            user.update_arg(
+                0, _storage.new_parameter(pool, name, [heads, capacity, features], dtype)
+            )
+            user.meta["val"] = traced(user.args[0])
             self.inputs[user.args[0]] = name
             pages.append(Pages(name, heads, features))
         return tuple(pages)

@@ -4,7 +4,7 @@ They exist only in graphs: each has a shape for tracing, and a translation. Page
 (heads, slots, features), and `slots[sequence, column]` says which slot has that token.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -34,20 +34,6 @@ def _dtype(name: str, first: torch.Tensor) -> torch.dtype:
     return first.dtype if name == "regroup" else torch.float32
 
 
-def _gathered_shape(heads: int, features: int, slots: torch.Tensor) -> Sequence[Any]:
-    return slots.shape[0], heads, slots.shape[1], features
-
-
-def _gather(pages: Tensor, slots: Tensor) -> Tensor:
-    """The scheduler makes this the operand of attention, so it is never stored."""
-    (heads, _, features), (sequences, columns) = pages.shape, slots.shape
-    return pages.builder.compute(
-        "pages",
-        [sequences, heads, columns, features],
-        lambda s, head, j, i: pages.at(head, slots.at(s, j), i).to(torch.float32),
-    )
-
-
 @_operator("(Tensor x, SymInt[] shape)", lambda x, shape: shape)
 def regroup(c: Call, x: Tensor, shape: list[Any], /) -> Tensor:
     """A reshape from which tracing learns nothing, so that each size keeps a bound of its own."""
@@ -55,23 +41,29 @@ def regroup(c: Call, x: Tensor, shape: list[Any], /) -> Tensor:
 
 
 @_operator(
-    "(Tensor pages, Tensor slots)",
-    lambda pages, slots: _gathered_shape(pages.shape[0], pages.shape[2], slots),
+    "(Tensor pages, Tensor new, Tensor slots, str name)",
+    lambda pages, new, *_: (new.shape[1], pages.shape[0], new.shape[2]),
 )
-def recall(c: Call, pages: Tensor, slots: Tensor, /) -> Tensor:
-    return _gather(pages, slots)
+def remember(c: Call, pages: Tensor, new: Tensor, slots: Tensor, name: str, /) -> Tensor:
+    """Writes `new`, of (tokens, heads, features), to the pages of that name, and gives those.
+
+    Their shape is known only once they have been traced. Until then they are a vector of slots.
+    """
+    return pages.update("index_put", [None, slots], new.to(pages.dtype).swap(0, 1), in_place=True)
 
 
 @_operator(
-    "(Tensor pages, Tensor slots, Tensor new, Tensor new_slots, str name)",
-    lambda pages, slots, new, *_: _gathered_shape(new.shape[1], new.shape[2], slots),
+    "(Tensor pages, Tensor slots)",
+    lambda pages, slots: (slots.shape[0], pages.shape[0], slots.shape[1], pages.shape[2]),
 )
-def remember(
-    c: Call, pages: Tensor, slots: Tensor, new: Tensor, new_slots: Tensor, name: str, /
-) -> Tensor:
-    """Writes `new`, of (tokens, heads, features), and then recalls. `name` is that of the pages."""
-    values = new.to(pages.dtype).swap(0, 1)
-    return _gather(pages.update("index_put", [None, new_slots], values, in_place=True), slots)
+def recall(c: Call, pages: Tensor, slots: Tensor, /) -> Tensor:
+    """The scheduler makes this an operand of attention, if nothing is written in between."""
+    (heads, _, features), (sequences, columns) = pages.shape, slots.shape
+    return c.builder.compute(
+        "pages",
+        [sequences, heads, columns, features],
+        lambda s, head, j, i: pages.at(head, slots.at(s, j), i).to(torch.float32),
+    )
 
 
 @_operator(

@@ -59,14 +59,14 @@ class _Step(_StandIn):
         if layer_idx in self.updated:
             raise NotImplementedError(f"it updates the cache of layer {layer_idx} twice")
         self.updated.add(layer_idx)
-        return self._remember(keys, f"keys_{layer_idx}"), self._remember(
-            values, f"values_{layer_idx}"
-        )
+        new = {f"keys_{layer_idx}": keys, f"values_{layer_idx}": values}
+        pages = [self._remember(tensor, name) for name, tensor in new.items()]
+        return [_operators.recall(each, self.slots) for each in pages]
 
     def _remember(self, new: torch.Tensor, name: str) -> Any:
         shape = [self._new_slots.shape[0], new.shape[1], new.shape[3]]
         by_token = _operators.regroup(new.transpose(1, 2), shape)
-        return _operators.remember(self._pool, self.slots, by_token, self._new_slots, name)
+        return _operators.remember(self._pool, by_token, self._new_slots, name)
 
     def get_seq_length(self, layer_idx: int = 0) -> torch.Tensor:
         if self._is_flat:
