@@ -73,6 +73,23 @@ if(RELAXJIT_COMPILER)
   include(cmake/Compiler.cmake)
 endif()
 
+# MPI has a library of its own, which is loaded only under a launcher. A wheel has its source
+# instead, since it must be built with the cluster's MPI.
+if(NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+  find_package(MPI COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
+  add_library(relaxjit_mpi SHARED mpi/relaxjit_mpi.c)
+  target_include_directories(relaxjit_mpi PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> ${DLPACK_INCLUDE})
+  target_link_libraries(relaxjit_mpi PRIVATE MPI::MPI_C)
+  add_library(relaxjit::mpi ALIAS relaxjit_mpi)
+  add_dependencies(relaxjit_runtime_shared relaxjit_mpi)
+  if(RELAXJIT_COMPILER)
+    add_dependencies(relaxjit relaxjit_mpi)
+  endif()
+endif()
+
 include(cmake/Install.cmake)
 if(SKBUILD)
   add_subdirectory(python)

@@ -7,7 +7,13 @@ set_target_properties(relaxjit_runtime_shared PROPERTIES EXPORT_NAME runtime)
 set_target_properties(relaxjit_runtime_static PROPERTIES EXPORT_NAME static_runtime)
 install(TARGETS relaxjit_runtime_shared relaxjit_runtime_static EXPORT relaxjit
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/relaxjit/runtime.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/relaxjit)
+install(FILES include/relaxjit/runtime.h include/relaxjit/ranks.h include/relaxjit/mpi.h
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/relaxjit)
+if(TARGET relaxjit_mpi)
+  set_target_properties(relaxjit_mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON EXPORT_NAME mpi)
+  install(TARGETS relaxjit_mpi EXPORT relaxjit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endif()
+install(FILES mpi/relaxjit_mpi.c DESTINATION ${CMAKE_INSTALL_DATADIR}/relaxjit)
 install(FILES LICENSE TYPE DOC)
 set(installed_libraries relaxjit_runtime)
 

@@ -120,7 +120,7 @@ static void take_constants(rxj_context *c, loaded *self, rxj_tensor_list constan
 static rxj_compiled compile_anew(rxj_pass_context *p, const rxj_program *program) {
     rxj_generated made = rxj_generate_llvm(p, rxj_lower_for_target(p, program));
     rxj_library_contents contents =
-        rxj_describe_library(&made, &p->config, rxj_emit_imports(&made.unit));
+        rxj_describe_library(program, &made, &p->config, rxj_emit_imports(&made.unit));
     rxj_compiled compiled = {.constants = contents.constants};
     contents.constants = (rxj_tensor_list){0};
     rxj_emit_library(&made.unit, "relaxjit_", &contents);

@@ -27,7 +27,7 @@ rxj_generated rxj_generate_library(rxj_pass_context *p, const rxj_program *progr
     rxj_generated made = rxj_generate_llvm(p, rxj_lower_for_target(p, program));
     rxj_optimise_host(c, made.unit.host, &made.cpu, made.host_target);
     rxj_library_contents contents =
-        rxj_describe_library(&made, &p->config, rxj_emit_imports(&made.unit));
+        rxj_describe_library(program, &made, &p->config, rxj_emit_imports(&made.unit));
     require_room(c, contents.constants);
     RXJ_EACH (func, made.unit.program->funcs)
         if (!func->is_private)

@@ -1,6 +1,7 @@
 #include "jit/manifest.h"
 
 #include "ir/script/script.h"
+#include "jit/collectives.h"
 #include "jit/fingerprint.h"
 #include "planner/field_names.h"
 #include "planner/liveness.h"
@@ -10,6 +11,8 @@ typedef struct writer {
     rxj_library_contents made;
     rxj_analysis *analysis;
     const rxj_unit *unit;
+    const rxj_program *source;
+    int64_t digest; /* of that, once it is known */
     rxj_func *entry;
     bool is_written; /* of the parameter that is being described */
 } writer;
@@ -115,6 +118,11 @@ static rxj_table written_names(const writer *w) {
     return found;
 }
 
+static int64_t module_digest(writer *w) {
+    w->digest = w->digest ? w->digest : rxj_module_digest(w->c, w->source);
+    return w->digest;
+}
+
 /* The weights are the bind step's parameters, if there is one. */
 static void entry_point(writer *w, rxj_func *entry, rxj_func *bind) {
     rxj_func *weighted = bind ? bind : entry;
@@ -143,6 +151,7 @@ static void entry_point(writer *w, rxj_func *entry, rxj_func *bind) {
                         w->is_written);
     }
     text(w, rxj_fingerprint(w->c, w->unit->program, bind, facts));
+    number(w, rxj_has_collectives(w->c, w->unit, entry) ? module_digest(w) : 0);
 }
 
 /* Profiling waits for each kernel, so a graph would have nothing to gather. */
@@ -155,10 +164,11 @@ static void cuda_code(writer *w, const rxj_generated *made, const rxj_config *co
     function(w, "relaxjit.wait");
 }
 
-rxj_library_contents rxj_describe_library(const rxj_generated *made, const rxj_config *config,
-                                          rxj_names imports) {
+rxj_library_contents rxj_describe_library(const rxj_program *source, const rxj_generated *made,
+                                          const rxj_config *config, rxj_names imports) {
     const rxj_unit *unit = &made->unit;
-    writer w = {unit->c, .analysis = rxj_analyse(unit->c, unit->program), .unit = unit};
+    writer w = {unit->c, .analysis = rxj_analyse(unit->c, unit->program), .unit = unit,
+                .source = source};
     RXJ_EACH (constant, unit->constants)
         RXJ_PUSH(w.c, w.made.constants, constant);
     names(&w, made->cpu.needs);

@@ -5,8 +5,8 @@
 #include "jit/generate.h"
 
 /* All but `entries`. */
-rxj_library_contents rxj_describe_library(const rxj_generated *made, const rxj_config *config,
-                                          rxj_names imports);
+rxj_library_contents rxj_describe_library(const rxj_program *source, const rxj_generated *made,
+                                          const rxj_config *config, rxj_names imports);
 
 /* The name under which callers find a public function. */
 const char *rxj_entry_name(rxj_func *entry);

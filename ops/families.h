@@ -28,3 +28,4 @@ extern rxj_operator_row rxj_linear_algebra_rows[];
 extern rxj_operator_row rxj_factorization_rows[];
 extern rxj_operator_row rxj_recurrent_rows[];
 extern rxj_operator_row rxj_random_rows[];
+extern rxj_operator_row rxj_collective_rows[];

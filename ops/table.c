@@ -28,6 +28,7 @@ static const rxj_family families[] = {
     {"Orthogonal factors", rxj_factorization_rows},
     {"Recurrent layers", rxj_recurrent_rows},
     {"Random numbers", rxj_random_rows},
+    {"Collectives", rxj_collective_rows},
 };
 
 const rxj_family *rxj_family_at(size_t index) {

@@ -32,11 +32,12 @@ static rxj_status note_host_tensor(void *found, rxj_value *value) {
     return NULL;
 }
 
-/* Weights on the host are borrowed only until the call returns. */
+/* Weights on the host are borrowed only until the call returns, and other ranks must hear of a
+ * kernel's fault. */
 static rxj_status finish_call(rxj_instance *instance, const call *c) {
     size_t inputs = c->entry->function.input_count;
     rxj_value weights = {.kind = RXJ_TUPLE, .tuple = {c->args + inputs, c->count - inputs}};
-    bool waits = !c->stream;
+    bool waits = !c->stream || instance->joint.has_begun;
     RXJ_TRY(waits ? NULL : rxj_each_tensor(&weights, note_host_tensor, &waits));
     return waits ? rxj_wait(instance) : rxj_finish_enqueued(instance);
 }
@@ -85,7 +86,8 @@ static rxj_status count_arguments(const rxj_function *function, size_t count) {
 static rxj_status perform(rxj_instance *instance, call c, rxj_value *result) {
     rxj_status status = rxj_enter_function(instance, &c.entry->function, c.stream);
     if (!status) {
-        status = count_arguments(&c.entry->function, c.count);
+        status = c.entry->function.has_collectives ? rxj_join_call(instance, c.entry) : NULL;
+        status = status ? status : count_arguments(&c.entry->function, c.count);
         status = rxj_end_use(instance, status ? status : make_call(instance, &c));
     }
     rxj_value_release(&c.gathered);

@@ -11,6 +11,7 @@ typedef struct rxj_entry {
     rxj_native *bind;
     rxj_native *call;
     const char *fingerprint; /* of what `call` takes after its inputs; NULL in ABI 2 */
+    uint64_t module;         /* the source's digest if it has collectives, and else 0 */
 } rxj_entry;
 
 /* What the code of an executable lives in. */
@@ -30,6 +31,7 @@ struct rxj_executable {
     int64_t arena_bytes;
     const void *const *constants;
     const rxj_packed *packed;
+    size_t packed_count;
     const char *const *fault_messages;
     size_t fault_count;
     size_t fault_bytes; /* of an rxj_fault with room for them all */

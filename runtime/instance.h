@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/gpu.h"
 #include "runtime/executable.h"
+#include "runtime/ranks/joint.h"
 #include "runtime/threads/forks.h"
 #include "runtime/threads/workers.h"
 
@@ -40,6 +41,7 @@ struct rxj_instance {
     rxj_value *returned;          /* where the packed function that is running leaves its result */
     rxj_object *held; /* the owners of packed functions' results that launches may use */
     struct rxj_kv_cache *appended_to;
+    rxj_joint_call joint;
     uintptr_t stack_floor; /* calls above this address need no further check */
 };
 

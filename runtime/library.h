@@ -14,7 +14,8 @@ enum { RXJ_OLDEST_ABI_VERSION = 2, RXJ_ABI_VERSION = 3 };
  *
  *   manifest  = list(cpu feature) list(import) list(packed function) list(fault) list(timer)
  *               arena_bytes (0 | 1 arch graphs starts_early list(device kernel)) list(entry)
- *   entry     = name input_count has_bind_step list(parameter) fingerprint, from ABI 3 on
+ *   entry     = name input_count has_bind_step list(parameter)
+ *               fingerprint module_digest, from ABI 3 on
  *   parameter = name kind dtype count may_be_written (0 | 1 list(size bound text))
  *               list(parameter), if it is a tuple   (0 | 1 attached)
  *   attached  = constant_index dtype list(size)

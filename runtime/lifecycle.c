@@ -2,6 +2,7 @@
 
 #include "runtime/enqueued.h"
 #include "runtime/packed/packed.h"
+#include "runtime/ranks/world.h"
 #include "runtime/written.h"
 
 #include <stdlib.h>
@@ -59,9 +60,10 @@ static rxj_status open_gpu(rxj_instance *instance) {
     DLDevice device = instance->options.device;
     if (device.device_type && (device.device_type != kDLCUDA || device.device_id < 0))
         return rxj_error(RXJ_ERROR_ARGUMENT, "the code is for CUDA, but another device is given");
-    RXJ_TRY(rxj_gpu_open(executable->cuda, &instance->env,
-                         device.device_type ? device.device_id : executable->device,
-                         instance->options.stream, executable->fault_bytes, &instance->gpu));
+    int id = device.device_type ? device.device_id : executable->device;
+    RXJ_TRY(rxj_device_of_rank(instance->options.world, &executable->cuda->cuda, &id));
+    RXJ_TRY(rxj_gpu_open(executable->cuda, &instance->env, id, instance->options.stream,
+                         executable->fault_bytes, &instance->gpu));
     instance->fault = instance->gpu->fault;
     return NULL;
 }
@@ -78,7 +80,7 @@ static rxj_status load_onto_gpu(rxj_instance *instance) {
 static void choose_threads(rxj_instance *instance) {
     rxj_instance_options *options = &instance->options;
     if (!options->parallel_for) {
-        rxj_enrol(&instance->client, options->threads);
+        rxj_enrol(&instance->client, rxj_threads_of_rank(options->world, options->threads));
         options->threads = instance->client.cores.count;
     } else if (!options->threads) {
         options->threads = rxj_choose_cores(0).count;
@@ -127,6 +129,7 @@ rxj_status rxj_instance_create(rxj_executable *executable, const rxj_instance_op
     if (!instance)
         return rxj_out_of_memory();
     atomic_fetch_add(&executable->references, 1);
+    rxj_world_retain(chosen.world);
     *instance = (rxj_instance){
         .executable = executable, .options = chosen, .bindings_lock = PTHREAD_MUTEX_INITIALIZER};
     rxj_status status = acquire_resources(instance);
@@ -145,6 +148,7 @@ static bool take_over_lost_use(rxj_instance *instance, uint64_t user) {
         return false;
     rxj_settle_kv_caches(instance, true);
     instance->destination = instance->returned = NULL;
+    instance->joint.has_begun = false;
     return true;
 }
 
@@ -164,6 +168,7 @@ void rxj_instance_release(rxj_instance *instance) {
     rxj_withdraw(&instance->client);
     rxj_pool_release(instance->pool);
     rxj_pool_release(instance->data_pool);
+    rxj_world_drop(instance->options.world);
     rxj_executable_release(instance->executable);
     free(instance->bindings);
     free(instance->times);
@@ -224,6 +229,7 @@ rxj_status rxj_instance_wait(rxj_instance *instance) {
 
 rxj_status rxj_clean_up_use(rxj_instance *instance, rxj_status status) {
     rxj_release_team(&instance->client);
+    status = rxj_end_joint_call(instance, status);
     status = rxj_first_error(status, rxj_pool_trim(instance->pool, false));
     status = status ? status : rxj_pool_trim(instance->data_pool, false);
     rxj_end_enqueued(instance);

@@ -82,6 +82,7 @@ static rxj_status link_library(rxj_executable *executable, const rxj_packed *fun
     if (!packed)
         return rxj_out_of_memory();
     executable->packed = packed;
+    executable->packed_count = needs.packed.count;
     for (size_t i = 0; i < needs.packed.count; i++) {
         packed[i] = find_packed(needs.packed.at[i], functions, count);
         if (!packed[i].function)

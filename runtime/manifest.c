@@ -110,6 +110,8 @@ static void read_entry(reader *r, rxj_entry *entry) {
     entry->function.parameters = parameters(r, NULL, &count);
     entry->function.weight_count = count - entry->function.input_count;
     entry->fingerprint = r->executable->library->abi_version >= 3 ? text(r) : NULL;
+    entry->module = entry->fingerprint ? (uint64_t)number(r) : 0;
+    entry->function.has_collectives = entry->module != 0;
 }
 
 static rxj_cuda_code *cuda_code(reader *r) {

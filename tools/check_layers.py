@@ -34,6 +34,7 @@ LAYERS: dict[str, tuple[str, ...]] = {
     "schedule/": ("schedule/cpu/", "schedule/gpu/"),
     "codegen/": ("schedule/", "llvm-c/"),
     "jit/": ("codegen/", "import/", "planner/tvm/", "include/relaxjit/llvm.h"),
+    "mpi/": ("include/",),
     "cli/": ("include/",),
     "python/": ("include/",),
 }

@@ -30,6 +30,7 @@ typedef enum rxj_code {
     RXJ_ERROR_UNAVAILABLE = 5, /* this machine or this build lacks something */
     RXJ_ERROR_INTERNAL = 6,    /* a fault in relaxjit */
     RXJ_ERROR_DEVICE = 7,      /* a call of the CUDA runtime failed; the message names it */
+    RXJ_ERROR_RANKS = 8,       /* another rank failed, differs or is gone; the message names it */
 } rxj_code;
 
 /* An error of the host's own, for its callbacks to return. `message` is copied. */
@@ -117,6 +118,7 @@ typedef struct rxj_function {
     size_t input_count;  /* the parameters that each call passes */
     size_t weight_count; /* those after them, which can be bound */
     const rxj_parameter *const *parameters;
+    int32_t has_collectives; /* so every rank of the instance's world makes each call */
 } rxj_function;
 
 /* Finds an entry point, which lives as long as `executable`. The error lists those that exist. */
@@ -171,6 +173,9 @@ typedef struct rxj_instance_options {
     /* Such as {kDLCUDA, 1}. By default a GPU is the one that relaxjit.target named, or else the
      * calling thread's current one. */
     DLDevice device;
+    /* The ranks that its collectives are among (relaxjit/ranks.h); by default it is alone. Those on
+     * one machine then default to equal shares of its cores, and take its GPUs in turn. */
+    struct rxj_world *world;
 } rxj_instance_options;
 
 /* `options` may be NULL, for the defaults. Any thread may use the instance later, and keeps its own

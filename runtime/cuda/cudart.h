@@ -74,6 +74,7 @@ enum {
     X(cudaHostGetDevicePointer, void **, void *, unsigned)                                         \
     X(cudaFreeHost, void *)                                                                        \
     X(cudaMemcpyAsync, void *, const void *, size_t, unsigned, rxj_cuda_stream)                    \
+    X(cudaMemsetAsync, void *, int, size_t, rxj_cuda_stream)                                       \
     X(cudaStreamCreateWithFlags, rxj_cuda_stream *, unsigned)                                      \
     X(cudaStreamIsCapturing, rxj_cuda_stream, unsigned *)                                          \
     X(cudaStreamGetId, rxj_cuda_stream, unsigned long long *)                                      \

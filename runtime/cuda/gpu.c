@@ -66,6 +66,7 @@ static void release(rxj_gpu *gpu) {
     rxj_status_release(rxj_enter_context(cuda, gpu->context, &gpu->callers_context));
     rxj_drop_graphs(gpu);
     rxj_close_matmuls(gpu);
+    rxj_close_exchanges(gpu);
     if (env->block)
         rxj_status_release(RXJ_CUDA(cuda, cudaFree, env->block));
     if (env->library)

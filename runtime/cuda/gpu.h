@@ -27,8 +27,9 @@ typedef struct rxj_gpu {
     size_t launched;  /* since the last wait */
     const char *last_kernel;
     rxj_queue queue;
-    struct rxj_cached_graph *graphs; /* the last one used comes first */
-    struct rxj_matmuls *matmuls;     /* NULL without cuBLASLt */
+    struct rxj_cached_graph *graphs;     /* the last one used comes first */
+    struct rxj_matmuls *matmuls;         /* NULL without cuBLASLt */
+    struct rxj_gpu_exchanges *exchanges; /* NULL until a call has collectives */
 
     rxj_cuda_stream own_stream; /* the instance's; `env` has that of the use in progress */
     bool owns_stream;
@@ -99,3 +100,10 @@ rxj_status rxj_offer_matmul(rxj_gpu *gpu, const rxj_matmul *product, bool *is_ta
 
 /* Enqueues one that was taken. */
 rxj_status rxj_enqueue_matmul(rxj_gpu *gpu, const rxj_matmul *product, rxj_cuda_stream stream);
+
+/* ---- Collectives (ranks/on_gpu.c) ---- */
+
+/* Tells the partners of any in the queue that it is being launched. It passes on `status`, that of
+ * making its graph. */
+rxj_status rxj_announce_collectives(rxj_gpu *gpu, rxj_status status);
+void rxj_close_exchanges(rxj_gpu *gpu);

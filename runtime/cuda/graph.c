@@ -181,6 +181,7 @@ static rxj_status find_graph(rxj_gpu *gpu, int64_t site, rxj_cuda_exec *out) {
 rxj_status rxj_graph_of_queue(rxj_gpu *gpu, int64_t site, rxj_cuda_exec *out) {
     *out = NULL;
     rxj_status status = gpu->queue.count ? find_graph(gpu, site, out) : NULL;
+    status = rxj_announce_collectives(gpu, status);
     return rxj_first_error(status, rxj_clear_queue(&gpu->queue, gpu->cuda));
 }
 

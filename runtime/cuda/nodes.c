@@ -47,7 +47,7 @@ static rxj_status update_kernel(rxj_gpu *gpu, rxj_cuda_exec exec, rxj_gpu_node *
 
 /* The caller drops `*out` in any case. */
 static rxj_status make_child(rxj_gpu *gpu, const rxj_command *command, rxj_cuda_graph *out) {
-    if (command->kind == RXJ_CAPTURED_COMMAND) {
+    if (command->kind != RXJ_MATMUL_COMMAND) {
         *out = rxj_captured_graph(command);
         return NULL;
     }
@@ -58,7 +58,7 @@ static rxj_status make_child(rxj_gpu *gpu, const rxj_command *command, rxj_cuda_
 
 /* A node has its own copy. The queue destroys a graph that it holds. */
 static rxj_status drop_child(rxj_gpu *gpu, const rxj_command *command, rxj_cuda_graph child) {
-    return child && command->kind != RXJ_CAPTURED_COMMAND
+    return child && command->kind == RXJ_MATMUL_COMMAND
                ? RXJ_CUDA(gpu->cuda, cudaGraphDestroy, child)
                : NULL;
 }

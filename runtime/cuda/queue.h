@@ -5,11 +5,18 @@
 #include "runtime/cuda/abi.h"
 
 typedef enum rxj_command_kind {
-    RXJ_KERNEL_COMMAND,   /* its operands are an rxj_launch */
-    RXJ_COPY_COMMAND,     /* the same, of the copy kernel */
-    RXJ_MATMUL_COMMAND,   /* an rxj_matmul, for cuBLASLt */
-    RXJ_CAPTURED_COMMAND, /* an rxj_cuda_graph of a host's work, such as a collective */
+    RXJ_KERNEL_COMMAND,     /* its operands are an rxj_launch */
+    RXJ_COPY_COMMAND,       /* the same, of the copy kernel */
+    RXJ_MATMUL_COMMAND,     /* an rxj_matmul, for cuBLASLt */
+    RXJ_CAPTURED_COMMAND,   /* an rxj_cuda_graph of a host's work */
+    RXJ_COLLECTIVE_COMMAND, /* an rxj_collective_operands */
 } rxj_command_kind;
+
+/* The graph outlasts the queue. No other of the instance's ever has its number. */
+typedef struct rxj_collective_operands {
+    rxj_cuda_graph graph;
+    int64_t number;
+} rxj_collective_operands;
 
 typedef struct rxj_command {
     int32_t kind;

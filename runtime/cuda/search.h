@@ -1,7 +1,13 @@
 /* Where NVIDIA's files are installed: by a toolkit, by pip or by conda. */
 #pragma once
 
-#include "runtime/status.h"
+#include "runtime/cuda/cudart.h"
+
+#include <limits.h>
+
+/* The folder of the file that this code is in, or NULL. In a wheel it is
+ * site-packages/relaxjit/lib. */
+const char *rxj_own_folder(char folder[PATH_MAX]);
 
 /* Returns true to end the search. */
 typedef bool rxj_path_visitor(void *data, const char *path);
@@ -12,3 +18,14 @@ bool rxj_find_cuda_file(const char *file, rxj_path_visitor *visit, void *data);
 
 /* The same for a shared library, which is first visited by its `name` alone, for dlopen to find. */
 bool rxj_find_cuda_library(const char *name, rxj_path_visitor *visit, void *data);
+
+/* A function, and where in a struct its address goes. A row without a name ends a list. */
+typedef struct rxj_wanted_function {
+    const char *name;
+    size_t member;
+} rxj_wanted_function;
+
+/* Fills in `out` from the first library of this `name` that has all the functions, for good. It
+ * looks beside the CUDA runtime first, and only there if RELAXJIT_CUDART has named that. */
+bool rxj_load_beside_cudart(const rxj_cudart *cuda, const char *name,
+                            const rxj_wanted_function *functions, void *out);

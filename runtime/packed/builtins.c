@@ -1,4 +1,5 @@
 /* The packed functions that are built in. */
+#include "runtime/packed/disco.h"
 #include "runtime/packed/packed.h"
 #include "runtime/packed/paged/paged.h"
 #include "runtime/packed/rnn_state.h"
@@ -8,8 +9,13 @@
 
 #define VM(name) "vm.builtin." name
 #define CACHE(name) "vm.builtin.attention_kv_cache_" name
+#define DISCO(name) "runtime.disco." name
 
-enum { ONLY_LAUNCHES = RXJ_NEEDS_NO_WAIT | RXJ_CALLS_BACK };
+enum {
+    ONLY_LAUNCHES = RXJ_NEEDS_NO_WAIT | RXJ_CALLS_BACK,
+    ASKS_RANK = RXJ_NEEDS_NO_WAIT | RXJ_USES_RANKS,
+    COLLECTIVE = ASKS_RANK | RXJ_IS_COLLECTIVE,
+};
 
 typedef struct row {
     rxj_builtin builtin; /* first, so that its address leads here */
@@ -73,6 +79,20 @@ static const row rows[] = {
     {{VM("apply_repetition_penalty"), "WTR"}, rxj_penalise_repetition},
     {{VM("apply_presence_and_frequency_penalty"), "WTTRR"}, rxj_penalise_presence},
     {{VM("apply_softmax_with_temperature"), "WR"}, rxj_softmax_in_place},
+
+    {{DISCO("allreduce"), "TSIW", COLLECTIVE}, rxj_disco_allreduce},
+    {{DISCO("allgather"), "TIW", COLLECTIVE}, rxj_disco_allgather},
+    {{DISCO("broadcast_from_worker0"), "?IW", COLLECTIVE}, rxj_disco_broadcast},
+    {{DISCO("scatter_from_worker0"), "?IW", COLLECTIVE}, rxj_disco_scatter},
+    {{DISCO("gather_to_worker0"), "TI|W", COLLECTIVE}, rxj_disco_gather},
+    {{DISCO("send_to_worker"), "TI", COLLECTIVE}, rxj_disco_send},
+    {{DISCO("recv_from_worker"), "WI", COLLECTIVE}, rxj_disco_receive},
+    {{DISCO("recv_from_worker0"), "W", COLLECTIVE}, rxj_disco_receive_from_first},
+    {{DISCO("send_to_next_group"), "T", COLLECTIVE}, rxj_disco_send_to_next_group},
+    {{DISCO("recv_from_prev_group"), "W", COLLECTIVE}, rxj_disco_receive_from_previous_group},
+    {{DISCO("worker_id"), "", ASKS_RANK}, rxj_disco_worker_id},
+    {{DISCO("worker_rank"), "", ASKS_RANK}, rxj_disco_worker_rank},
+    {{DISCO("world_size"), "", ASKS_RANK}, rxj_disco_world_size},
 };
 
 const rxj_builtin *rxj_find_builtin(const char *name) {
@@ -83,9 +103,15 @@ const rxj_builtin *rxj_find_builtin(const char *name) {
 }
 
 const char *rxj_refused_feature(const char *name) {
-    return strncmp(name, VM("kv_cache_disagg_"), strlen(VM("kv_cache_disagg_"))) == 0
-               ? "disaggregation"
-               : NULL;
+    static const struct {
+        const char *prefix, *feature;
+    } refused[] = {{VM("kv_cache_disagg_"), "disaggregation"},
+                   {DISCO("cuda_ipc."), "TVM's own all-reduce over CUDA IPC"},
+                   {DISCO("nvshmem."), "NVSHMEM"}};
+    for (size_t i = 0; i < RXJ_COUNT(refused); i++)
+        if (strncmp(name, refused[i].prefix, strlen(refused[i].prefix)) == 0)
+            return refused[i].feature;
+    return NULL;
 }
 
 rxj_status rxj_run_builtin(void *builtin, rxj_instance *instance, const rxj_value *args,

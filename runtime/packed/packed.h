@@ -6,6 +6,8 @@
 typedef enum rxj_builtin_trait {
     RXJ_NEEDS_NO_WAIT = 1 << 0, /* it reads no data on the host, and only queues work */
     RXJ_CALLS_BACK = 1 << 1,    /* it runs functions of the module */
+    RXJ_USES_RANKS = 1 << 2,    /* its outcome depends on the instance's world */
+    RXJ_IS_COLLECTIVE = 1 << 3, /* other ranks take part in it */
 } rxj_builtin_trait;
 
 typedef struct rxj_builtin {

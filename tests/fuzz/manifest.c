@@ -88,6 +88,7 @@ static void entry(writer *w) {
     for (int64_t i = put(w, inputs + weights); i > 0; i--)
         parameter(w, 0);
     fputc(0, w->manifest); /* an empty fingerprint */
+    put(w, 0);             /* and no collectives */
 }
 
 static void manifest(writer *w) {
