@@ -26,6 +26,8 @@ PARTS = {
     "onnx-start": ("imported", "start_up", "the wait for a published file with ONNX Runtime's"),
     "encoders": ("quantised", "encoders", "a published encoder, also in 8 bits, with two engines"),
     "blocks": ("quantised", "blocks", "MatMulNBits with ONNX Runtime's"),
+    "decoders": ("decoders", "llama_cpp", "a language model's prompt and steps with llama.cpp's"),
+    "batches": ("decoders", "batches", "a language model's step for eight sequences and for one"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
     "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }

@@ -219,6 +219,11 @@ class Function:
         _native.bind(instance.handle, lowered, self._handle)
         instance.sources[self._name] = ATTACHED
 
+    def _bind_and_forget(self, weights: _weights.Weights) -> None:
+        """For weights that were made only to be bound, and would else take their memory twice."""
+        self.bind(weights)
+        self._instance.sources[self._name] = None
+
     def _has_state(self) -> bool:
         """Whether its weights may be other than those that the module has attached."""
         instance = self._instance
@@ -233,7 +238,10 @@ class Function:
         with instance.turn:
             source = instance.sources.get(self._name, ATTACHED)
             if source is None:
-                raise ValueError(f"binding the weights of {self._name} was cut short; bind again")
+                raise ValueError(
+                    f"binding the weights of {self._name} was cut short, "
+                    "or they were not kept; bind again"
+                )
             if isinstance(source, PackedFile):
                 raise ValueError(
                     f"the weights of {self._name} are packed, from {source.path}, "

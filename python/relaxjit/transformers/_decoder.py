@@ -24,7 +24,7 @@ Integers: TypeAlias = NDArray[np.int64]
 
 
 class Pool:
-    """Tensors of (heads, slots, features) on the decoder's device, lent to it once for all calls."""
+    """Tensors of (heads, slots, features) on the decoder's device, lent once for all calls."""
 
     def __init__(self, decoder: Decoder, tensors: Sequence[Any], is_fixed: bool = False) -> None:
         self.decoder, self.is_fixed = decoder, is_fixed
@@ -95,7 +95,7 @@ class Decoder:
             inputs = [ids[rows, new].ravel(), positions[rows, new].ravel(), columns[rows, new]]
             inputs += [slots[seen], mask[seen], kept[is_here]]
             if source:
-                inputs += [source[0]._slots[rows], source[1][rows], *source[0]._pool.values]
+                inputs += source[0]._arguments(rows, source[1])
             result = self._main(*inputs, *pool.values)
             if len(result) == len(wanted):
                 logits = result

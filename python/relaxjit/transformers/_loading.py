@@ -42,6 +42,11 @@ class Request:
         """That of the configuration, which for a hub's model is named after its commit."""
         return Path(transformers.utils.cached_file(self.name, "config.json", **self.hub)).parent
 
+    def is_saved(self) -> bool:
+        """Whether it names a folder from `save_pretrained`, and not a checkpoint."""
+        optional = {"_raise_exceptions_for_missing_entries": False}
+        return bool(transformers.utils.cached_file(self.name, DESCRIPTION, **self.hub, **optional))
+
     def checkpoint(self) -> Any:
         dtype = torch.float32 if self.weights == "float32" else "auto"
         return self.auto_class.from_pretrained(self.name, dtype=dtype, **self.hub)
@@ -78,7 +83,7 @@ def load(request: Request) -> Loaded:
         with suppress(OSError, ValueError):  # it is damaged, or was packed for another CPU
             return _read(request, origin, entry, is_packed=True)
     with _progress_bar() as progress:
-        if transformers.utils.cached_file(request.name, DESCRIPTION, **request.hub, **_OPTIONAL):
+        if request.is_saved():
             progress("Compiling")
             loaded = _read(request, origin, _whole_folder(request, folder), is_packed=False)
         else:
@@ -87,9 +92,6 @@ def load(request: Request) -> Loaded:
             progress("Caching")
             _keep(loaded, entry)
     return loaded
-
-
-_OPTIONAL = {"_raise_exceptions_for_missing_entries": False}
 
 
 def _origin(request: Request, folder: Path) -> str:
@@ -129,7 +131,7 @@ def _import(request: Request, origin: str, progress: Progress) -> Loaded:
     for name, imported in Importer(model, weights, progress).parts(max_length):
         progress("Compiling")
         parts[name], modules[name] = imported.part, request.compile(imported.text, name)
-        modules[name].bind(imported.weights)
+        modules[name]["main"]._bind_and_forget(imported.weights)
     model.config._attn_implementation = "eager"
     description = Description(type(model).__name__, weights, max_length, parts)
     return Loaded(request, origin, description, model.config, model.generation_config, modules)
@@ -153,7 +155,7 @@ def _read(request: Request, origin: str, folder: Path, is_packed: bool) -> Loade
         if is_packed:
             modules[name].bind_packed(place / _PACKED)
         else:
-            modules[name].bind(place / _WEIGHTS)
+            modules[name]["main"]._bind_and_forget(place / _WEIGHTS)
     return Loaded(
         request,
         origin,
@@ -177,6 +179,7 @@ def _write_all_but_weights(loaded: Loaded, folder: Path) -> None:
 
 
 def _keep(loaded: Loaded, entry: Path) -> None:
+    """A cache that is full or read-only is no error."""
     with suppress(OSError), _kept.writing(entry) as draft:
         _write_all_but_weights(loaded, draft)
         for name, module in loaded.modules.items():
@@ -184,11 +187,11 @@ def _keep(loaded: Loaded, entry: Path) -> None:
 
 
 def save(loaded: Loaded, folder: Path) -> None:
-    """Weights are held only as this CPU's kernels read them, so they come from their files again."""
+    """Weights are held only as this CPU's kernels read them, so they come from their files."""
     request, source = loaded.request, loaded.request.folder()
     if _origin(request, source) != loaded.origin:
         raise ValueError(f"{request.name} has changed since it was loaded; load it again")
-    is_saved = (source / DESCRIPTION).exists()
+    is_saved = request.is_saved()
     checkpoint = {} if is_saved else checkpoint_of(request.checkpoint())
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -12,7 +12,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 import numpy as np
 import torch
@@ -74,6 +74,8 @@ class _Model(transformers.GenerationMixin):
         if unknown := sorted(hub.keys() - _HUB_KEYWORDS):
             hint = "; use weights=" if "dtype" in unknown[0] else ""
             raise TypeError(f"from_pretrained does not take {unknown[0]}{hint}")
+        if isinstance(config, transformers.PreTrainedConfig):
+            raise TypeError("config has compiler options; the model's own is read from its folder")
         compiling = {"target": target, "threads": threads, "config": config}
         loaded = _loading.load(
             _loading.Request(cls._auto, os.fspath(name), hub, weights, max_length, compiling)
@@ -85,7 +87,7 @@ class _Model(transformers.GenerationMixin):
         loaded.config.name_or_path = os.fspath(name)
         with torch.device("meta"):
             model = theirs(loaded.config).eval()
-        model.__class__ = _joined(cls, theirs)
+        model.__class__ = _joined(cast(type, cls), theirs)
         model.generation_config, model._loaded = loaded.generation_config, loaded
         model._decoder = Decoder(
             loaded.modules["decoder"],
@@ -146,11 +148,11 @@ class _Model(transformers.GenerationMixin):
         if ids is None or ids.ndim != 2 or not ids.numel() or ids.is_floating_point():
             raise ValueError("the token ids are integers of (sequences, tokens), and not empty")
         every = np.arange(ids.numel()).reshape(ids.shape)
-        if isinstance(keep, int):
-            wanted = every[:, -keep:]
-        else:
+        if isinstance(keep, torch.Tensor):
             wanted = slice_logits_to_keep(torch.from_numpy(every)[..., None], keep.cpu())
             wanted = wanted[..., 0].numpy()
+        else:
+            wanted = every[:, -keep:]
         logits = self._decoder(
             _array(ids, np.int64),
             None if positions is None else _array(positions, np.int64),

@@ -48,7 +48,7 @@ class PagedCache(transformers.Cache):
     def reset(self) -> None:
         self._pool: Pool | None = None
         self._slots: NDArray[np.int64] = np.empty((0, 0), np.int64)
-        self.layers = []
+        self.layers: list[_Layer] = []
 
     def _hold(self, pool: Pool, slots: NDArray[np.int64]) -> None:
         if pool is not self._pool:
@@ -79,6 +79,11 @@ class PagedCache(transformers.Cache):
         slots = _own_slots(rows, decoder.max_length, 0, self.get_seq_length())
         pool = decoder.new_pool(rows * decoder.max_length, self._pool, self._slots, slots)
         return pool, slots
+
+    def _arguments(self, rows: slice, mask: NDArray[np.int64]) -> list[Any]:
+        """For a decoder that reads it as its source."""
+        assert self._pool
+        return [self._slots[rows], mask[rows], *self._pool.values]
 
     def _gathered(self, index: int) -> torch.Tensor:
         assert self._pool

@@ -46,8 +46,10 @@ def einsum(c: Call, equation: str, operands: list[Tensor], /, path: Any) -> Any:
     return c.builder.op("einsum", operands, equation.replace(" ", ""))
 
 
-@translates("_grouped_mm")
-def grouped_product(c: Call, x: Tensor, weights: Tensor, /, offs: Any, out_dtype: Any) -> Any:
+@translates("_grouped_mm transformers::grouped_mm_fallback")
+def grouped_product(
+    c: Call, x: Tensor, weights: Tensor, /, offs: Any, out_dtype: Any = None
+) -> Any:
     """As a mixture of experts has it: the rows up to each of `offs` go with one of the matrices."""
     if x.rank != 2 or weights.rank != 3:
         raise c.refusal("grouping other than that of rows")
