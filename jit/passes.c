@@ -37,6 +37,7 @@ static const pass passes[] = {
     {.name = "ScheduleKernels", .run = rxj_schedule_kernels, .sees_unlinked = true},
     {.name = "LiftScratch", .run = rxj_lift_scratch},
     {.name = "WriteInPlace", .run = rxj_write_in_place},
+    {.name = "MergeLaunches", .run = rxj_merge_launches},
     {.name = "PoisonDeadTensors", .run = rxj_poison_dead_tensors},
     {.name = "StaticPlanBlockMemory",
      .run = rxj_static_plan_block_memory,

@@ -52,6 +52,8 @@ const rxj_program *rxj_prepare_for_planner(rxj_pass_context *p, const rxj_progra
     rxj_tell_progress(p, "planning memory", 0, 0);
     if (p->config.in_place && p->config.planner == RXJ_ARENA_PLANNER)
         program = rxj_run_passes(p, program, "WriteInPlace,RemoveUnusedKernels");
+    if (p->machine->is_gpu && p->config.fuse && !p->config.profile)
+        program = rxj_run_passes(p, program, "MergeLaunches,RemoveUnusedKernels");
     if (p->config.poison)
         program =
             rxj_run_passes(p, program, "PoisonDeadTensors,ScheduleKernels,RemoveUnusedKernels");

@@ -33,9 +33,9 @@ static rxj_stmts schedule_for_cpu(rxj_kernel_maker *m, const rxj_stage *stage, c
     return rxj_build_for_cpu(plan);
 }
 
-static rxj_stmts schedule_for_gpu(rxj_kernel_maker *m, const rxj_stage *stage,
+static rxj_stmts schedule_for_gpu(rxj_kernel_maker *m, const rxj_stage *stage, const void *layout,
                                   rxj_stage_printer *p) {
-    rxj_gpu_plan *plan = rxj_plan_for_gpu(&m->s, stage);
+    rxj_gpu_plan *plan = rxj_plan_for_gpu(&m->s, stage, layout);
     if (m->verifies)
         rxj_verify_gpu_plan(plan);
     if (p)
@@ -66,18 +66,20 @@ rxj_stmts rxj_schedule_stage(rxj_kernel_maker *m, const rxj_stage *stage, const 
         rxj_print_stage(p, stage);
         RXJ_PUSH(c, m->report->stages, {take_lines(p)});
     }
-    rxj_stmts loops = m->s.machine->is_gpu ? schedule_for_gpu(m, stage, p)
+    rxj_stmts loops = m->s.machine->is_gpu ? schedule_for_gpu(m, stage, layout, p)
                                            : schedule_for_cpu(m, stage, layout, p);
     if (p)
         RXJ_LAST(m->report->stages).plan = take_lines(p);
     return loops;
 }
 
-/* Only a CPU chooses layouts. */
-const char *rxj_schedule_key(rxj_context *c, const rxj_stage *stage, const void *layout) {
+const char *rxj_schedule_key(rxj_context *c, const rxj_machine *machine, const rxj_stage *stage,
+                             const void *layout) {
     rxj_stage_printer p = rxj_new_stage_printer(c, true);
     rxj_print_stage(&p, stage);
-    if (layout)
+    if (layout && machine->is_gpu)
+        rxj_print_folds(&p, layout);
+    else if (layout)
         rxj_print_cpu_layout(&p, layout);
     return rxj_printed_text(&p);
 }

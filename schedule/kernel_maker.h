@@ -21,7 +21,8 @@ void rxj_optimise(rxj_graph *graph);
 rxj_stmts rxj_schedule_stage(rxj_kernel_maker *m, const rxj_stage *stage, const void *layout);
 
 /* A text that two stages share just if those two would get the same loops. */
-const char *rxj_schedule_key(rxj_context *c, const rxj_stage *stage, const void *layout);
+const char *rxj_schedule_key(rxj_context *c, const rxj_machine *machine, const rxj_stage *stage,
+                             const void *layout);
 
 /* Runs plain statements on as many cores or threads as they are proved to allow. */
 rxj_stmts rxj_schedule_written(rxj_kernel_maker *m, rxj_stmts body, bool is_disjoint);

@@ -28,5 +28,8 @@ typedef struct rxj_machine {
     int64_t multiprocessors; /* of a GPU, or 0 for those of a typical one */
 } rxj_machine;
 
+/* On a launch: how many of its blocks a multiprocessor should have registers for. */
+#define RXJ_RESIDENT_ATTR "relaxjit.resident_blocks"
+
 /* On a T.parallel loop: the fewest iterations that are worth handing to another thread. */
 #define RXJ_GRAIN_ATTR "relaxjit.grain"

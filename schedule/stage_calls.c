@@ -53,7 +53,7 @@ static struct rxj_kernel *schedule(const rxj_pass_context *p, const rxj_graph_no
 static rxj_kernel *kernel_for(rxj_stage_caller *caller, rxj_rewriter *w, const rxj_graph_node *node,
                               rxj_buffers inputs, rxj_vars symbols) {
     rxj_context *c = w->c, before = *c;
-    const char *key = rxj_schedule_key(c, &node->stage, node->layout);
+    const char *key = rxj_schedule_key(c, caller->p->machine, &node->stage, node->layout);
     rxj_kernel *kernel = rxj_find(&caller->kernels, key);
     if (kernel) {
         rxj_rewind(c, &before);

@@ -3,6 +3,7 @@
 #include "ir/arith.h"
 #include "ir/nest.h"
 #include "ir/walk.h"
+#include "schedule/machine.h"
 
 /* PTX takes only letters, digits and underscores; the number makes it unique. */
 static const char *device_symbol(rxj_unit *unit, const char *name) {
@@ -74,7 +75,9 @@ rxj_device_function rxj_emit_device_function(rxj_emitter *host, rxj_kernel *kern
     rxj_stmts body = bind_threads(&e, nest, made.extents);
     rxj_exprs block = {made.extents + RXJ_GRID_DIMS, RXJ_LAUNCH_DIMS - RXJ_GRID_DIMS, 0};
     int64_t threads = rxj_bounds(rxj_product(e.c, block), NULL).high;
-    rxj_set_launch_bounds(&e, rxj_max(rxj_min(threads, RXJ_MAX_BLOCK_THREADS), 1));
+    rxj_expr *resident = rxj_attr(nest->attrs, RXJ_RESIDENT_ATTR);
+    rxj_set_launch_bounds(&e, rxj_max(rxj_min(threads, RXJ_MAX_BLOCK_THREADS), 1),
+                          resident && resident->kind == RXJ_INT ? resident->integer : 1);
     if (kernel->is_disjoint)
         mark_unaliased(&e, made.inputs, body);
     if (rxj_any_calls_with(body, RXJ_COLLECTIVE))

@@ -15,8 +15,9 @@ void rxj_emit_barrier(rxj_emitter *e);
 /* A barrier that also tells whether `holds` in any thread of the block. */
 LLVMValueRef rxj_emit_block_any(rxj_emitter *e, LLVMValueRef holds);
 
-/* Promises that the function's blocks have at most so many threads. */
-void rxj_set_launch_bounds(rxj_emitter *e, int64_t threads);
+/* Promises that the function's blocks have at most so many threads, and asks that a
+ * multiprocessor have room for so many of them. */
+void rxj_set_launch_bounds(rxj_emitter *e, int64_t threads, int64_t blocks);
 
 /* ---- Between threads (intrinsic.c) ---- */
 

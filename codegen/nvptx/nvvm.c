@@ -36,8 +36,8 @@ static void annotate(rxj_emitter *e, const char *attribute, const char *annotati
 #endif
 }
 
-/* Unless it is told that one block at a time will do, ptxas may spill to fit one more. */
-void rxj_set_launch_bounds(rxj_emitter *e, int64_t threads) {
+/* Unless it is told how many blocks at a time will do, ptxas may spill to fit one more. */
+void rxj_set_launch_bounds(rxj_emitter *e, int64_t threads, int64_t blocks) {
     annotate(e, "nvvm.maxntid", "maxntidx", threads);
-    annotate(e, "nvvm.minctasm", "minctasm", 1);
+    annotate(e, "nvvm.minctasm", "minctasm", blocks);
 }

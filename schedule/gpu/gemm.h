@@ -54,6 +54,9 @@ rxj_gemm *rxj_read_gemm(rxj_scheduler *s, const rxj_stage *stage, rxj_flat_stage
 void rxj_size_gemm(rxj_scheduler *s, rxj_gemm *gemm);
 void rxj_choose_gemm_vectors(rxj_scheduler *s, rxj_gemm *gemm);
 
+/* Whether any load in the term has a window. */
+bool rxj_slides_window(rxj_context *c, const rxj_stage *stage);
+
 /* ---- The steps of those, for a plan that has products inside it ---- */
 
 /* `sketch` has the batch, the total, and each side's axes and factor. This fuses those axes and

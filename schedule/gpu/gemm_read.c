@@ -64,6 +64,14 @@ rxj_gemm *rxj_new_gemm(rxj_context *c, rxj_gemm sketch, rxj_vars depth, rxj_map 
     return gemm;
 }
 
+bool rxj_slides_window(rxj_context *c, const rxj_stage *stage) {
+    rxj_exprs loads = rxj_loads_in(c, stage->term);
+    RXJ_EACH (load, loads)
+        if (rxj_has_window(c, stage, load))
+            return true;
+    return false;
+}
+
 /* Why tiles would not pay, or NULL. */
 static const char *objection_to(const rxj_stage *stage, const rxj_contraction *product) {
     if (rxj_is_bool(stage->term->dtype))

@@ -27,14 +27,15 @@ static rxj_stmts threads_launch(rxj_gpu_plan *plan) {
 }
 
 static rxj_gpu_builder *const builders[] = {
-    [RXJ_GPU_THREADS] = threads_launch, [RXJ_GPU_TRANSPOSE] = rxj_transpose_launch,
-    [RXJ_GPU_TEAMS] = rxj_teams_launch, [RXJ_GPU_SCAN] = rxj_scan_launch,
-    [RXJ_GPU_GEMM] = rxj_gemm_launch,   [RXJ_GPU_ATTENTION] = rxj_attention_launch,
+    [RXJ_GPU_THREADS] = threads_launch,   [RXJ_GPU_TRANSPOSE] = rxj_transpose_launch,
+    [RXJ_GPU_TEAMS] = rxj_teams_launch,   [RXJ_GPU_SCAN] = rxj_scan_launch,
+    [RXJ_GPU_GEMM] = rxj_gemm_launch,     [RXJ_GPU_ATTENTION] = rxj_attention_launch,
+    [RXJ_GPU_MATVEC] = rxj_matvec_launch,
 };
 
 rxj_stmts rxj_build_for_gpu(rxj_gpu_plan *plan) {
     rxj_context *c = plan->f.c;
-    rxj_stmts launches = plan->library ? (rxj_stmts){0} : builders[plan->scheme](plan);
+    rxj_stmts launches = plan->threads ? builders[plan->scheme](plan) : (rxj_stmts){0};
     if (plan->then)
         rxj_push_all(c, &launches, rxj_build_for_gpu(plan->then));
     if (!plan->when)

@@ -10,7 +10,7 @@ rxj_stmts rxj_build_for_gpu(rxj_gpu_plan *plan);
 typedef rxj_stmts rxj_gpu_builder(rxj_gpu_plan *plan);
 
 rxj_gpu_builder rxj_transpose_launch, rxj_teams_launch, rxj_scan_launch, rxj_gemm_launch,
-    rxj_attention_launch;
+    rxj_matvec_launch, rxj_attention_launch;
 
 /* `body` in each block of the plan's grid. All are along x, which alone has room for any number. */
 rxj_stmts rxj_in_each_block(rxj_gpu_plan *plan, rxj_var *thread, rxj_stmts body);

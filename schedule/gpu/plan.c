@@ -5,6 +5,7 @@
 #include "schedule/gpu/indices.h"
 #include "schedule/lower/loops.h"
 #include "schedule/stage/attention.h"
+#include "schedule/stage/verify.h"
 
 enum { SQUARE_WARPS = 8, SHORTEST_SIDE = 8, MAX_SQUARES = 4 };
 
@@ -68,14 +69,6 @@ static struct rxj_gpu_plan *plan_map(rxj_scheduler *s, rxj_flat_stage f) {
 }
 
 /* ---- Reductions ---- */
-
-static bool slides_window(rxj_context *c, const rxj_stage *stage) {
-    rxj_exprs loads = rxj_loads_in(c, stage->term);
-    RXJ_EACH (load, loads)
-        if (rxj_has_window(c, stage, load))
-            return true;
-    return false;
-}
 
 static rxj_flat_stage with_axes_joined(rxj_flat_stage f) {
     f.stage.reduce_axes = rxj_join_axes(&f, f.stage.reduce_axes);
@@ -182,9 +175,9 @@ static rxj_gpu_plan *with_library(rxj_scheduler *s, const rxj_library_matmul *li
         library->epilogue ? plan_map(s, with_axes_joined(*library->epilogue)) : NULL;
     if (epilogue)
         epilogue->purpose = "finish its sums";
-    return RXJ_NEW(s->c, struct rxj_gpu_plan, RXJ_GPU_LIBRARY, .f = ours->f, .threads = 1,
-                   .library = library, .then = epilogue,
-                   .when = rxj_library_call(s->c, s->machine, library), .otherwise = ours);
+    return RXJ_NEW(s->c, struct rxj_gpu_plan, RXJ_GPU_LIBRARY, .f = ours->f, .library = library,
+                   .then = epilogue, .when = rxj_library_call(s->c, s->machine, library),
+                   .otherwise = ours);
 }
 
 /* One token would fill only one of a tile's rows, so it gets a matrix-vector product. */
@@ -211,13 +204,17 @@ static rxj_gpu_plan *plan_attention(rxj_scheduler *s, rxj_flat_stage f) {
                       : many;
 }
 
-rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage) {
+/* ---- Any stage ---- */
+
+/* Without `has_one_row`, another variant serves a product that has. */
+static rxj_gpu_plan *plan_stage(rxj_scheduler *s, const rxj_stage *stage, bool has_one_row) {
     rxj_flat_stage f;
     rxj_gemm *gemm = rxj_is_contraction(stage) ? rxj_read_gemm(s, stage, &f) : NULL;
     if (gemm) {
         const rxj_library_matmul *library = rxj_plan_library_matmul(s, gemm, &f);
         rxj_gpu_plan *plan = with_library(s, library, plan_tiles(s, stage, f, gemm));
-        return slides_window(s->c, stage) ? plan : with_one_row_variant(s, gemm, plan);
+        return has_one_row && !rxj_slides_window(s->c, stage) ? with_one_row_variant(s, gemm, plan)
+                                                              : plan;
     }
     f = rxj_flatten_stage(s, stage);
     if (rxj_is_attention(stage))
@@ -226,9 +223,59 @@ rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage) {
         return rxj_plan_teams(s, f);
     if (!stage->term)
         return plan_map(s, with_axes_joined(f));
-    if (!slides_window(s->c, stage))
+    if (!rxj_slides_window(s->c, stage))
         return plan_rows(s, f);
     rxj_decline(s->c, &s->declined, "a team for each result",
                 "windows overlap, which the cache serves best with a thread for each");
     return plan_threads(with_axes_joined(f));
+}
+
+/* `few` where `when` holds, and else the stage by itself. */
+static rxj_gpu_plan *for_few_rows(rxj_scheduler *s, const rxj_stage *stage,
+                                  struct rxj_gpu_plan *few, rxj_expr *when) {
+    if (!rxj_is_int(when, 1)) {
+        few->when = when;
+        few->otherwise = plan_stage(s, stage, false);
+    }
+    return few;
+}
+
+static struct rxj_gpu_plan *plan_matvec(rxj_scheduler *s, const rxj_stage *stage,
+                                        const rxj_matvec *m, int64_t most_rows) {
+    rxj_context *c = s->c;
+    m = rxj_size_matvec(s, m, most_rows);
+    rxj_vars grid =
+        rxj_one_axis(c, rxj_blocks_of(c, "tile", m->column->extent, rxj_matvec_block_columns(m)));
+    RXJ_PUSH(c, grid, rxj_blocks_of(c, "rows", m->row->extent, m->rows));
+    return RXJ_NEW(c, struct rxj_gpu_plan, RXJ_GPU_MATVEC, .f = rxj_flatten_stage(s, stage),
+                   .grid = grid, .threads = RXJ_MATVEC_THREADS, .matvec = m);
+}
+
+static rxj_gpu_plan *plan_few_rows(rxj_scheduler *s, const rxj_stage *stage, const rxj_matvec *m) {
+    rxj_context *c = s->c;
+    rxj_expr *rows = m->row->extent;
+    int64_t most = rxj_largest(rows);
+    rxj_gpu_plan *few =
+        for_few_rows(s, stage, plan_matvec(s, stage, m, most), rxj_has_few_rows(c, m));
+    if (rxj_smallest(rows) > 1 || most == 1)
+        return few;
+    struct rxj_gpu_plan *one = plan_matvec(s, stage, m, 1);
+    one->when = rxj_simplify(c, rxj_binary(c, RXJ_EQ, rows, rxj_int(c, 1)));
+    one->otherwise = few;
+    return one;
+}
+
+rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage, const rxj_folds *folds) {
+    if (folds && folds->is_folded)
+        return for_few_rows(
+            s, stage,
+            RXJ_NEW(s->c, struct rxj_gpu_plan, RXJ_GPU_FOLDED, .f = rxj_flatten_stage(s, stage)),
+            folds->is_folded);
+    rxj_matvec *m = rxj_is_contraction(stage) ? rxj_read_matvec(s, stage) : NULL;
+    if (folds)
+        rxj_require_of_stage(s->c, stage,
+                             m && (!folds->partner || rxj_fold_partner(s, m, folds->partner)) &&
+                                 (!folds->norm || rxj_fold_norm(s, m, folds->norm)),
+                             "a product works out what is folded into it");
+    return m ? plan_few_rows(s, stage, m) : plan_stage(s, stage, true);
 }

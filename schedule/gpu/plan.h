@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/gpu/library.h"
+#include "schedule/gpu/matvec.h"
 #include "schedule/gpu/teams.h"
 
 typedef enum rxj_gpu_scheme {
@@ -10,8 +11,10 @@ typedef enum rxj_gpu_scheme {
     RXJ_GPU_TEAMS,     /* a team of threads reduces each row */
     RXJ_GPU_SCAN,      /* a team scans each part of a row */
     RXJ_GPU_GEMM,      /* a block for each tile of a matrix product */
+    RXJ_GPU_MATVEC,    /* a block for each few columns of a product with few rows */
     RXJ_GPU_ATTENTION, /* a block for each tile of queries, which runs over the keys */
     RXJ_GPU_LIBRARY,   /* cuBLASLt, if it takes the product when `when` offers it */
+    RXJ_GPU_FOLDED,    /* no launch, since its readers work it out themselves */
 } rxj_gpu_scheme;
 
 /* The squares of a map that reads along one axis and writes along another. */
@@ -36,13 +39,14 @@ struct rxj_gpu_plan {
     const char *purpose; /* for people, if the stage has several launches */
     rxj_flat_stage f;    /* with its axes joined */
     rxj_vars grid;       /* the axes that tell blocks apart */
-    int64_t threads;     /* of a block */
+    int64_t threads;     /* of a block; 0 if it launches nothing itself */
 
     rxj_lane_split lanes; /* the elements, or the columns, that a thread takes at once */
     rxj_transpose transpose;
     const rxj_gemm *gemm;   /* for attention, the weights times the values */
     const rxj_gemm *scores; /* and its queries times its keys */
 
+    const rxj_matvec *matvec;
     const rxj_library_matmul *library;
 
     rxj_teams teams;
@@ -60,7 +64,8 @@ struct rxj_gpu_plan {
     rxj_gpu_plan *otherwise;
 };
 
-rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage);
+/* `folds` may be NULL. */
+rxj_gpu_plan *rxj_plan_for_gpu(rxj_scheduler *s, const rxj_stage *stage, const rxj_folds *folds);
 
 /* ---- Its parts ---- */
 

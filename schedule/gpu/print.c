@@ -65,6 +65,18 @@ static void print_gemm(rxj_stage_printer *p, const rxj_gemm *g) {
     rxj_line(&p->script, "store: %d at a time", (int)g->store_width);
 }
 
+static void print_matvec(rxj_stage_printer *p, const rxj_matvec *m) {
+    const rxj_unpacking *first = &m->sums.at[0].unpacked;
+    rxj_line(&p->script, "matvec: %d x %d for each team of %d, %d deep at a time", (int)m->rows,
+             (int)m->columns, (int)m->members, (int)rxj_matvec_chunk(m));
+    rxj_line(&p->script, "weights: %d in %d bytes%s", (int)m->lanes, (int)first->bytes,
+             first->scales.count ? ", summed before they are scaled" : "");
+    if (m->statistics.count)
+        rxj_line(&p->script, "folded in: the norm of its input");
+    if (m->sums.count > 1)
+        rxj_line(&p->script, "folded in: another product of its input");
+}
+
 static void print_attention(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     const rxj_gemm *scores = plan->scores, *sums = plan->gemm;
     rxj_line(&p->script,
@@ -94,7 +106,7 @@ static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
         rxj_line(&p->script, "%s:", plan->purpose);
     p->script.indent += plan->purpose != NULL;
     rxj_expr *blocks = rxj_count_of(plan->f.c, plan->grid);
-    if (plan->scheme != RXJ_GPU_LIBRARY)
+    if (plan->threads)
         rxj_line(&p->script, "launch: %s %s of %d %s", rxj_formula_text(p, blocks),
                  rxj_is_int(blocks, 1) ? "block" : "blocks", (int)plan->threads,
                  plan->threads > 1 ? "threads" : "thread");
@@ -105,6 +117,8 @@ static void print_launch(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     case RXJ_GPU_SCAN: print_teams(p, plan); break;
     case RXJ_GPU_LIBRARY: print_library(p, plan->library); break;
     case RXJ_GPU_GEMM: print_gemm(p, plan->gemm); break;
+    case RXJ_GPU_MATVEC: print_matvec(p, plan->matvec); break;
+    case RXJ_GPU_FOLDED: rxj_line(&p->script, "folded: its readers work it out"); break;
     case RXJ_GPU_ATTENTION: print_attention(p, plan); break;
     }
     p->script.indent -= plan->purpose != NULL;
@@ -127,6 +141,15 @@ void rxj_print_gpu_plan(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     p->script.indent++;
     rxj_print_gpu_plan(p, plan->otherwise);
     p->script.indent--;
+}
+
+void rxj_print_folds(rxj_stage_printer *p, const rxj_folds *folds) {
+    if (folds->is_folded)
+        rxj_line(&p->script, "folded if %s", rxj_formula_text(p, folds->is_folded));
+    if (folds->norm)
+        rxj_print_stage(p, folds->norm);
+    if (folds->partner)
+        rxj_print_stage(p, folds->partner);
 }
 
 /* ---- Verifying ---- */
@@ -181,8 +204,7 @@ static void verify_attention(rxj_gpu_plan *plan) {
 }
 
 void rxj_verify_gpu_plan(rxj_gpu_plan *plan) {
-    require(plan, plan->threads > 0 && plan->threads <= RXJ_MAX_BLOCK_THREADS,
-            "a block has 1 to 1024 threads");
+    require(plan, plan->threads <= RXJ_MAX_BLOCK_THREADS, "a block has at most 1024 threads");
     require(plan,
             !plan->f.stage.is_scan || plan->scheme == RXJ_GPU_SCAN ||
                 plan->scheme == RXJ_GPU_THREADS,
@@ -190,6 +212,9 @@ void rxj_verify_gpu_plan(rxj_gpu_plan *plan) {
     require(plan, !plan->when == !plan->otherwise, "variants cover all sizes");
     if (plan->teams.members)
         verify_teams(plan);
+    if (plan->matvec)
+        require(plan, plan->matvec->columns <= plan->matvec->members,
+                "a team has a member to store each column");
     if (plan->gemm)
         (plan->scores ? verify_attention : verify_gemm)(plan);
     if (plan->then)

@@ -150,7 +150,7 @@ static const char *key_of(rxj_context *c, const char *name, int64_t bound, int64
     rxj_buffer *x = rxj_new_buffer(c, rxj_format(c, "%s_x", name), RXJ_FLOAT32, shape);
     stage.value =
         rxj_mul(c, rxj_load(c, x, rxj_uses(c, stage.axes)), rxj_number(c, RXJ_FLOAT32, factor));
-    return rxj_schedule_key(c, &stage, NULL);
+    return rxj_schedule_key(c, &(rxj_machine){0}, &stage, NULL);
 }
 
 START_TEST(a_key_has_all_of_a_stage_but_its_names) {
