@@ -49,7 +49,9 @@ class Request:
 
     def checkpoint(self) -> Any:
         dtype = torch.float32 if self.weights == "float32" else "auto"
-        return self.auto_class.from_pretrained(self.name, dtype=dtype, **self.hub)
+        return self.auto_class.from_pretrained(
+            self.name, dtype=dtype, attn_implementation="eager", **self.hub
+        )
 
     def compile(self, text: str, part: str) -> CompiledModule:
         """Under one name wherever the text is from, since that is in the object cache's key."""

@@ -12,7 +12,6 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
@@ -92,14 +91,23 @@ class _Recorder(_StandIn):
         return self.kept.setdefault(layer_idx, (keys, values))
 
 
+@dataclass(frozen=True)
+class _RecalledLayer:
+    """They are recalled just where they are used, so that no write comes in between."""
+
+    pages: Sequence[torch.Tensor]
+    slots: torch.Tensor
+
+    keys = property(lambda self: _operators.recall(self.pages[0], self.slots))
+    values = property(lambda self: _operators.recall(self.pages[1], self.slots))
+
+
 class _Recalled(_StandIn):
     """Has the encoder's keys and values already."""
 
     def __init__(self, pages: Sequence[torch.Tensor], slots: torch.Tensor) -> None:
         super().__init__()
-        held = [_operators.recall(each, slots) for each in pages]
-        pairs = zip(held[::2], held[1::2], strict=True)
-        self.layers = [SimpleNamespace(keys=keys, values=values) for keys, values in pairs]
+        self.layers = [_RecalledLayer(pages[i : i + 2], slots) for i in range(0, len(pages), 2)]
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return 1  # which is only compared with 0
@@ -287,7 +295,6 @@ def trace_encoder(model: Any) -> Traced:
     """A spectrogram is padded with silence, and has no mask."""
     name, (dtype, shape) = model.main_input_name, _source_shape(model)
     masks = {"attention_mask": (torch.int64, shape)} if name == "input_ids" else {}
-    model.config._attn_implementation = "eager"
     encoder = model.get_encoder()
     return _export(model, lambda inputs: encoder(**inputs)[0], {name: (dtype, shape), **masks})
 
