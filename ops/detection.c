@@ -1,6 +1,7 @@
 /* The end of a single-shot detector, in tensors of a fixed size. A detection is a row that has a
  * box, a score and perhaps a class. A row that is not used has -1. */
 #include "ops/boxes.h"
+#include "ops/define/threads.h"
 #include "ops/families.h"
 #include "ops/order.h"
 #include "ops/rows.h"
@@ -71,12 +72,15 @@ static rxj_buffer *take_rows(rxj_definition *d, rxj_buffer *data, rxj_buffer *ro
 
 /* Moves the entries of `rows` that are not -1 to the front of their line. */
 static rxj_buffer *closed_up(rxj_definition *d, rxj_buffer *rows) {
-    rxj_buffer *out = rxj_filled_output(d, rxj_axes_over(d, rows->shape), rxj_int(d->c, -1));
-    rxj_expr *b = rxj_for(d, rows->shape.at[0]),
-             *count = rxj_variable(d, "count", rxj_int(d->c, 0));
-    rxj_expr *k = RXJ_AT(d, rows, b, rxj_for(d, rows->shape.at[1]));
-    rxj_assign(d, RXJ_AT(d, out, b, count), k);
-    RXJ_UPDATE(d, "count + int64(k >= 0)", count, k);
+    rxj_context *c = d->c;
+    rxj_exprs at = rxj_axes_over(d, rows->shape);
+    rxj_buffer *before =
+        rxj_running_sums(d, at, RXJ_FORMULA(d, "int64(k >= 0)", rxj_load(c, rows, at)), true);
+    rxj_next_kernel(d);
+    rxj_buffer *out = rxj_filled_output(d, at, rxj_int(c, -1));
+    at = rxj_for_threads(d, rows->shape);
+    rxj_if(d, RXJ_FORMULA(d, "k >= 0", rxj_load(c, rows, at)));
+    rxj_assign(d, RXJ_AT(d, out, at.at[0], rxj_load(c, before, at)), rxj_load(c, rows, at));
     rxj_end(d);
     rxj_end(d);
     return out;

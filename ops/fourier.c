@@ -1,6 +1,6 @@
 /* Discrete Fourier transforms. A tensor's last axis has the real and the imaginary part, or only
  * the first. Short transforms are products with a matrix, and long ones are fast transforms. */
-#include "ops/define/define.h"
+#include "ops/define/threads.h"
 #include "ops/families.h"
 
 /* The longest that is a product; and the same, if enough lines share the matrix to pay for it. */
@@ -81,7 +81,8 @@ static void run_pass(rxj_definition *d, const passes *p) {
     rxj_expr *left = rxj_named(d, "left", RXJ_FORMULA(d, "n // done", p->n, p->done));
     rxj_expr *radix = least_factor(d, left);
     rxj_expr *groups = rxj_named(d, "groups", RXJ_FORMULA(d, "left // radix", left, radix));
-    rxj_expr *group = rxj_for(d, groups), *r = rxj_for(d, radix), *k = rxj_for(d, p->done);
+    rxj_exprs at = rxj_for_members(d, RXJ_EXPRS(groups, radix, rxj_named(d, "count", p->done)));
+    rxj_expr *group = at.at[0], *r = at.at[1], *k = at.at[2];
     rxj_expr *bin = rxj_named(d, "bin", RXJ_FORMULA(d, "r * done + k", r, p->done, k));
     rxj_expr *angle = rxj_variable(d, "angle", rxj_int(c, 0));
     for (size_t i = 0; i < 2; i++)
@@ -105,8 +106,6 @@ static void run_pass(rxj_definition *d, const passes *p) {
             d, RXJ_AT_END(d, p->work, p->line, RXJ_FORMULA(d, "1 - side", p->side), to, parts[i]),
             sums[i]);
     rxj_end(d);
-    rxj_end(d);
-    rxj_end(d);
     RXJ_UPDATE(d, "done * radix", p->done, radix);
     RXJ_UPDATE(d, "1 - side", p->side);
 }
@@ -118,10 +117,10 @@ static rxj_buffer *by_passes(rxj_definition *d, rxj_buffer *x, rxj_buffer *roots
     passes p = {.roots = roots, .n = roots->shape.at[0]};
     rxj_buffer *out = rxj_output(d, x->dtype, rxj_list_join(d, lines, RXJ_EXPRS(bins, two)));
     p.work = rxj_output(d, x->dtype, rxj_list_join(d, lines, RXJ_EXPRS(two, p.n, two)));
-    p.line = rxj_for_all(d, lines);
+    p.line = rxj_for_blocks(d, lines);
     p.side = rxj_variable(d, "side", zero);
     p.done = rxj_variable(d, "done", rxj_int(c, 1));
-    rxj_exprs at = rxj_for_all(d, roots->shape);
+    rxj_exprs at = rxj_for_members(d, roots->shape);
     rxj_assign(d, RXJ_AT_END(d, p.work, p.line, zero, at.at[0], at.at[1]),
                RXJ_FORMULA(d, "x if part < parts else 0",
                            rxj_load(c, x, rxj_list_join(d, p.line, at)), at.at[1],
@@ -130,7 +129,7 @@ static rxj_buffer *by_passes(rxj_definition *d, rxj_buffer *x, rxj_buffer *roots
     rxj_while(d, RXJ_FORMULA(d, "done < n", p.done, p.n));
     run_pass(d, &p);
     rxj_end(d);
-    at = rxj_for_all(d, RXJ_EXPRS(bins, two));
+    at = rxj_for_members(d, RXJ_EXPRS(bins, two));
     rxj_assign(d, RXJ_AT_END(d, out, p.line, at.at[0], at.at[1]),
                RXJ_AT_END(d, p.work, p.line, p.side, at.at[0], at.at[1]));
     rxj_end(d);

@@ -1,8 +1,8 @@
 /* Reading and writing at indices that are data. A negative index counts from the end, except where
  * take's mode says otherwise. One that is out of range is a fault. */
 #include "ir/walk.h"
-#include "ops/define/define.h"
 #include "ops/families.h"
+#include "ops/scatter.h"
 
 static rxj_expr *from_either_end(rxj_definition *d, rxj_expr *index, rxj_expr *n) {
     rxj_expr *i = rxj_cast(d->c, RXJ_INT64, index);
@@ -162,9 +162,9 @@ static rxj_buffer *divide_by_counts(rxj_definition *d, const selection *s, rxj_b
     rxj_context *c = d->c;
     rxj_exprs all = rxj_axes_over(d, sums->shape);
     rxj_buffer *counts = rxj_filled_output(d, all, rxj_int(c, includes_self));
-    rxj_expr *count = rxj_load(c, counts, s->place(d, s, rxj_for_all(d, s->shape)));
-    rxj_assign(d, count, RXJ_FORMULA(d, "count + 1", count));
-    rxj_end(d);
+    rxj_exprs at = rxj_axes_over(d, s->shape);
+    rxj_scatter(d, (rxj_updates){at, rxj_load(c, counts, s->place(d, s, at)), rxj_int(c, 1), true,
+                                 RXJ_BY_SUM});
     return rxj_compute(
         d, all,
         RXJ_FORMULA(d, rxj_is_float(sums->dtype) ? "sum / max(n, 1)" : "sum // max(n, 1)",
@@ -181,18 +181,13 @@ static rxj_buffer *scatter(rxj_definition *d, const selection *s, rxj_buffer *up
     rxj_exprs at = rxj_axes_over(d, s->data->shape);
     rxj_buffer *out =
         rxj_filled_output(d, at, replaces ? rxj_load(c, s->data, at) : rxj_fetch(d, s->data, at));
-    if (!replaces && !includes_self) {
-        rxj_expr *target = rxj_load(c, out, s->place(d, s, rxj_for_all(d, s->shape)));
-        rxj_assign(d, target, rxj_combiner_start(d, combiner, out->dtype));
-        rxj_end(d);
-    }
-    at = rxj_for_all(d, s->shape);
+    at = rxj_axes_over(d, s->shape);
     rxj_expr *target = rxj_load(c, out, s->place(d, s, at));
-    rxj_expr *update = rxj_cast(
-        c, out->dtype,
-        rxj_load(c, updates, broadcasts ? rxj_broadcast_indices(d, updates->shape, at) : at));
-    rxj_assign(d, target, replaces ? update : rxj_combine_pair(d, combiner, target, update));
-    rxj_end(d);
+    rxj_expr *update =
+        rxj_load(c, updates, broadcasts ? rxj_broadcast_indices(d, updates->shape, at) : at);
+    if (!replaces && !includes_self)
+        rxj_scatter(d, (rxj_updates){at, target, rxj_combiner_start(d, combiner, out->dtype)});
+    rxj_scatter(d, (rxj_updates){at, target, update, !replaces, combiner});
     if (rxj_is(reduction, "mean"))
         out = divide_by_counts(d, s, out, includes_self);
     return rxj_converted(d, out, s->data->dtype);
@@ -220,14 +215,9 @@ static rxj_buffer *index_put(rxj_definition *d) {
     if (!rxj_flag_arg(d, "in_place"))
         return scatter(d, &s, values, true, accumulates ? "add" : "update", true);
     rxj_ensure_same_dtype(d, s.data, values);
-    rxj_exprs at = rxj_for_all(d, s.shape);
-    rxj_exprs place = s.place(d, &s, at);
-    rxj_expr *value = rxj_fetch_broadcast(d, values, at);
-    rxj_assign(d, rxj_load(d->c, s.data, place),
-               accumulates
-                   ? rxj_combine_pair(d, combiner_named("add"), rxj_fetch(d, s.data, place), value)
-                   : value);
-    rxj_end(d);
+    rxj_exprs at = rxj_axes_over(d, s.shape);
+    rxj_scatter(d, (rxj_updates){at, rxj_load(d->c, s.data, s.place(d, &s, at)),
+                                 rxj_fetch_broadcast(d, values, at), accumulates, RXJ_BY_SUM});
     return s.data;
 }
 

@@ -1,6 +1,8 @@
 /* Masks and counts. The host reads a result's size from the data before it allocates. */
+#include "ops/define/threads.h"
 #include "ops/families.h"
 #include "ops/order.h"
+#include "ops/scatter.h"
 
 /* The variant is whether each row has one element's indices, and not each column. */
 static rxj_buffer *nonzero(rxj_definition *d) {
@@ -50,9 +52,34 @@ static rxj_expr *total_on_host(rxj_definition *d, rxj_buffer *x, rxj_combiner co
     return RXJ_INDEX(d, "max(total, 0)", answer);
 }
 
+/* Each element is the number of runs that have ended by its place. */
+static rxj_buffer *search_runs(rxj_definition *d, rxj_buffer *repeats, rxj_expr *total) {
+    rxj_context *c = d->c;
+    rxj_exprs at = rxj_axes_over(d, repeats->shape);
+    rxj_buffer *ends =
+        rxj_running_sums(d, at, rxj_cast(c, RXJ_INT64, rxj_load(c, repeats, at)), false);
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, RXJ_EXPRS(total));
+    rxj_expr *k = rxj_for(d, total), *low = rxj_variable(d, "low", rxj_int(c, 0));
+    rxj_expr *high = rxj_variable(d, "high", ends->shape.at[0]);
+    rxj_while(d, RXJ_FORMULA(d, "low < high", low, high));
+    rxj_expr *middle = rxj_named(d, "middle", RXJ_FORMULA(d, "low + high >> 1", low, high));
+    rxj_if(d, RXJ_FORMULA(d, "end <= k", RXJ_AT(d, ends, middle), k));
+    rxj_assign(d, low, RXJ_FORMULA(d, "middle + 1", middle));
+    rxj_else(d);
+    rxj_assign(d, high, middle);
+    rxj_end(d);
+    rxj_end(d);
+    rxj_assign(d, RXJ_AT(d, out, k), low);
+    rxj_end(d);
+    return out;
+}
+
 static rxj_buffer *repeat_interleave(rxj_definition *d) {
     rxj_buffer *repeats = rxj_conform(d, rxj_index_arg(d, "repeats"), RXJ_EXPRS(NULL));
-    rxj_buffer *out = rxj_output(d, RXJ_INT64, RXJ_EXPRS(total_on_host(d, repeats, RXJ_BY_SUM)));
+    rxj_expr *total = total_on_host(d, repeats, RXJ_BY_SUM);
+    if (rxj_is_on_gpu(d))
+        return search_runs(d, repeats, total);
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, RXJ_EXPRS(total));
     rxj_for_all(d, RXJ_NO_EXPRS);
     rxj_expr *next = rxj_variable(d, "next", rxj_int(d->c, 0));
     rxj_expr *i = rxj_for(d, repeats->shape.at[0]);
@@ -76,10 +103,10 @@ static rxj_buffer *bincount(rxj_definition *d) {
                   total_on_host(d, x, RXJ_BY_MAXIMUM), rxj_integer_arg(d, "minlength"));
     rxj_buffer *out = rxj_filled_output(d, RXJ_EXPRS(rxj_axis_over(d, bins)),
                                         rxj_number(c, rxj_working_dtype(dtype), 0));
-    rxj_exprs at = rxj_for_all(d, x->shape);
-    RXJ_UPDATE(d, "bin + weight", RXJ_AT(d, out, rxj_cast(c, RXJ_INT64, rxj_load(c, x, at))),
-               weights ? rxj_fetch(d, weights, at) : rxj_int(c, 1));
-    rxj_end(d);
+    rxj_exprs at = rxj_axes_over(d, x->shape);
+    rxj_scatter(d, (rxj_updates){at, RXJ_AT(d, out, rxj_cast(c, RXJ_INT64, rxj_load(c, x, at))),
+                                 weights ? rxj_fetch(d, weights, at) : rxj_int(c, 1), true,
+                                 RXJ_BY_SUM});
     return rxj_converted(d, out, dtype);
 }
 

@@ -24,9 +24,9 @@ rxj_expr *rxj_operator_call(rxj_context *c, rxj_loc loc, const char *name, rxj_e
     return call;
 }
 
-rxj_definition *rxj_run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site) {
-    rxj_definition *d =
-        RXJ_NEW(c, rxj_definition, .c = c, .row = rxj_operator_of(call), .site = site);
+static rxj_definition *run_row(rxj_context *c, rxj_operator_row *row, rxj_expr *call,
+                               const rxj_site *site) {
+    rxj_definition *d = RXJ_NEW(c, rxj_definition, .c = c, .row = row, .site = site);
     d->steps = RXJ_NEW(c, struct rxj_steps, .loc = call->loc, .first_own_var = c->var_count);
     rxj_sort_operands(d, call);
     rxj_buffer *result = d->row->define(d);
@@ -34,6 +34,10 @@ rxj_definition *rxj_run_definition(rxj_context *c, rxj_expr *call, const rxj_sit
         RXJ_PUSH(c, d->steps->results, result);
     rxj_refuse_unread(d);
     return d;
+}
+
+rxj_definition *rxj_run_definition(rxj_context *c, rxj_expr *call, const rxj_site *site) {
+    return run_row(c, rxj_operator_of(call), call, site);
 }
 
 static bool gives_tuple(const rxj_definition *d) {
@@ -103,8 +107,8 @@ rxj_type *rxj_guess_operator_type(rxj_context *c, rxj_expr *call) {
     return g.type;
 }
 
-rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site) {
-    rxj_definition *d = rxj_run_definition(c, call, site);
+static rxj_body body_of(rxj_definition *d) {
+    rxj_context *c = d->c;
     RXJ_EACH (result, d->steps->results)
         rxj_value_of(d, result);
     rxj_bindings bindings = rxj_bind_steps(d);
@@ -114,4 +118,16 @@ rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *s
     RXJ_EACH (result, d->steps->results)
         RXJ_PUSH(c, values, rxj_value_of(d, result));
     return (rxj_body){bindings, rxj_tuple(c, values)};
+}
+
+rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site) {
+    return body_of(rxj_run_definition(c, call, site));
+}
+
+rxj_body rxj_legalize_row(rxj_context *c, rxj_operator_row *row, rxj_loc loc, rxj_exprs args,
+                          const rxj_site *site) {
+    struct rxj_expr *call = rxj_node(c, RXJ_CALL, RXJ_VOID, args);
+    call->loc = loc;
+    call->call = RXJ_NEW(c, rxj_call_info, .op = RXJ_OP_UNKNOWN, .name = row->name);
+    return body_of(run_row(c, row, call, site));
 }

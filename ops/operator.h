@@ -42,3 +42,7 @@ rxj_type *rxj_guess_operator_type(rxj_context *c, rxj_expr *call);
 /* The checks and the calls of kernels that `call` comes to. They are in no dataflow block. A
  * function that this adds to the module has operators of its own. */
 rxj_body rxj_legalize_operator(rxj_context *c, rxj_expr *call, const rxj_site *site);
+
+/* The same for a row that need not be in the table. */
+rxj_body rxj_legalize_row(rxj_context *c, rxj_operator_row *row, rxj_loc loc, rxj_exprs args,
+                          const rxj_site *site);

@@ -1,31 +1,7 @@
 #include "ops/order.h"
 
-rxj_expr *rxj_sorts_before(rxj_definition *d, rxj_expr *a, rxj_expr *b) {
-    return RXJ_FORMULA(d,
-                       rxj_is_float(a->dtype)  ? "a < b or a == a and b != b"
-                       : rxj_is_bool(a->dtype) ? "not a and b"
-                                               : "a < b",
-                       a, b);
-}
-
-static rxj_expr *precedes_by_value(rxj_definition *d, const rxj_lines *lines, rxj_exprs outer,
-                                   rxj_expr *i, rxj_expr *j) {
-    rxj_expr *keys[] = {i, j};
-    for (size_t k = 0; k < RXJ_COUNT(keys); k++) {
-        rxj_exprs at = rxj_list_splice(d, outer, lines->axis, 0, RXJ_EXPRS(keys[k]));
-        keys[k] = rxj_named(d, "key", rxj_fetch(d, lines->keys, at));
-    }
-    return rxj_sorts_before(d, keys[lines->is_descending], keys[!lines->is_descending]);
-}
-
-rxj_lines rxj_lines_along(rxj_definition *d, rxj_buffer *keys, size_t axis, bool is_descending) {
-    return (rxj_lines){.shape = rxj_list_pick(d, keys->shape, ~rxj_only_axis(axis)),
-                       .length = keys->shape.at[axis],
-                       .precedes = precedes_by_value,
-                       .keys = keys,
-                       .axis = axis,
-                       .is_descending = is_descending};
-}
+#include "ops/define/threads.h"
+#include "ops/gpu/sort.h"
 
 /* One line's merge sort. Runs of `width` positions go from one side of `runs` to the other. */
 typedef struct merging {
@@ -118,8 +94,18 @@ static rxj_buffer *by_insertion(rxj_definition *d, const rxj_lines *lines, rxj_e
     return out;
 }
 
+static rxj_buffer *by_ranks(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
+    rxj_runs runs = rxj_sort_on_gpu(d, lines, count);
+    rxj_exprs outer = rxj_axes_over(d, lines->shape);
+    rxj_expr *k = rxj_axis_over(d, count);
+    return rxj_compute(d, rxj_list_join(d, outer, RXJ_EXPRS(k)),
+                       rxj_sorted_item(d, &runs, outer, k).position);
+}
+
 rxj_buffer *rxj_sorted_positions(rxj_definition *d, const rxj_lines *lines, rxj_expr *count) {
     enum { MOST_INSERTED = 64 }; /* at worst, each item passes all of them */
+    if (rxj_is_on_gpu(d))
+        return by_ranks(d, lines, count);
     return (rxj_bounds(count, NULL).high <= MOST_INSERTED ? by_insertion : by_merging)(d, lines,
                                                                                        count);
 }
@@ -128,15 +114,23 @@ static rxj_expr *counts_as(rxj_definition *d, rxj_buffer *mask, rxj_expr *i) {
     return RXJ_FORMULA(d, "int64(bool(x))", rxj_fetch(d, mask, RXJ_EXPRS(i)));
 }
 
-rxj_buffer *rxj_true_positions(rxj_definition *d, rxj_buffer *mask) {
-    mask = rxj_flattened(d, mask);
-    rxj_expr *i = rxj_axis_over(d, mask->shape.at[0]);
-    rxj_buffer *total =
-        rxj_reduce(d, RXJ_BY_SUM, RXJ_NO_EXPRS, RXJ_EXPRS(i), counts_as(d, mask, i));
-    rxj_buffer *out = rxj_output(d, RXJ_INT64, rxj_read_on_host(d, total, true));
+static rxj_buffer *place_by_scan(rxj_definition *d, rxj_buffer *mask, rxj_exprs shape) {
+    rxj_buffer *before = rxj_true_before(d, mask);
+    rxj_next_kernel(d);
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, shape);
+    rxj_expr *i = rxj_for_threads(d, mask->shape).at[0];
+    rxj_if(d, rxj_cast(d->c, RXJ_BOOL, counts_as(d, mask, i)));
+    rxj_assign(d, RXJ_AT(d, out, RXJ_AT(d, before, i)), i);
+    rxj_end(d);
+    rxj_end(d);
+    return out;
+}
+
+static rxj_buffer *place_in_order(rxj_definition *d, rxj_buffer *mask, rxj_exprs shape) {
+    rxj_buffer *out = rxj_output(d, RXJ_INT64, shape);
     rxj_for_all(d, RXJ_NO_EXPRS);
     rxj_expr *found = rxj_variable(d, "found", rxj_int(d->c, 0));
-    i = rxj_for(d, mask->shape.at[0]);
+    rxj_expr *i = rxj_for(d, mask->shape.at[0]);
     rxj_if(d, rxj_cast(d->c, RXJ_BOOL, counts_as(d, mask, i)));
     rxj_assign(d, RXJ_AT(d, out, found), i);
     RXJ_UPDATE(d, "found + 1", found);
@@ -146,17 +140,37 @@ rxj_buffer *rxj_true_positions(rxj_definition *d, rxj_buffer *mask) {
     return out;
 }
 
-rxj_buffer *rxj_true_before(rxj_definition *d, rxj_buffer *mask) {
+rxj_buffer *rxj_true_positions(rxj_definition *d, rxj_buffer *mask) {
     mask = rxj_flattened(d, mask);
-    rxj_buffer *out = rxj_output(d, RXJ_INT64, mask->shape);
-    rxj_for_all(d, RXJ_NO_EXPRS);
-    rxj_expr *found = rxj_variable(d, "found", rxj_int(d->c, 0));
-    rxj_expr *i = rxj_for(d, mask->shape.at[0]);
-    rxj_assign(d, RXJ_AT(d, out, i), found);
-    RXJ_UPDATE(d, "found + one", found, counts_as(d, mask, i));
+    rxj_expr *i = rxj_axis_over(d, mask->shape.at[0]);
+    rxj_buffer *total =
+        rxj_reduce(d, RXJ_BY_SUM, RXJ_NO_EXPRS, RXJ_EXPRS(i), counts_as(d, mask, i));
+    return (rxj_is_on_gpu(d) ? place_by_scan : place_in_order)(d, mask,
+                                                               rxj_read_on_host(d, total, true));
+}
+
+rxj_buffer *rxj_running_sums(rxj_definition *d, rxj_exprs at, rxj_expr *term, bool is_exclusive) {
+    rxj_context *c = d->c;
+    rxj_exprs shape = rxj_list_extents(d, at);
+    rxj_next_kernel(d);
+    rxj_buffer *out = rxj_output(d, term->dtype, shape);
+    rxj_exprs outer = rxj_for_all(d, rxj_list_part(d, shape, 0, shape.count - 1));
+    rxj_expr *total = rxj_variable(d, "total", rxj_number(c, term->dtype, 0));
+    rxj_exprs here = rxj_list_join(d, outer, RXJ_EXPRS(rxj_for(d, RXJ_LAST(shape))));
+    if (is_exclusive)
+        rxj_assign(d, rxj_load(c, out, here), total);
+    RXJ_UPDATE(d, "total + term", total, rxj_moved(d, term, at, here));
+    if (!is_exclusive)
+        rxj_assign(d, rxj_load(c, out, here), total);
     rxj_end(d);
     rxj_end(d);
     return out;
+}
+
+rxj_buffer *rxj_true_before(rxj_definition *d, rxj_buffer *mask) {
+    mask = rxj_flattened(d, mask);
+    rxj_exprs at = rxj_axes_over(d, mask->shape);
+    return rxj_running_sums(d, at, counts_as(d, mask, at.at[0]), true);
 }
 
 rxj_buffer *rxj_taken(rxj_definition *d, rxj_buffer *x, size_t axis, rxj_buffer *positions) {

@@ -1,6 +1,7 @@
 /* Windows as tensors of their own, and back. */
 #include "ops/families.h"
 #include "ops/image.h"
+#include "ops/scatter.h"
 
 /* A tensor of (batch, channel and place in the window, window). */
 static rxj_buffer *to_columns(rxj_definition *d) {
@@ -101,10 +102,10 @@ static rxj_buffer *max_unpool(rxj_definition *d) {
     rxj_exprs flat = rxj_list_splice(d, shape, kept, shape.count - kept,
                                      RXJ_EXPRS(rxj_product(c, rxj_exprs_from(shape, kept))));
     rxj_buffer *out = rxj_filled_output(d, rxj_axes_over(d, flat), rxj_number(c, x->dtype, 0));
-    rxj_exprs at = rxj_for_all(d, x->shape);
+    rxj_exprs at = rxj_axes_over(d, x->shape);
     rxj_expr *k = rxj_cast(c, RXJ_INT64, rxj_load(c, indices, at));
-    rxj_assign(d, RXJ_AT_END(d, out, rxj_list_part(d, at, 0, kept), k), rxj_load(c, x, at));
-    rxj_end(d);
+    rxj_scatter(d, (rxj_updates){at, RXJ_AT_END(d, out, rxj_list_part(d, at, 0, kept), k),
+                                 rxj_load(c, x, at)});
     return rxj_reshaped(d, out, shape);
 }
 

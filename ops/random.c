@@ -1,7 +1,7 @@
 /* Random numbers. Each run of a call takes a key from the instance's stream, and an element is a
  * hash of that key and its position. So neither threads nor the target change the numbers. */
 #include "ir/infer.h"
-#include "ops/define/define.h"
+#include "ops/classes.h"
 #include "ops/families.h"
 #include "ops/rows.h"
 
@@ -77,30 +77,6 @@ static rxj_buffer *integers(rxj_definition *d) {
                                       low, random_bits(d, w.key, w.position), high));
 }
 
-/* For each of `shares`, the first class of its row of `weights` at which
- * their running sum passes it. If rounding leaves none, that is the last class with any weight. */
-static rxj_buffer *pick_classes(rxj_definition *d, rxj_buffer *weights, rxj_buffer *rows,
-                                rxj_buffer *shares, DLDataType dtype) {
-    rxj_context *c = d->c;
-    rxj_expr *n = weights->shape.at[1];
-    rxj_ensure_at_least(d, "the number of classes", RXJ_EXPRS(n), 1);
-    rxj_buffer *out = rxj_output(d, dtype, shares->shape);
-    rxj_exprs at = rxj_for_all(d, shares->shape);
-    rxj_expr *sum = rxj_variable(d, "sum", rxj_number(c, RXJ_FLOAT64, 0));
-    rxj_expr *k = rxj_variable(d, "k", rxj_int(c, 0)),
-             *picked = rxj_variable(d, "picked", rxj_int(c, 0));
-    rxj_while(d, RXJ_FORMULA(d, "k < n and sum <= share", k, n, sum, rxj_fetch(d, shares, at)));
-    rxj_expr *weight =
-        rxj_fetch(d, weights, RXJ_EXPRS(rxj_cast(c, RXJ_INT64, rxj_load(c, rows, at)), k));
-    RXJ_UPDATE(d, "sum + weight", sum, weight);
-    rxj_assign(d, picked, RXJ_FORMULA(d, "select(weight > 0, k, picked)", weight, k, picked));
-    RXJ_UPDATE(d, "k + 1", k);
-    rxj_end(d);
-    rxj_assign(d, rxj_load(c, out, at), picked);
-    rxj_end(d);
-    return out;
-}
-
 static rxj_buffer *categorical(rxj_definition *d) {
     rxj_buffer *logits = rxj_conform(d, rxj_float_arg(d, "logits"), RXJ_EXPRS(NULL, NULL));
     rxj_expr *count = rxj_integer_arg(d, "count");
@@ -109,7 +85,8 @@ static rxj_buffer *categorical(rxj_definition *d) {
     rxj_buffer *weights = rxj_softmax(d, logits, 1, rxj_working_dtype(logits->dtype));
     rxj_buffer *shares =
         rxj_compute(d, w.at, fraction(d, random_bits(d, w.key, w.position), RXJ_FLOAT64));
-    return pick_classes(d, weights, rxj_compute(d, w.at, w.at.at[0]), shares, w.dtype);
+    rxj_buffer *rows = rxj_compute(d, w.at, w.at.at[0]);
+    return rxj_pick_classes(d, (rxj_draws){weights, rows, shares}, w.dtype);
 }
 
 static rxj_buffer *multinomial_from_uniform(rxj_definition *d) {
@@ -117,7 +94,8 @@ static rxj_buffer *multinomial_from_uniform(rxj_definition *d) {
     rxj_buffer *shares =
         rxj_conform(d, rxj_float_arg(d, "uniform_sample"), RXJ_EXPRS(NULL, rxj_int(d->c, 1)));
     rxj_buffer *rows = rxj_conform(d, rxj_index_arg(d, "sample_indices"), shares->shape);
-    return pick_classes(d, weights, rows, shares, rxj_dtype_arg(d, "dtype", RXJ_INT64));
+    return rxj_pick_classes(d, (rxj_draws){weights, rows, shares},
+                            rxj_dtype_arg(d, "dtype", RXJ_INT64));
 }
 
 #define DRAWS .traits = (RXJ_EXTENSION | RXJ_RANDOM)

@@ -1,4 +1,5 @@
 /* Reductions and scans. With no elements, a maximum is the least value of its dtype. */
+#include "ops/define/threads.h"
 #include "ops/families.h"
 #include "ops/rows.h"
 
@@ -93,12 +94,10 @@ static rxj_exprs for_each_line(rxj_definition *d, rxj_buffer *x, size_t axis) {
     return rxj_for_all(d, rxj_list_pick(d, x->shape, ~rxj_only_axis(axis)));
 }
 
-static rxj_buffer *scan(rxj_definition *d) {
+static rxj_buffer *scan_along(rxj_definition *d, rxj_buffer *x, size_t axis, bool is_reverse) {
     rxj_context *c = d->c;
     rxj_combiner combiner = (rxj_combiner)d->row->variant;
-    rxj_buffer *x = rxj_tensor_arg(d, "data");
-    size_t axis = rxj_axis_or_flat(d, &x);
-    bool is_exclusive = rxj_flag_arg(d, "exclusive"), is_reverse = rxj_flag_arg(d, "reverse");
+    bool is_exclusive = rxj_flag_arg(d, "exclusive");
     rxj_buffer *out = rxj_output(d, rxj_dtype_arg(d, "dtype", x->dtype), x->shape);
     rxj_expr *start = rxj_combiner_start(d, combiner, rxj_working_dtype(out->dtype));
     rxj_exprs outer = for_each_line(d, x, axis);
@@ -115,6 +114,22 @@ static rxj_buffer *scan(rxj_definition *d) {
     rxj_end(d);
     rxj_end(d);
     return out;
+}
+
+static rxj_buffer *flipped(rxj_definition *d, rxj_buffer *x, size_t axis) {
+    rxj_exprs at = rxj_axes_over(d, x->shape);
+    rxj_expr *k = RXJ_INDEX(d, "n - 1 - k", x->shape.at[axis], at.at[axis]);
+    return rxj_compute(d, at, rxj_load(d->c, x, rxj_list_with(d, at, axis, k)));
+}
+
+/* Only a scan that runs forwards is a stage, which a GPU shares among threads. */
+static rxj_buffer *scan(rxj_definition *d) {
+    rxj_buffer *x = rxj_tensor_arg(d, "data");
+    size_t axis = rxj_axis_or_flat(d, &x);
+    bool is_reverse = rxj_flag_arg(d, "reverse");
+    if (is_reverse && rxj_is_on_gpu(d))
+        return flipped(d, scan_along(d, flipped(d, x, axis), axis, false), axis);
+    return scan_along(d, x, axis, is_reverse);
 }
 
 /* The extreme so far, and the last place that had it. */

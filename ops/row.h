@@ -22,6 +22,10 @@ typedef const struct rxj_operator_row {
     unsigned traits;
 } rxj_operator_row;
 
+/* On a kernel: its threads are independent only if what it writes overlaps no other argument. Where
+ * that cannot be arranged, one thread runs it. */
+#define RXJ_ASSUMES_APART_ATTR "relaxjit.assumes_apart"
+
 /* Where the code for a call goes. */
 typedef struct rxj_site {
     /* Gives a kernel its place in the module, and returns the global that names it. */
@@ -29,4 +33,5 @@ typedef struct rxj_site {
     void *data;
     rxj_program *program; /* which gets a function for each loop of the host's */
     rxj_func *func;       /* which has the call */
+    bool is_on_gpu;
 } rxj_site;

@@ -1,8 +1,8 @@
 /* The same elements in another shape, another order, or many times. */
 #include "ir/script/notation.h"
 #include "ir/walk.h"
-#include "ops/define/define.h"
 #include "ops/families.h"
+#include "ops/scatter.h"
 
 #include <stdlib.h>
 
@@ -243,9 +243,7 @@ static rxj_buffer *layout_transform(rxj_definition *d) {
         RXJ_PUSH(c, shape, RXJ_INDEX(d, "last + 1", greatest(d, index)));
     rxj_buffer *out = rxj_filled_output(d, rxj_axes_over(d, shape),
                                         rxj_cast(c, x->dtype, pad ? pad : rxj_int(c, 0)));
-    at = rxj_for_all(d, x->shape);
-    rxj_assign(d, rxj_load(c, out, put_indices(c, body, &at)->args), rxj_load(c, x, at));
-    rxj_end(d);
+    rxj_scatter(d, (rxj_updates){at, rxj_load(c, out, to), rxj_load(c, x, at)});
     return out;
 }
 

@@ -1,4 +1,5 @@
 /* Sorting and searching. Sorts are stable, and a NaN is greater than any number. */
+#include "ops/define/threads.h"
 #include "ops/families.h"
 #include "ops/order.h"
 
@@ -141,7 +142,7 @@ static rxj_buffer *find_run_starts(rxj_definition *d, const rxj_lines *lines, rx
 
 static rxj_buffer *inverse_permutation(rxj_definition *d, rxj_buffer *order) {
     rxj_buffer *out = rxj_output(d, RXJ_INT64, order->shape);
-    rxj_expr *k = rxj_for(d, order->shape.at[0]);
+    rxj_expr *k = rxj_for_threads(d, order->shape).at[0];
     rxj_assign(d, RXJ_AT(d, out, RXJ_AT(d, order, k)), k);
     rxj_end(d);
     return out;
@@ -153,6 +154,7 @@ static rxj_buffer *unique(rxj_definition *d) {
     bool is_consecutive = rxj_flag_arg(d, "consecutive");
     bool is_by_appearance = !rxj_flag_arg(d, "sorted") && !is_consecutive;
     rxj_lines lines = {RXJ_NO_EXPRS, x->shape.at[axis], slice_precedes, x, axis};
+    lines = x->shape.count == 1 ? rxj_lines_along(d, x, 0, false) : lines;
     rxj_expr *k = rxj_axis_over(d, lines.length);
     rxj_buffer *order = is_consecutive ? rxj_compute(d, RXJ_EXPRS(k), k)
                                        : rxj_sorted_positions(d, &lines, lines.length);

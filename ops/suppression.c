@@ -1,6 +1,7 @@
 /* Non-maximum suppression. From the best score down, a box is kept unless it overlaps one that was
  * kept by more than a threshold. */
 #include "ops/boxes.h"
+#include "ops/define/threads.h"
 #include "ops/families.h"
 #include "ops/order.h"
 
@@ -12,29 +13,67 @@ typedef struct suppression {
     rxj_expr *least_score; /* which a box must beat, or NULL */
 } suppression;
 
-/* Like the scores: for each class, the boxes that are kept, and then -1. */
-static rxj_buffer *suppress(rxj_definition *d, const suppression *s) {
-    rxj_context *c = d->c;
-    rxj_lines lines = rxj_lines_along(d, s->scores, s->scores->shape.count - 1, true);
-    rxj_buffer *order = rxj_sorted_positions(d, &lines, lines.length);
-    rxj_buffer *kept = rxj_filled_output(d, rxj_axes_over(d, s->scores->shape), rxj_int(c, -1));
-    rxj_exprs outer = rxj_for_all(d, lines.shape);
+static rxj_expr *scores_enough(rxj_definition *d, const suppression *s, rxj_exprs outer,
+                               rxj_expr *i) {
+    rxj_expr *score = rxj_fetch(d, s->scores, rxj_list_join(d, outer, RXJ_EXPRS(i)));
+    return s->least_score ? RXJ_FORMULA(d, "score > least", score, s->least_score)
+                          : rxj_number(d->c, RXJ_BOOL, 1);
+}
+
+static rxj_corners box_at(rxj_definition *d, const suppression *s, rxj_exprs outer, rxj_expr *i) {
     rxj_exprs batch = rxj_list_part(d, outer, 0, s->boxes->shape.count - 2);
+    return rxj_corners_at(d, s->boxes, rxj_list_join(d, batch, RXJ_EXPRS(i)), 0, s->form);
+}
+
+/* A class has a block, whose threads strike out all that a box overlaps once it is kept. */
+static void strike_out_worse(rxj_definition *d, const suppression *s, rxj_buffer *order,
+                             rxj_buffer *kept) {
+    rxj_context *c = d->c;
+    rxj_expr *n = RXJ_LAST(order->shape);
+    rxj_buffer *is_in = rxj_output(d, RXJ_BOOL, order->shape);
+    rxj_exprs outer = rxj_for_blocks(d, rxj_list_part(d, order->shape, 0, order->shape.count - 1));
+    rxj_expr *k = rxj_for_members(d, RXJ_EXPRS(n)).at[0];
+    rxj_assign(d, RXJ_AT_END(d, is_in, outer, k),
+               scores_enough(d, s, outer, RXJ_AT_END(d, order, outer, k)));
+    rxj_end(d);
+    rxj_expr *count = rxj_variable(d, "count", rxj_int(c, 0)), *rank = rxj_for(d, n);
+    rxj_if(d, RXJ_FORMULA(d, "count < most and is_in", count, s->most,
+                          RXJ_AT_END(d, is_in, outer, rank)));
+    rxj_expr *i = rxj_named(d, "i", RXJ_AT_END(d, order, outer, rank));
+    rxj_assign(d, RXJ_AT_END(d, kept, outer, count), i);
+    RXJ_UPDATE(d, "count + 1", count);
+    rxj_corners better = box_at(d, s, outer, i);
+
+    k = rxj_for_members(d, RXJ_EXPRS(n)).at[0];
+    rxj_expr *stays = RXJ_AT_END(d, is_in, outer, k);
+    rxj_if(d, RXJ_FORMULA(d, "stays if k > rank else k > rank", stays, k, rank));
+    rxj_corners box = box_at(d, s, outer, rxj_named(d, "j", RXJ_AT_END(d, order, outer, k)));
+    rxj_assign(
+        d, stays,
+        RXJ_FORMULA(d, "not (overlap > threshold)", rxj_overlap(d, &better, &box), s->threshold));
+    rxj_end(d);
+    rxj_end(d);
+
+    rxj_end(d);
+    rxj_end(d);
+    rxj_end(d);
+}
+
+/* A class has a thread, which holds each box against those that were kept. */
+static void compare_with_kept(rxj_definition *d, const suppression *s, rxj_buffer *order,
+                              rxj_buffer *kept) {
+    rxj_context *c = d->c;
+    rxj_exprs outer = rxj_for_all(d, rxj_list_part(d, order->shape, 0, order->shape.count - 1));
     rxj_expr *count = rxj_variable(d, "count", rxj_int(c, 0));
-    rxj_expr *i = rxj_named(d, "i", RXJ_AT_END(d, order, outer, rxj_for(d, lines.length)));
-    rxj_expr *may_stay = RXJ_FORMULA(d, "count < most", count, s->most);
-    if (s->least_score)
-        may_stay = RXJ_FORMULA(d, "has_room and score > least", may_stay,
-                               rxj_fetch(d, s->scores, rxj_list_join(d, outer, RXJ_EXPRS(i))),
-                               s->least_score);
+    rxj_expr *i =
+        rxj_named(d, "i", RXJ_AT_END(d, order, outer, rxj_for(d, RXJ_LAST(order->shape))));
+    rxj_expr *may_stay =
+        RXJ_FORMULA(d, "count < most and enough", count, s->most, scores_enough(d, s, outer, i));
     rxj_expr *stays = rxj_variable(d, "stays", may_stay), *k = rxj_variable(d, "k", rxj_int(c, 0));
-    rxj_corners box =
-        rxj_corners_at(d, s->boxes, rxj_list_join(d, batch, RXJ_EXPRS(i)), 0, s->form);
+    rxj_corners box = box_at(d, s, outer, i);
 
     rxj_while(d, RXJ_FORMULA(d, "stays and k < count", stays, k, count));
-    rxj_expr *j = rxj_named(d, "j", RXJ_AT_END(d, kept, outer, k));
-    rxj_corners better =
-        rxj_corners_at(d, s->boxes, rxj_list_join(d, batch, RXJ_EXPRS(j)), 0, s->form);
+    rxj_corners better = box_at(d, s, outer, rxj_named(d, "j", RXJ_AT_END(d, kept, outer, k)));
     rxj_assign(
         d, stays,
         RXJ_FORMULA(d, "not (overlap > threshold)", rxj_overlap(d, &better, &box), s->threshold));
@@ -47,6 +86,14 @@ static rxj_buffer *suppress(rxj_definition *d, const suppression *s) {
     rxj_end(d);
     rxj_end(d);
     rxj_end(d);
+}
+
+/* Like the scores: for each class, the boxes that are kept, and then -1. */
+static rxj_buffer *suppress(rxj_definition *d, const suppression *s) {
+    rxj_lines lines = rxj_lines_along(d, s->scores, s->scores->shape.count - 1, true);
+    rxj_buffer *order = rxj_sorted_positions(d, &lines, lines.length);
+    rxj_buffer *kept = rxj_filled_output(d, rxj_axes_over(d, order->shape), rxj_int(d->c, -1));
+    (rxj_is_on_gpu(d) ? strike_out_worse : compare_with_kept)(d, s, order, kept);
     return kept;
 }
 

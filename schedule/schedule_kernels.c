@@ -5,6 +5,7 @@
  * another argument reads, all of it keeps its order. */
 #include "ir/arith.h"
 #include "ir/walk.h"
+#include "ops/row.h"
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
 #include "schedule/bounds/accesses.h"
@@ -137,10 +138,12 @@ static bool report_launch(rxj_stmt *stmt, void *maker) {
 static rxj_stmts schedule_threads(rxj_kernel_maker *m, rxj_unblocker *u, rxj_kernel *kernel) {
     rxj_context *c = m->s.c;
     rxj_stmts plain = {0}, body = {0};
-    u->keeps_schedule = m->s.machine->is_gpu;
+    bool may_clash =
+        !kernel->is_disjoint && rxj_attr_is_true(kernel->attrs, RXJ_ASSUMES_APART_ATTR);
+    u->keeps_schedule = m->s.machine->is_gpu && !may_clash;
     RXJ_EACH (stmt, kernel->body)
         rxj_unblock(u, stmt, &plain);
-    if (m->s.machine->is_gpu) {
+    if (u->keeps_schedule) {
         body = rxj_lower_for_gpu(&(rxj_gpu_kernel){c, m->s.machine, kernel, u->paddings}, plain);
         if (m->report)
             rxj_walk_stmts(body, report_launch, m);

@@ -259,6 +259,12 @@ rxj_exprs rxj_list_with(rxj_definition *d, rxj_exprs list, size_t index, rxj_exp
 /* The dims of `x` before its rows and columns, which it must have. */
 rxj_exprs rxj_batch_of(rxj_definition *d, rxj_buffer *x);
 
+/* The extents of axes. */
+rxj_exprs rxj_list_extents(rxj_definition *d, rxj_exprs axes);
+
+/* `e`, with `indices` in the places of `axes`. */
+rxj_expr *rxj_moved(rxj_definition *d, rxj_expr *e, rxj_exprs axes, rxj_exprs indices);
+
 /* The items at the positions in `set`. */
 rxj_exprs rxj_list_pick(rxj_definition *d, rxj_exprs list, rxj_axis_set set);
 

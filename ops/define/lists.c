@@ -1,4 +1,5 @@
 /* Lists of dims and of indices. */
+#include "ir/walk.h"
 #include "ops/define/define.h"
 
 rxj_exprs rxj_list_part(rxj_definition *d, rxj_exprs list, size_t first, size_t end) {
@@ -54,4 +55,18 @@ rxj_exprs rxj_batch_of(rxj_definition *d, rxj_buffer *x) {
     if (x->shape.count < 2)
         rxj_reject(d, "%s must have rows and columns", x->name);
     return rxj_list_part(d, x->shape, 0, x->shape.count - 2);
+}
+
+rxj_exprs rxj_list_extents(rxj_definition *d, rxj_exprs axes) {
+    rxj_exprs extents = {0};
+    RXJ_EACH (axis, axes)
+        RXJ_PUSH(d->c, extents, axis->var->extent);
+    return extents;
+}
+
+rxj_expr *rxj_moved(rxj_definition *d, rxj_expr *e, rxj_exprs axes, rxj_exprs indices) {
+    rxj_map values = {0};
+    for (size_t i = 0; i < axes.count; i++)
+        rxj_put(d->c, &values, axes.at[i]->var, indices.at[i]);
+    return rxj_substitute(d->c, e, &values);
 }

@@ -9,7 +9,7 @@ static void add(rxj_definition *d, rxj_stmts stmts) {
         stmts);
 }
 
-static void add_one(rxj_definition *d, struct rxj_stmt stmt) {
+void rxj_add_statement(rxj_definition *d, struct rxj_stmt stmt) {
     stmt.loc = d->steps->loc;
     add(d, rxj_one_stmt(d->c, rxj_copy(d->c, &stmt, sizeof stmt)));
 }
@@ -19,7 +19,7 @@ rxj_buffer *rxj_output(rxj_definition *d, DLDataType dtype, rxj_exprs shape) {
 }
 
 static void open_nest(rxj_definition *d, rxj_exprs at) {
-    rxj_open_block nest = {0};
+    rxj_open_block nest = {.nest = rxj_serial_nest};
     RXJ_EACH (axis, at)
         RXJ_PUSH(d->c, nest.axes, axis->var);
     RXJ_PUSH(d->c, d->steps->open, nest);
@@ -67,7 +67,7 @@ void rxj_else(rxj_definition *d) {
 void rxj_end(rxj_definition *d) {
     rxj_open_block block = d->steps->open.at[--d->steps->open.count];
     if (!block.stmt) {
-        add(d, rxj_serial_nest(d->c, block.axes, block.body));
+        add(d, block.nest(d->c, block.axes, block.body));
         return;
     }
     *(block.is_else ? &block.stmt->other : &block.stmt->body) = block.body;
@@ -76,18 +76,19 @@ void rxj_end(rxj_definition *d) {
 
 rxj_expr *rxj_variable(rxj_definition *d, const char *name, rxj_expr *start) {
     rxj_buffer *scalar = rxj_new_buffer(d->c, name, start->dtype, RXJ_NO_EXPRS);
-    add_one(d, (struct rxj_stmt){RXJ_DECLARE, RXJ_SCALAR, .buffer = scalar, .value = start});
+    rxj_add_statement(d,
+                      (struct rxj_stmt){RXJ_DECLARE, RXJ_SCALAR, .buffer = scalar, .value = start});
     return rxj_load(d->c, scalar, RXJ_NO_EXPRS);
 }
 
 rxj_expr *rxj_named(rxj_definition *d, const char *name, rxj_expr *value) {
     rxj_var *var = rxj_new_var(d->c, name, value->dtype);
-    add_one(d, *rxj_let(d->c, var, value));
+    rxj_add_statement(d, *rxj_let(d->c, var, value));
     return rxj_use(d->c, var);
 }
 
 void rxj_assign(rxj_definition *d, rxj_expr *target, rxj_expr *value) {
-    add_one(d, *rxj_store(d->c, target, value));
+    rxj_add_statement(d, *rxj_store(d->c, target, value));
 }
 
 void rxj_update(rxj_definition *d, const char *text, rxj_exprs values) {

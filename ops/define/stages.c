@@ -20,13 +20,6 @@ rxj_exprs rxj_axes_over(rxj_definition *d, rxj_exprs shape) {
     return at;
 }
 
-static rxj_exprs shape_of_axes(rxj_context *c, rxj_exprs at) {
-    rxj_exprs shape = {0};
-    RXJ_EACH (axis, at)
-        RXJ_PUSH(c, shape, axis->var->extent);
-    return shape;
-}
-
 rxj_expr *rxj_fetch(rxj_definition *d, rxj_buffer *tensor, rxj_exprs at) {
     return rxj_cast(d->c, rxj_working_dtype(tensor->dtype), rxj_load(d->c, tensor, at));
 }
@@ -83,7 +76,7 @@ static void add_nest(rxj_definition *d, rxj_step_kind kind, rxj_vars vars, rxj_s
 
 static rxj_buffer *map(rxj_definition *d, rxj_step_kind kind, rxj_exprs at, rxj_expr *value) {
     rxj_context *c = d->c;
-    rxj_buffer *out = rxj_made_tensor(d, kind, value->dtype, shape_of_axes(c, at));
+    rxj_buffer *out = rxj_made_tensor(d, kind, value->dtype, rxj_list_extents(d, at));
     if (!d->site)
         return out;
     rxj_map own = {0};
@@ -191,9 +184,9 @@ rxj_buffer *rxj_reduce(rxj_definition *d, rxj_combiner combiner, rxj_exprs at, r
                        rxj_expr *term) {
     rxj_context *c = d->c;
     rxj_expr *start = rxj_combiner_start(d, combiner, term->dtype);
-    if (!over.count || rxj_is_int(rxj_product(c, shape_of_axes(c, over)), 0))
+    if (!over.count || rxj_is_int(rxj_product(c, rxj_list_extents(d, over)), 0))
         return rxj_compute(d, at, over.count ? start : term);
-    rxj_buffer *out = rxj_made_tensor(d, RXJ_STAGES_STEP, term->dtype, shape_of_axes(c, at));
+    rxj_buffer *out = rxj_made_tensor(d, RXJ_STAGES_STEP, term->dtype, rxj_list_extents(d, at));
     if (!d->site)
         return out;
     rxj_map own = {0};
@@ -239,7 +232,7 @@ rxj_buffer *rxj_find_extreme(rxj_definition *d, rxj_combiner combiner, bool take
                              rxj_exprs at, rxj_exprs over, rxj_expr *term, rxj_expr *position) {
     rxj_context *c = d->c;
     term = rxj_is_bool(term->dtype) ? rxj_cast(c, RXJ_UINT8, term) : term;
-    rxj_buffer *positions = rxj_made_tensor(d, RXJ_STAGES_STEP, RXJ_INT64, shape_of_axes(c, at));
+    rxj_buffer *positions = rxj_made_tensor(d, RXJ_STAGES_STEP, RXJ_INT64, rxj_list_extents(d, at));
     rxj_buffer *values = rxj_made_tensor(d, RXJ_STAGES_STEP, term->dtype, positions->shape);
     struct rxj_stmt *block = RXJ_NEW(c, struct rxj_stmt, .kind = RXJ_BLOCK, .name = "extreme");
     rxj_map own = {0};

@@ -26,10 +26,13 @@ typedef struct rxj_argument {
     bool is_read;
 } rxj_argument;
 
+typedef rxj_stmts rxj_nest_maker(rxj_context *c, rxj_vars axes, rxj_stmts body);
+
 /* A loop or a branch that has not ended. */
 typedef struct rxj_open_block {
     struct rxj_stmt *stmt;
     rxj_vars axes; /* of a nest of loops, which has no `stmt` */
+    rxj_nest_maker *nest;
     rxj_stmts body;
     bool is_else;
 } rxj_open_block;
@@ -55,6 +58,9 @@ rxj_definition_step *rxj_current_step(rxj_definition *d, rxj_step_kind kind);
 /* A tensor that the current step of this kind makes. */
 rxj_buffer *rxj_made_tensor(rxj_definition *d, rxj_step_kind kind, DLDataType dtype,
                             rxj_exprs shape);
+
+/* Adds it to the innermost loop or branch. */
+void rxj_add_statement(rxj_definition *d, struct rxj_stmt stmt);
 
 /* The operator's name without its namespace. */
 const char *rxj_short_name(const rxj_definition *d);

@@ -56,8 +56,10 @@ static void legalize(rxj_rewriter *w, rxj_binding *binding) {
         return;
     }
     rxj_expr *call = binding->value;
-    rxj_body body = rxj_legalize_operator(c, call->loc ? call : rxj_at(c, binding->loc, call),
-                                          &(rxj_site){add_kernel, w, w->to, w->func});
+    const rxj_config *config = w->data;
+    rxj_site site = {add_kernel, w, w->to, w->func, config->for_cuda};
+    rxj_body body =
+        rxj_legalize_operator(c, call->loc ? call : rxj_at(c, binding->loc, call), &site);
     struct rxj_binding *result = add_steps(w, binding, body);
     rxj_type *made = rxj_type_of(c, NULL, body.result);
     bool is_implied = implies(c, made, binding->var->type);
@@ -96,7 +98,8 @@ static bool has_operators(const rxj_program *program) {
 const rxj_program *rxj_legalize_ops(rxj_pass_context *p, const rxj_program *program) {
     for (size_t count = 0; count < program->funcs.count && has_operators(program);) {
         count = program->funcs.count;
-        program = rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = legalize}, NULL);
+        program =
+            rxj_rewrite_program(p->c, program, (rxj_rewrite){.binding = legalize}, &p->config);
     }
     return program;
 }
