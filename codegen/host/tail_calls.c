@@ -3,8 +3,21 @@
  * code still only jumps forwards, and a loop takes no more stack than one turn. */
 #include "codegen/host/host.h"
 
-static void find_in_body(rxj_host *h, rxj_func *func, rxj_body body) {
+typedef struct tail_call {
+    bool follows_wait; /* its turn has surely given the host some data */
+} tail_call;
+
+static bool reads_data(rxj_binding *binding) {
+    rxj_expr *value = binding->value;
+    return binding->kind == RXJ_BRANCH ? value->kind == RXJ_VAR && value->var->type &&
+                                             value->var->type->kind == RXJ_TENSOR_TYPE
+                                       : rxj_is_op(value, RXJ_OP_TENSOR_TO_SHAPE);
+}
+
+static void find_in_body(rxj_host *h, rxj_func *func, rxj_body body, bool waits) {
     rxj_expr *result = body.result;
+    RXJ_EACH (binding, body.bindings)
+        waits |= reads_data(binding);
     for (size_t i = body.bindings.count; i-- > 0;) {
         rxj_binding *binding = body.bindings.at[i];
         if (rxj_is_kill(binding->value))
@@ -13,23 +26,24 @@ static void find_in_body(rxj_host *h, rxj_func *func, rxj_body body) {
             binding->kind == RXJ_MATCH_CAST)
             return;
         if (binding->kind == RXJ_BRANCH) {
-            find_in_body(h, func, binding->arms[0]);
-            find_in_body(h, func, binding->arms[1]);
+            find_in_body(h, func, binding->arms[0], waits);
+            find_in_body(h, func, binding->arms[1], waits);
             return;
         }
         result = binding->value;
         if (rxj_is_op(result, RXJ_OP_CALL) &&
             rxj_func_of(h->e.unit->program, result->args.at[0]) == func)
-            rxj_put(h->c, &h->tail_calls, binding->var, binding);
+            rxj_put(h->c, &h->tail_calls, binding->var, RXJ_NEW(h->c, tail_call, waits));
     }
 }
 
 bool rxj_find_tail_calls(rxj_host *h, rxj_func *func) {
-    find_in_body(h, func, func->body);
+    find_in_body(h, func, func->body, false);
     return h->tail_calls.count;
 }
 
-/* On CUDA each turn is a graph of its own, so that the queue does not grow with the turns. */
+/* On CUDA the queue must not grow with the turns. If they wait, the end of one joins the start of
+ * the next in one graph. */
 static void end_queue(rxj_emitter *e) {
     if (e->unit->device)
         rxj_emit_submit(e);
@@ -38,7 +52,9 @@ static void end_queue(rxj_emitter *e) {
 rxj_held *rxj_emit_tail_call(rxj_host *h, rxj_exprs args) {
     rxj_emitter *e = &h->e;
     LLVMValueRef result = LLVMGetParam(e->function, 3);
-    end_queue(e);
+    const tail_call *call = rxj_get(&h->tail_calls, h->binding->var);
+    if (!call->follows_wait)
+        end_queue(e);
     rxj_store_value(h, rxj_hold(h, rxj_tuple(h->c, args)), result);
     rxj_store_member(e, result, offsetof(rxj_value, kind), rxj_i32(e, RXJ_NEXT_TURN));
     LLVMBuildBr(e->b, h->done);

@@ -72,7 +72,7 @@ START_TEST(a_branch_on_data_ends_one_graph_and_a_loop_reuses_the_next) {
     EXPECT_FLOATS(call(&r, "grow", ARGS(VECTOR(3, 1))), 12, 4);
     clear_counts();
     EXPECT_FLOATS(call(&r, "grow", ARGS(VECTOR(0.25F, 1))), 16, 64);
-    EXPECT_CALLS(cudaGraphLaunch, 7 + 6); /* at each condition, and at the end of each turn */
+    EXPECT_CALLS(cudaGraphLaunch, 7); /* one for each condition, with the turn before it */
     EXPECT_CALLS(cudaGraphInstantiate, 0);
     stop_on_gpu(&r);
 }
