@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Checks relaxjit's CUDA target on this machine's GPU, and writes a report.
 
-The most important comes first: each feature, other results, compute-sanitizer on small cases, and
-times beside PyTorch's. Every check is a process of its own, and is reported as it ends. Each part
-has a share of the time, and what it does not reach is reported as not run. The exit status is 1 if
-anything failed, or if the features or the results ran out of time.
+The most important comes first: each feature, other results, compute-sanitizer on small cases, times
+beside PyTorch's, and then the long sweeps. Every check is a process of its own, and is reported as
+it ends. Each part has a share of the time, and what it does not reach is reported as not run. The
+exit status is 1 if anything failed, or if the features or the results ran out of time.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ import fnmatch
 import importlib.util
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -38,15 +40,21 @@ MODEL_TOLERANCE = 2e-4
 SANITIZER_STATUS = 99
 INHERITED_FOLDERS = list(filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
 MOST_SECONDS_EACH = 120  # so that one check that hangs leaves time for the others
-FEATURES = ("device", "enqueue", "queue", "cublaslt", "paged", "decoder", "graphs", "gemm")
+GRACE_SECONDS = 2
+FEATURES = "device enqueue queue cublaslt paged decoder attention ordering sampling graphs gemm"
+SANITIZED = "enqueue cublaslt paged sampling"
 TORCH_CHECKS = ("streams", "capture", "faults", "backend", "last_gpu")
-HEATS = ("decoder", "matvec", "attention", "matmul")
+HEATS = ("decoder", "matvec", "attention", "matmul", "sampling")
 
 Json = dict[str, Any]
 
 
 class Failed(Exception):
     pass
+
+
+class CutOff(Exception):
+    """Its time ran out. The message is what it had said by then."""
 
 
 @dataclass
@@ -57,17 +65,33 @@ class Place:
     deadline: float
 
     def execute(self, *words: object, status: int = 0) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            [str(word) for word in words],
-            cwd=BUNDLE,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=self.deadline - time.monotonic(),
-        )
-        if done.returncode != status:
-            raise Failed(f"exit {done.returncode}: {(done.stdout + done.stderr).strip()[-1500:]}")
-        return done
+        """Output goes to files, so that none is lost if the time runs out."""
+        out, err = self.scratch / "stdout.txt", self.scratch / "stderr.txt"
+        command = [str(word) for word in words]
+        with out.open("w") as stdout, err.open("w") as stderr:
+            process = subprocess.Popen(
+                command, cwd=BUNDLE, stdout=stdout, stderr=stderr, start_new_session=True
+            )
+            is_done = finishes(process, self.deadline - time.monotonic())
+        said, complaints = (path.read_text(errors="replace") for path in (out, err))
+        tail = (said + complaints).rstrip()[-1500:]
+        if not is_done:
+            raise CutOff(tail)
+        if process.returncode != status:
+            raise Failed(f"exit {process.returncode}: {tail}")
+        return subprocess.CompletedProcess(command, status, said, complaints)
+
+
+def finishes(process: subprocess.Popen[bytes], seconds: float) -> bool:
+    """If not, it is ended: gently at first, so that a test ends the case that it forked."""
+    for step, ending in enumerate((signal.SIGTERM, signal.SIGKILL)):
+        try:
+            process.wait(GRACE_SECONDS if step else seconds)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, ending)
+        else:
+            return not step
+    return False
 
 
 # A check returns what there is to say about its success.
@@ -130,7 +154,26 @@ def run_beside_cpu(module: Path, prefix: list[str], place: Place) -> str:
 
 
 def run_test(program: Path, place: Place) -> str:
-    return place.execute(program).stdout.strip().splitlines()[-1]
+    """A context takes longer to make than most cases to run, so at first they share one. But then
+    one case's fault fails those after it, so after any failure each gets a process."""
+    try:
+        return run_cases(program, "no", place)
+    except Failed:
+        return run_cases(program, "yes", place) + ", though not in one process"
+
+
+def run_cases(program: Path, forks: str, place: Place) -> str:
+    """The log has each case as it ends, which the output has only after the last."""
+    log = place.scratch / "log.tap"
+    try:
+        done = place.execute("env", f"CK_FORK={forks}", f"CK_TAP_LOG_FILE_NAME={log}", program)
+    except CutOff:
+        lines = log.read_text(errors="replace").splitlines()
+        passed = f"{sum(line.startswith('ok') for line in lines)} cases had passed"
+        if failures := [line[:300] for line in lines if line.startswith("not ok")]:
+            raise Failed("\n".join([f"{passed} when it was cut off", *failures[:5]])) from None
+        raise CutOff(passed) from None
+    return done.stdout.strip().splitlines()[-1]
 
 
 def run_words(words: list[Any], place: Place) -> str:
@@ -138,27 +181,53 @@ def run_words(words: list[Any], place: Place) -> str:
     return ""
 
 
-def run_script(script: str, words: list[object], place: Place) -> str:
+def run_python(words: list[object], place: Place) -> str:
     """PyTorch brings CUDA libraries of its own, which the toolkit's must not replace."""
     folders = f"LD_LIBRARY_PATH={':'.join([str(BUNDLE / 'lib'), *INHERITED_FOLDERS])}"
-    return place.execute("env", folders, sys.executable, BUNDLE / script, *words).stdout.rstrip()
+    return place.execute("env", folders, sys.executable, "-u", *words).stdout.rstrip()
+
+
+def has(*packages: str) -> bool:
+    return all(importlib.util.find_spec(name) for name in packages)
+
+
+def properties() -> Iterator[Check]:
+    """The operators beside PyTorch's and ONNX's own. Each test is a process, since one fault of a
+    kernel fails all that follow it."""
+    suites = {"torch": ["torch", "torchvision"], "onnx": ["onnx", "onnxruntime"]}
+    for suite, needs in suites.items():
+        path = f"tests/python/test_{suite}_operators.py"
+        text = (BUNDLE / path).read_text() if has("pytest", *needs) else ""
+        families = re.findall(r"^@family.*\ndef (\w+)", text, re.MULTILINE)
+        others = re.findall(r"^def (test_(?!family)\w+)", text, re.MULTILINE)
+        for test in [f"test_family[{name}]" for name in families] + others:
+            yield f"{suite}/{test.removeprefix('test_')}", partial(run_property, f"{path}::{test}")
+
+
+def run_property(test: str, place: Place) -> str:
+    run_python(["-m", "pytest", "-q", "--tb=line", "-p", "no:cacheprovider", test], place)
+    return ""
 
 
 def features(has_torch: bool) -> Iterator[Check]:
-    first = [BUNDLE / f"bin/cuda.{name}" for name in FEATURES]
-    for program in first:
-        yield f"tests/{program.name}", partial(run_test, program)
+    for name in FEATURES.split():
+        yield f"tests/cuda.{name}", partial(run_test, BUNDLE / f"bin/cuda.{name}")
     for name in TORCH_CHECKS if has_torch else ():
-        yield f"torch/{name}", partial(run_script, "torch_gpu.py", [name])
-    for program in sorted(set(BUNDLE.glob("bin/cuda.*")) - set(first)):
-        yield f"tests/{program.name}", partial(run_test, program)
+        yield f"torch/{name}", partial(run_python, ["torch_gpu.py", name])
+
+
+def sweeps() -> Iterator[Check]:
+    """The other test programs, some of which have hundreds of cases."""
+    for program in sorted(BUNDLE.glob("bin/cuda.*")):
+        if program.suffix[1:] not in FEATURES.split():
+            yield f"tests/{program.name}", partial(run_test, program)
 
 
 def timings(options: argparse.Namespace, has_torch: bool) -> Iterator[Check]:
     flags = ["--small"] * options.small + ["--on-cpu"] * bool(options.cudart)
     nets = ["lstm"] if options.small else sorted(p.stem for p in BUNDLE.glob("bench/data/*.py"))
     for heat in (*HEATS, *nets, "schedules") if has_torch else ():
-        yield f"race/{heat}", partial(run_script, "race_gpu.py", [heat, *flags])
+        yield f"race/{heat}", partial(run_python, ["race_gpu.py", heat, *flags])
     for name, module in models(not options.small):
         yield f"graphs/{name}", partial(time_model, module)
 
@@ -203,7 +272,7 @@ def sanitized(program: str) -> Iterator[Check]:
         if "/stages/" not in name and not name.startswith("refusals/")
     ]
     memcheck = [program, "--target-processes", "all", "--error-exitcode", str(SANITIZER_STATUS)]
-    for name in ("enqueue", "cublaslt", "paged"):
+    for name in SANITIZED.split():
         words = [*memcheck, "--report-api-errors", "no", BUNDLE / f"bin/cuda.{name}"]
         yield f"tests/cuda.{name} memcheck", partial(run_words, words)
     yield from sorted(checks, key=lambda check: "/gpu.py" not in check[0])
@@ -216,10 +285,12 @@ def attempt(check: Check, deadline: float) -> tuple[str, str]:
         deadline = min(deadline, time.monotonic() + MOST_SECONDS_EACH)
         try:
             return "passed", check[1](Place(Path(scratch), deadline))
-        except subprocess.TimeoutExpired:
-            return "cut off", "its time ran out"
-        except (Failed, OSError, ValueError, LookupError) as why:
+        except CutOff as said:
+            return "cut off", str(said)
+        except Failed as why:
             return "FAILED", str(why)
+        except Exception as why:  # a mistake in one check must not end the others
+            return "FAILED", repr(why)
 
 
 def run_part(
@@ -241,7 +312,7 @@ def set_environment(cudart: Path | None, links: Path) -> None:
     nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve()
     toolkit = Path(os.environ.setdefault("CUDA_HOME", str(nvcc.parent.parent)))
     os.environ["PATH"] += f":{toolkit / 'bin'}"
-    os.environ["RELAXJIT_CACHE"] = "off"
+    os.environ |= {"RELAXJIT_CACHE": "off", "TEST_TARGET": "cuda"}
     if cudart:
         os.environ["RELAXJIT_CUDART"] = str(cudart.resolve())
         for major in (12, 13):
@@ -268,13 +339,14 @@ def check_all(options: argparse.Namespace, tell: Callable[[str], None]) -> bool:
     start, full_size = time.monotonic(), not options.small
     jobs = min(len(os.sched_getaffinity(0)), 12)
     sanitizer = shutil.which("compute-sanitizer")
-    has_torch = importlib.util.find_spec("torch") is not None
+    has_torch = has("torch")
     # The title, the checks, how many run at once, and the share of the time by which they end.
     parts: list[tuple[str, list[Check], int, float]] = [
-        ("features", list(features(has_torch and not options.cudart)), jobs, 0.2),
-        ("results", list(results(full_size, [])), jobs, 0.35),
-        ("compute-sanitizer", list(sanitized(sanitizer)) if sanitizer else [], jobs, 0.5),
-        ("timings", list(timings(options, has_torch)), 1, 1),
+        ("features", list(features(has_torch and not options.cudart)), jobs, 0.18),
+        ("results", list(results(full_size, [])), jobs, 0.27),
+        ("compute-sanitizer", list(sanitized(sanitizer)) if sanitizer else [], jobs, 0.38),
+        ("timings", list(timings(options, has_torch)), 1, 0.85),
+        ("sweeps", [*properties(), *sweeps()], jobs, 1),
     ]
     tell(subprocess.run([RELAXJIT, "--version"], capture_output=True, text=True).stdout.strip())
     tell(describe_machine(options.cudart))
@@ -286,7 +358,7 @@ def check_all(options: argparse.Namespace, tell: Callable[[str], None]) -> bool:
         tell(f"\n{title}")
         counts = run_part(chosen, start + share * options.seconds, at_once, tell)
         passed += counts["passed"]
-        may_be_cut_short = title in ("compute-sanitizer", "timings")
+        may_be_cut_short = title not in ("features", "results")
         is_sound &= not counts["FAILED"] and (may_be_cut_short or counts["passed"] == len(chosen))
         summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         nothing = "none is selected" if checks else "not run, since it is not installed"

@@ -39,6 +39,7 @@ class Layer(nn.Module):
         self.gate_up = nn.Linear(sizes.width, 2 * sizes.hidden, bias=False)
         self.down = nn.Linear(sizes.hidden, sizes.width, bias=False)
         self.norms = nn.ModuleList(nn.RMSNorm(sizes.width, 1e-5) for _ in range(2))
+        self.folds_groups = False
         for name in "keys", "values":
             self.register_buffer(name, torch.randn(1, sizes.kv_heads, sizes.context, self.size))
 
@@ -46,8 +47,11 @@ class Layer(nn.Module):
         q, k, v = self.qkv(self.norms[0](x)).view(1, -1, 1, self.size).split(self.heads, 1)
         self.keys.index_copy_(2, position, rotate(k, angles))
         self.values.index_copy_(2, position, v)
+        q = rotate(q, angles)
+        if self.folds_groups:  # the heads that share their keys, as the queries of one head
+            q = q.view(1, self.heads[1], -1, self.size)
         attended = F.scaled_dot_product_attention(
-            rotate(q, angles), self.keys, self.values, seen, enable_gqa=True
+            q, self.keys, self.values, seen, enable_gqa=not self.folds_groups
         )
         x = x + self.out(attended.reshape(1, -1))
         gate, up = self.gate_up(self.norms[1](x)).chunk(2, -1)
@@ -66,6 +70,11 @@ class Decoder(nn.Module):
         self.norm = nn.RMSNorm(sizes.width, 1e-5)
         self.register_buffer("frequencies", 500000.0 ** -(torch.arange(0, size, 2) / size))
         self.register_buffer("places", torch.arange(sizes.context).view(1, -1))
+
+    def fold_groups(self) -> None:
+        """The same attention, in a spelling that more of PyTorch's fused kernels take."""
+        for layer in self.layers:
+            layer.folds_groups = True
 
     def forward(self, token: Tensor, position: Tensor) -> Tensor:
         x = self.embedding(token)

@@ -9,12 +9,15 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import slim_llvm
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 MOST_BYTES = 60_000_000
+PROPERTY_TESTS = "test_torch_operators.py", "test_onnx_operators.py", "onnx_graphs.py"
 
 # These must be the other machine's own: the C library, because the driver is built against it.
-LEFT_OUT = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|cuda|cudart)\.so")
+LEFT_OUT = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|cuda|cudart|nccl)\.so")
 
 
 def copy_stripped(source: Path, folder: Path) -> None:
@@ -22,10 +25,23 @@ def copy_stripped(source: Path, folder: Path) -> None:
     subprocess.run(["strip", "--strip-unneeded", source, "-o", folder / source.name], check=True)
 
 
-def libraries_of(programs: list[Path]) -> set[Path]:
-    listing = subprocess.run(["ldd", *programs], check=True, capture_output=True, text=True).stdout
+def libraries_of(programs: list[Path], folder: Path) -> set[Path]:
+    """Those that `folder` has take the places of the system's, and are not listed."""
+    listing = slim_llvm.output_of("env", f"LD_LIBRARY_PATH={folder}", "ldd", *programs)
     found = re.findall(r"^\s*(\S+) => (/.*) \(0x", listing, re.MULTILINE)
-    return {Path(path) for name, path in found if not LEFT_OUT.match(name)}
+    return {Path(path) for name, path in found if not LEFT_OUT.match(name)} - set(folder.glob("*"))
+
+
+def add_programs(build: Path, bundle: Path) -> None:
+    programs = [build / "relaxjit", *sorted((build / "tests").glob("cuda.*"))]
+    folder = (bundle / "lib").resolve()
+    folder.mkdir(parents=True)
+    (llvm,) = (each for each in libraries_of(programs, folder) if each.match("libLLVM*"))
+    slim_llvm.link(build, [*programs, build / "librelaxjit.so"], folder / llvm.name)
+    for library in libraries_of(programs, folder):
+        copy_stripped(library, folder)
+    for program in programs:
+        copy_stripped(program, bundle / "bin")
 
 
 def add_python_package(build: Path, bundle: Path) -> None:
@@ -42,12 +58,7 @@ def add_python_package(build: Path, bundle: Path) -> None:
 
 
 def gather(build: Path, corpus: Path | None, bundle: Path) -> None:
-    tests = sorted((build / "tests").glob("cuda.*"))
-    copy_stripped(build / "relaxjit", bundle / "bin")
-    for test in tests:
-        copy_stripped(test, bundle / "bin")
-    for library in libraries_of([build / "relaxjit", *tests]):
-        copy_stripped(library, bundle / "lib")
+    add_programs(build, bundle)
     examples = (model.parent for model in ROOT.glob("examples/*/model.py"))
     for folder in (*ROOT.glob("tests/*/data"), ROOT / "bench/data", *examples):
         shutil.copytree(folder, bundle / folder.relative_to(ROOT))
@@ -60,8 +71,11 @@ def gather(build: Path, corpus: Path | None, bundle: Path) -> None:
             shutil.copytree(case.parent, folder, copy_function=shutil.copyfile)
     for folder in (path for path in bundle.rglob("*") if path.is_dir()):
         folder.chmod(0o755)  # a corpus may be read-only
-    for script in (*HERE.glob("*_gpu.py"), HERE / "decoder.py", ROOT / "bench/models.py"):
+    helpers = HERE / "decoder.py", HERE / "layers.py", ROOT / "bench/models.py"
+    for script in (*HERE.glob("*_gpu.py"), *helpers):
         shutil.copy(script, bundle)
+    for name in PROPERTY_TESTS:
+        shutil.copy(ROOT / "tests/python" / name, bundle / "tests/python")
     add_python_package(build, bundle)
 
 
@@ -74,8 +88,8 @@ def main() -> None:
     archive = bundle.with_suffix(".tar.xz")
     shutil.rmtree(bundle, ignore_errors=True)
     gather(options.build, options.corpus, bundle)
-    # The tests are much alike, so they go side by side into one block.
-    xz = "xz -T0 --block-size=128MiB --x86 --lzma2=preset=3,dict=16MiB"
+    # The tests are much alike, so they go side by side, each within the dictionary's reach.
+    xz = "xz -T0 --block-size=128MiB --lzma2=preset=1,dict=8MiB"
     subprocess.run(
         ["tar", "--sort=name", "-I", xz, "-cf", archive, "-C", bundle.parent, bundle.name],
         check=True,

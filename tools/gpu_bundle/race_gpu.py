@@ -2,7 +2,8 @@
 """One heat of relaxjit's CUDA target against PyTorch, TVM's schedules, cuBLAS or a copy.
 
 check_gpu.py runs each. Every time is the median of warm calls by the host's clock, each call waited
-for. TF32 is off on both sides. A ratio above 1 means that relaxjit is the faster.
+for; only where bandwidth is measured do they follow each other without a wait. TF32 is off on both
+sides. A ratio above 1 means that relaxjit is the faster.
 """
 
 from __future__ import annotations
@@ -21,11 +22,14 @@ import numpy as np
 import torch
 from check_gpu import BUNDLE, HEATS, MODEL_TOLERANCE, RELAXJIT, Place, inputs_of, require_close
 from decoder import TINY, Decoder, Sizes
+from layers import chain_of, matrix_of, random_layer
 from models import MODELS
 
 import relaxjit
 
 SECONDS = 0.5
+SAMPLED = (1, 128256, 128256), (1, 128256, 50), (4096, 64, 8)  # rows, tokens, and how many
+IN_A_ROW = 20  # calls for one wait, where bandwidth is measured
 HALF_TOLERANCE = 2e-3  # two units in float16's last place
 HALF_MODEL_TOLERANCE = 2e-2  # as few bits, through a whole model
 
@@ -48,6 +52,15 @@ class Module:
 
 # What is timed, the peer, and both times in microseconds.
 Row = tuple[str, str, float, float]
+
+WRONG: list[str] = []
+
+
+def require_near(what: str, found: Any, want: Any) -> None:
+    """A wrong result fails the heat, whose times are still worth having."""
+    error = float((found.float() - want.float()).abs().max() / want.float().abs().max())
+    if not error <= HALF_MODEL_TOLERANCE:
+        WRONG.append(f"{what} is off by {error:.1e}")
 
 
 @dataclass
@@ -132,20 +145,47 @@ class Race:
         yield f"float16 matmul, {n} cubed", "torch.matmul", ours, theirs
         yield "the same without cuBLASLt", "torch.matmul", alone, theirs
 
+    def streamed(self, call: Callable[[], object]) -> float:
+        count = 1 if self.small else IN_A_ROW
+        return self.peer(lambda: [call() for _ in range(count)]) / count
+
+    def copy(self, size: int) -> float:
+        """The time in which a copy moves `size` bytes, read and written together."""
+        source = torch.zeros(2**16 if self.small else 2**29, dtype=torch.uint8)
+        target = torch.empty_like(source)
+        return self.streamed(lambda: target.copy_(source)) * size / (2 * int(source.numel()))
+
+    def bandwidth(self, width: int, hidden: int, bits: int) -> Iterator[Row]:
+        """The aim is 0.85. The layers are too many for a cache."""
+        pairs = 1 if self.small else 2**29 // (width * hidden)
+        layers = [random_layer(*each, bits) for each in [(hidden, width), (width, hidden)] * pairs]
+        weights = [tensor for layer in layers for tensor in layer]
+        module = self.place.scratch / "chain.py"
+        module.write_text(chain_of(layers, width, bits))
+        ours = relaxjit.compile(module, target="cuda")
+        ours.bind(weights)
+        x = want = torch.randn(1, width).half()
+        for layer in layers:
+            want = (want.float() @ matrix_of(layer, bits).T).half()
+        what = f"matrix-vector, {len(layers)} of {width} by {hidden} in {bits} bits"
+        require_near(what, ours(x), want)
+        size = sum(tensor.nbytes for tensor in weights)
+        yield what, "a copy of as many bytes", self.streamed(lambda: ours(x)), self.copy(size)
+
     def matvec(self) -> Iterator[Row]:
-        """A copy of half the matrix moves as many bytes as reading all of it. The aim is 0.85."""
-        n = 256 if self.small else 16384
-        _, w, ours = self.product(1, n)
-        copy = self.peer(lambda: w[: n // 2].copy_(w[n // 2 :]))
-        yield f"float16 matrix-vector, {n} squared", "a copy", ours, copy
+        for width, hidden in [(64, 128)] if self.small else [(2048, 8192), (4096, 14336)]:
+            for bits in 16, 8, 4:
+                yield from self.bandwidth(width, hidden, bits)
+
+    def sampling(self) -> Iterator[Row]:
+        for rows, tokens, k in [(2, 300, 5)] if self.small else SAMPLED:
+            what = f"the best {k} in {rows} rows of {tokens}"
+            yield from self.imported(what, Best(k), torch.randn(rows, tokens))
 
     def imported(self, what: str, net: Any, *inputs: Any) -> Iterator[Row]:
         """Both are called from Python, on the same tensors."""
         ours = relaxjit.from_torch(net, inputs, target="cuda")
-        found, want = ours(*inputs).float(), net(*inputs).float()
-        error = float((found - want).abs().max() / want.abs().max())
-        if not error <= HALF_MODEL_TOLERANCE:
-            raise SystemExit(f"{what} is off by {error:.1e}")
+        require_near(what, ours(*inputs), net(*inputs))
         microseconds = self.peer(lambda: ours(*inputs))
         yield what, "PyTorch, eager", microseconds, self.peer(lambda: net(*inputs))
         if self.device == "cuda":
@@ -163,7 +203,14 @@ class Race:
         """The aim is 1.5 beside the replay."""
         sizes = TINY if self.small else Sizes()
         token, position = torch.tensor([7]), torch.tensor([sizes.context // 2])
-        yield from self.imported("a decoder's step", Decoder(sizes).half().eval(), token, position)
+        net = Decoder(sizes).half().eval()
+        rows = list(self.imported("a decoder's step", net, token, position))
+        yield from rows
+        net.fold_groups()
+        time_of = self.replayed if self.device == "cuda" else self.peer
+        net(token, position)
+        what, _, ours, _ = rows[0]
+        yield what, "PyTorch, with its groups folded", ours, time_of(lambda: net(token, position))
 
 
 class Attention(torch.nn.Module):
@@ -173,6 +220,15 @@ class Attention(torch.nn.Module):
 
     def forward(self, q: Any, k: Any, v: Any) -> Any:
         return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=self.is_causal)
+
+
+class Best(torch.nn.Module):
+    def __init__(self, k: int) -> None:
+        super().__init__()
+        self.k = k
+
+    def forward(self, x: Any) -> Any:
+        return (x.sort(descending=True) if self.k == x.shape[-1] else x.topk(self.k)).values
 
 
 def main() -> None:
@@ -194,6 +250,8 @@ def main() -> None:
                 f"\n    {what}: {ours:.1f} us; {peer}: {theirs:.1f} us; ratio {theirs / ours:.2f}",
                 end="",
             )
+    if WRONG:
+        raise SystemExit("\n" + "\n".join(WRONG))
 
 
 if __name__ == "__main__":
