@@ -58,7 +58,7 @@ def assert_close(got, wanted, message="", tolerance=None):
 
 
 class Graph:
-    """The environment's ONNX_SEED chooses other cases."""
+    """The environment's ONNX_SEED chooses other cases, and its TEST_TARGET another target."""
 
     def __init__(self, name, opset=22, oracle=by_reference):
         self.rng = np.random.default_rng(
@@ -141,7 +141,8 @@ class Graph:
 
     def check(self):
         model = self._model(self.nodes, self.inputs, self.expected, self.stored)
-        results = relaxjit.from_onnx(model, threads=1)(**self.feeds)
+        target = os.getenv("TEST_TARGET", "cpu")
+        results = relaxjit.from_onnx(model, threads=1, target=target)(**self.feeds)
         failures = []
         for got, expected in zip(results, self.expected.values(), strict=True):
             try:

@@ -2,9 +2,11 @@
 
 A family yields cases: functions of a pool of tensors, whose first axis is symbolic. Its cases are
 compiled as one module, which then runs at several sizes, on plain numbers and on special ones.
+The environment's TEST_TARGET may choose another target than the CPU.
 """
 
 import itertools
+import os
 import random
 from functools import partial
 
@@ -18,6 +20,7 @@ from torchvision import ops
 
 import relaxjit
 
+TARGET = os.getenv("TEST_TARGET", "cpu")
 FLOATS = torch.float32, torch.float16, torch.bfloat16, torch.float64
 INTEGERS = torch.int64, torch.int32, torch.int8, torch.uint8
 ANY = *FLOATS, *INTEGERS, torch.bool
@@ -505,13 +508,13 @@ def matrices(pick):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", FAMILIES)
-def test_family(name):
+def test_family(name, target=TARGET):
     torch.manual_seed(0)
     make_cases, sizes, has_special = FAMILIES[name]
     model = Cases(list(make_cases(random.Random(name).choice)))
     example, rows = make_pool(7, False), Dim("rows")
     compiled = relaxjit.from_torch(
-        model, (example,), dynamic_shapes=([{0: rows}] * len(example),), threads=1
+        model, (example,), dynamic_shapes=([{0: rows}] * len(example),), threads=1, target=target
     )
     failures = []
     for size, is_special in itertools.product(sizes, {False, has_special}):
@@ -544,7 +547,7 @@ def test_recurrent_layers(make):
     model, x = make(3, 4).eval(), torch.randn(6, 5, 3)
     is_unrolled = bool(model.proj_size)
     shapes = None if is_unrolled else ({0: Dim.DYNAMIC, 1: Dim.DYNAMIC},)
-    compiled = relaxjit.from_torch(model, x, dynamic_shapes=shapes, threads=1)
+    compiled = relaxjit.from_torch(model, x, dynamic_shapes=shapes, threads=1, target=TARGET)
     for each in [x] if is_unrolled else [x[:1, :1], torch.randn(9, 2, 3)]:
         assert_close(compiled(each), model(each))
 
@@ -563,5 +566,5 @@ def test_torchvision():
 
     torch.manual_seed(0)
     inputs = torch.randn(1, 4, 12, 12), torch.rand(20, 4) * 8, torch.randn(1, 8, 3, 3)
-    compiled = relaxjit.from_torch(Detector(), inputs, threads=1)
+    compiled = relaxjit.from_torch(Detector(), inputs, threads=1, target=TARGET)
     assert_close(compiled(*inputs), Detector()(*inputs), rtol=1e-4, atol=1e-4)
