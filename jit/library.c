@@ -30,7 +30,7 @@ rxj_generated rxj_generate_library(rxj_pass_context *p, const rxj_program *progr
         rxj_describe_library(program, &made, &p->config, rxj_emit_imports(&made.unit));
     require_room(c, contents.constants);
     RXJ_EACH (func, made.unit.program->funcs)
-        if (!func->is_private)
+        if (!func->is_private && !rxj_is_helper(func))
             RXJ_PUSH(c, contents.entries, rxj_as_identifier(c, rxj_entry_name(func)));
     rxj_emit_library(&made.unit, prefix, &contents);
     *entries = contents.entries;

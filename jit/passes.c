@@ -2,6 +2,7 @@
 
 #include "ir/verify.h"
 #include "jit/host_passes.h"
+#include "planner/passes/builtins_on_gpu.h"
 #include "planner/passes/link_params.h"
 #include "planner/passes/wrap_kernel_values.h"
 #include "planner/tvm/passes.h"
@@ -20,6 +21,7 @@ typedef struct pass {
 static const pass passes[] = {
     {.name = "LegalizeOps", .run = rxj_legalize_ops},
     {.name = "PreparePagedCaches", .run = rxj_prepare_paged_caches},
+    {.name = "AddSamplers", .run = rxj_add_samplers},
     {.name = "WrapKernelValues", .run = rxj_wrap_kernel_values},
     {.name = "CopyWrittenConstants", .run = rxj_copy_written_constants},
     {.name = "RewriteDataflowReshape", .run = rxj_rewrite_dataflow_reshape},
@@ -33,6 +35,7 @@ static const pass passes[] = {
     {.name = "RemovePurityChecking", .run = rxj_remove_purity_checking},
     {.name = "CallTIRRewrite", .run = rxj_call_tir_rewrite},
     {.name = "InlinePackedKernels", .run = rxj_inline_packed_kernels},
+    {.name = "DispatchSorts", .run = rxj_dispatch_sorts},
     {.name = "RemoveUnusedKernels", .run = rxj_remove_unused_kernels},
     {.name = "ScheduleKernels", .run = rxj_schedule_kernels, .sees_unlinked = true},
     {.name = "LiftScratch", .run = rxj_lift_scratch},

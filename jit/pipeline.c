@@ -19,8 +19,10 @@ static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) 
     rxj_tell_progress(p, "fusing kernels", 0, 0);
     program = rxj_apply_bounds(p, rxj_run_host_passes(p, program, RXJ_BEFORE_FUSION));
     program = rxj_note_field_names(p->c, program);
-    program = rxj_run_passes(
-        p, program, "LegalizeOps,PreparePagedCaches,WrapKernelValues,CopyWrittenConstants");
+    program = rxj_run_passes(p, program, "LegalizeOps,PreparePagedCaches");
+    if (p->config.for_cuda)
+        program = rxj_run_passes(p, program, "AddSamplers");
+    program = rxj_run_passes(p, program, "WrapKernelValues,CopyWrittenConstants");
     program = rxj_run_passes(p, program,
                              p->config.fuse ? "ToNonDataflow,RemoveDeadBindings"
                                             : "RewriteDataflowReshape,ToNonDataflow");
@@ -37,7 +39,9 @@ static const rxj_program *fuse(rxj_pass_context *p, const rxj_program *program) 
 static const rxj_program *schedule(rxj_pass_context *p, const rxj_program *fused) {
     rxj_tell_progress(p, "scheduling kernels", 0, 0);
     const rxj_program *program = rxj_run_host_passes(p, fused, RXJ_BEFORE_SCHEDULING);
-    if (program != fused) /* a host's module may have dataflow blocks, R.call_tir and new kernels */
+    if (p->config.for_cuda)
+        program = rxj_run_passes(p, program, "DispatchSorts");
+    if (program != fused) /* it may have dataflow blocks, R.call_tir and new kernels again */
         program = rxj_run_passes(p, program,
                                  "ToNonDataflow,CheckBounds,RemovePurityChecking,CallTIRRewrite");
     return rxj_run_passes(p, program, "ScheduleKernels,LiftScratch,RemoveUnusedKernels");

@@ -12,7 +12,7 @@ typedef struct stack_base {
     size_t worst_step;
 } stack_base;
 
-/* A bind step has no frame, and nor has the stand-in for closures. */
+/* A bind step or a helper has no frame, and nor has the stand-in for closures. */
 typedef struct node {
     rxj_frame frame;
     stack_base on;
@@ -29,7 +29,7 @@ static void lay_out_frames(planner *p, const rxj_program *program, const rxj_con
                            rxj_frame_layout *lay_out) {
     int64_t total = 0;
     RXJ_EACH (func, program->funcs) {
-        if (rxj_attr_is_true(func->attrs, RXJ_IS_BIND_ATTR))
+        if (!rxj_has_frame(func))
             continue;
         const rxj_caller *caller = rxj_caller_of(&p->graph, func);
         node *n = &p->nodes[caller->position];

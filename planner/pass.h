@@ -43,6 +43,15 @@ const rxj_program *rxj_refresh_types(rxj_context *c, const rxj_program *before,
 #define RXJ_BIND_ATTR "relaxjit.bind"
 #define RXJ_IS_BIND_ATTR "relaxjit.is_bind_step"
 
+/* Whether the runtime calls it for a builtin, and so perhaps while any other function runs. */
+bool rxj_is_helper(rxj_func *func);
+
+/* Whether its tensors are planned. Those of a bind step and of a helper are allocated as it runs.
+ */
+static inline bool rxj_has_frame(rxj_func *func) {
+    return !rxj_attr_is_true(func->attrs, RXJ_IS_BIND_ATTR) && !rxj_is_helper(func);
+}
+
 /* The scope in which LiftScratch allocates. */
 #define RXJ_SCRATCH_SCOPE "relaxjit.scratch"
 

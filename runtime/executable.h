@@ -28,6 +28,7 @@ struct rxj_executable {
 
     const rxj_entry *entries;
     size_t entry_count;
+    size_t helper_count; /* entries past those, for the builtins (packed/samplers.h) */
     int64_t arena_bytes;
     const void *const *constants;
     const rxj_packed *packed;

@@ -1,5 +1,7 @@
 #include "runtime/manifest.h"
 
+#include "runtime/packed/samplers.h"
+
 #include <string.h>
 
 /* Once memory has run out every number reads as 0, so the rest is read as empty. */
@@ -114,6 +116,10 @@ static void read_entry(reader *r, rxj_entry *entry) {
     entry->function.has_collectives = entry->module != 0;
 }
 
+static bool is_helper(const rxj_entry *entry) {
+    return strncmp(entry->function.name, RXJ_HELPER_PREFIX, strlen(RXJ_HELPER_PREFIX)) == 0;
+}
+
 static rxj_cuda_code *cuda_code(reader *r) {
     size_t count = 0;
     rxj_cuda_code *code = list(r, sizeof *code, &count);
@@ -148,5 +154,8 @@ rxj_status rxj_read_manifest(rxj_executable *executable, rxj_needs *out) {
     for (size_t i = 0; i < executable->entry_count; i++)
         read_entry(&r, &entries[i]);
     executable->entries = entries;
+    for (; executable->entry_count && is_helper(&entries[executable->entry_count - 1]);
+         executable->entry_count--)
+        executable->helper_count++;
     return r.failed ? rxj_out_of_memory() : NULL;
 }

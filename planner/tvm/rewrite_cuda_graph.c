@@ -73,8 +73,7 @@ static tally count_mentions(rxj_context *c, rxj_body body) {
 
 static void begin(rxj_rewriter *w) {
     capturer *k = w->data;
-    bool is_left_alone =
-        rxj_find(&k->outlined, w->func->name) || rxj_attr_is_true(w->func->attrs, RXJ_IS_BIND_ATTR);
+    bool is_left_alone = rxj_find(&k->outlined, w->func->name) || !rxj_has_frame(w->func);
     k->statics = is_left_alone
                      ? (rxj_statics){0}
                      : rxj_find_statics(w->c, w->from, rxj_caller_of(&k->calls, w->old_func));

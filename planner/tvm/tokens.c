@@ -169,7 +169,7 @@ rxj_token_plan rxj_plan_tokens(rxj_context *c, const rxj_program *program, rxj_f
 int64_t rxj_token_bytes(rxj_context *c, const rxj_program *program) {
     int64_t most = 0;
     RXJ_EACH (func, program->funcs)
-        if (!rxj_attr_is_true(func->attrs, RXJ_IS_BIND_ATTR))
+        if (rxj_has_frame(func))
             most = rxj_max(most, rxj_plan_tokens(c, program, func).bytes);
     return most;
 }

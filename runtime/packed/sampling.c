@@ -1,9 +1,11 @@
 #include "runtime/packed/sampling.h"
 
+#include "runtime/packed/samplers.h"
 #include "runtime/packed/state.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* Below this temperature the likeliest token is taken. */
 static const double coldest = 1e-6;
@@ -11,7 +13,7 @@ static const double coldest = 1e-6;
 /* Tokens less likely than the nucleus over this are looked at only if the others do not fill it. */
 static const double rarity = 1024;
 
-/* ---- Tensors on the host ---- */
+/* ---- Arguments ---- */
 
 /* Three tensors at most, and scratch. */
 typedef struct job {
@@ -19,6 +21,7 @@ typedef struct job {
     const rxj_value *args;
     rxj_value blocks[4];
     size_t block_count;
+    rxj_value helped; /* what a helper gave */
 } job;
 
 static rxj_status allocate(job *j, int64_t bytes, void **out) {
@@ -34,30 +37,75 @@ typedef struct rows {
         const int32_t *integers;
     };
     int64_t count, size;
+    const rxj_value *given;
 } rows;
 
-static rxj_status fetch(job *j, size_t index, DLDataType dtype, rows *out) {
+static rxj_status rows_at(const job *j, size_t index, DLDataType dtype, rows *out) {
     const DLTensor *tensor = &j->args[index].tensor;
     if (!rxj_dtype_equal(tensor->dtype, dtype) || !tensor->ndim)
         return rxj_error(RXJ_ERROR_ARGUMENT, "argument %zu: expected rows of %s, found %s%s", index,
                          rxj_dtype_name(dtype), tensor->ndim ? "" : "a scalar of ",
                          rxj_dtype_name(tensor->dtype));
-    *out = (rows){{rxj_tensor_data(tensor)}, 1, tensor->shape[tensor->ndim - 1]};
+    *out = (rows){{rxj_tensor_data(tensor)}, 1, tensor->shape[tensor->ndim - 1], &j->args[index]};
     for (int d = 0; d < tensor->ndim - 1; d++)
         out->count *= tensor->shape[d];
-    if (rxj_is_on(tensor, RXJ_CPU))
-        return NULL;
-    RXJ_TRY(allocate(j, rxj_tensor_bytes(tensor), &out->data));
-    RXJ_TRY(rxj_copy_data(j->instance, out->data, RXJ_CPU, tensor));
-    return rxj_wait(j->instance);
+    return NULL;
 }
 
-static rxj_status fetch_row(job *j, size_t index, DLDataType dtype, rows *out) {
-    RXJ_TRY(fetch(j, index, dtype, out));
+static rxj_status row_at(const job *j, size_t index, DLDataType dtype, rows *out) {
+    RXJ_TRY(rows_at(j, index, dtype, out));
     return out->count == 1
                ? NULL
                : rxj_error(RXJ_ERROR_ARGUMENT, "argument %zu: expected one row, found %" PRId64,
                            index, out->count);
+}
+
+/* ---- On a GPU ---- */
+
+/* NULL if the code has none, or there are no tokens. The work is then the host's. */
+static rxj_native *helper_for(const job *j, const char *name, rows values) {
+    const rxj_executable *executable = j->instance->executable;
+    const rxj_entry *helpers = executable->entries + executable->entry_count;
+    for (size_t i = 0; values.size && i < executable->helper_count; i++)
+        if (strcmp(helpers[i].function.name, name) == 0)
+            return helpers[i].call;
+    return NULL;
+}
+
+/* It borrows its shape from `row`. */
+static rxj_value as_vector(const rows *row) {
+    return rxj_view(row->given, 0, &row->size, 1);
+}
+
+/* When the host calls a builtin, no call has started the queue. */
+static rxj_status run_helper(job *j, rxj_native *helper, const rxj_value *args, size_t count) {
+    rxj_env *env = &j->instance->env;
+    env->is_recording |= env->graphs == RXJ_GRAPH_CALLS;
+    return rxj_outcome(j->instance, helper(env, args, (int64_t)count, &j->helped));
+}
+
+/* Returns the helper's token from the builtin. Without one, the host's own work says why. */
+static rxj_status draw_on_gpu(job *j, rxj_native *helper, const rxj_value *args, size_t count,
+                              bool *is_drawn) {
+    rxj_value token = rxj_integer_value(-1);
+    if (helper) {
+        RXJ_TRY(run_helper(j, helper, args, count));
+        RXJ_TRY(rxj_copy_data(j->instance, &token.integer, RXJ_CPU, &j->helped.tensor));
+        RXJ_TRY(rxj_wait(j->instance));
+    }
+    *is_drawn = token.integer >= 0;
+    return *is_drawn ? rxj_return(j->instance, &token) : NULL;
+}
+
+/* ---- On the host ---- */
+
+static rxj_status fetch(job *j, rows *r) {
+    const DLTensor *tensor = &r->given->tensor;
+    if (rxj_is_on(tensor, RXJ_CPU))
+        return NULL;
+    RXJ_TRY(allocate(j, rxj_tensor_bytes(tensor), &r->data));
+    RXJ_TRY(rxj_copy_data(j->instance, r->data, RXJ_CPU, tensor));
+    return rxj_wait(j->instance);
 }
 
 /* Puts the first argument's changed copy back. */
@@ -76,6 +124,7 @@ static rxj_status run(rxj_status (*work)(job *), rxj_instance *instance, const r
     rxj_status status = work(&j);
     for (size_t i = 0; i < j.block_count; i++)
         rxj_value_release(&j.blocks[i]);
+    rxj_value_release(&j.helped);
     return status;
 }
 
@@ -92,9 +141,13 @@ static rxj_status find_likeliest(const float *row, int64_t size, int64_t *out) {
                                          : rxj_error(RXJ_ERROR_ARGUMENT, "no token is possible");
 }
 
+static float scale_for(double temperature) {
+    return (float)(1 / fmax(temperature, coldest));
+}
+
 /* `out` may be `logits`, whose largest is `top`. */
 static void softmax(const float *logits, int64_t size, float top, double temperature, float *out) {
-    float scale = (float)(1 / fmax(temperature, coldest));
+    float scale = scale_for(temperature);
     double total = 0;
     for (int64_t i = 0; i < size; i++) {
         out[i] = logits[i] == top ? 1 : expf((logits[i] - top) * scale);
@@ -116,7 +169,13 @@ static rxj_status softmax_in_place(job *j) {
     rows logits;
     int64_t best = 0;
     RXJ_TRY(require_within("the temperature", temperature, (double)INFINITY));
-    RXJ_TRY(fetch_row(j, 0, RXJ_REAL_DTYPE, &logits));
+    RXJ_TRY(row_at(j, 0, RXJ_REAL_DTYPE, &logits));
+    rxj_native *helper = helper_for(j, RXJ_SOFTMAX, logits);
+    if (helper)
+        return run_helper(
+            j, helper,
+            RXJ_ARGUMENTS(as_vector(&logits), rxj_real_value((double)scale_for(temperature))));
+    RXJ_TRY(fetch(j, &logits));
     RXJ_TRY(find_likeliest(logits.reals, logits.size, &best));
     softmax(logits.reals, logits.size, logits.reals[best], temperature, logits.reals);
     return write_back(j, logits.data);
@@ -169,11 +228,19 @@ static nucleus find_nucleus(rows p, double top_p, float least, candidate *heap) 
     return n;
 }
 
-/* The arguments from `first` on are the nucleus's mass, and a uniform sample. */
-static rxj_status sample_nucleus(job *j, rows p, size_t first) {
-    double top_p = rxj_real_of(&j->args[first]), uniform = rxj_real_of(&j->args[first + 1]);
-    RXJ_TRY(require_within("top_p", top_p, (double)INFINITY));
-    RXJ_TRY(require_within("the uniform sample", uniform, 1));
+/* The nucleus's mass, and a uniform sample. */
+typedef struct draw {
+    double top_p, uniform;
+} draw;
+
+static rxj_status draw_at(const job *j, size_t first, draw *out) {
+    *out = (draw){rxj_real_of(&j->args[first]), rxj_real_of(&j->args[first + 1])};
+    RXJ_TRY(require_within("top_p", out->top_p, (double)INFINITY));
+    return require_within("the uniform sample", out->uniform, 1);
+}
+
+static rxj_status sample_nucleus(job *j, rows p, draw d) {
+    double top_p = d.top_p;
     void *heap = NULL;
     RXJ_TRY(allocate(j, p.size * (int64_t)sizeof(candidate), &heap));
     nucleus n = find_nucleus(p, top_p, top_p < 1 ? (float)(top_p / rarity) : 0, heap);
@@ -182,7 +249,7 @@ static rxj_status sample_nucleus(job *j, rows p, size_t first) {
     if (n.last == n.first)
         return rxj_error(RXJ_ERROR_ARGUMENT, "no token is possible");
     const candidate *chosen = n.first - 1;
-    for (double left = uniform * n.mass; chosen > n.last; chosen--) {
+    for (double left = d.uniform * n.mass; chosen > n.last; chosen--) {
         left -= (double)chosen->probability;
         if (left < 0)
             break;
@@ -193,45 +260,73 @@ static rxj_status sample_nucleus(job *j, rows p, size_t first) {
 
 static rxj_status sample_from_probabilities(job *j) {
     rows p;
-    RXJ_TRY(fetch_row(j, 0, RXJ_REAL_DTYPE, &p));
+    draw d;
+    bool is_drawn = false;
+    RXJ_TRY(row_at(j, 0, RXJ_REAL_DTYPE, &p));
+    RXJ_TRY(draw_at(j, 1, &d));
+    RXJ_TRY(draw_on_gpu(
+        j, helper_for(j, RXJ_SAMPLE_NUCLEUS, p),
+        RXJ_ARGUMENTS(as_vector(&p), rxj_real_value(d.top_p), rxj_real_value(d.uniform)),
+        &is_drawn));
+    if (is_drawn)
+        return NULL;
+    RXJ_TRY(fetch(j, &p));
     RXJ_TRY(find_likeliest(p.reals, p.size, &(int64_t){0}));
-    return sample_nucleus(j, p, 1);
+    return sample_nucleus(j, p, d);
+}
+
+static rxj_status take_likeliest(job *j, rows logits) {
+    rxj_value best = rxj_integer_value(0);
+    bool is_drawn = false;
+    RXJ_TRY(draw_on_gpu(j, helper_for(j, RXJ_LIKELIEST, logits), RXJ_ARGUMENTS(as_vector(&logits)),
+                        &is_drawn));
+    if (is_drawn)
+        return NULL;
+    RXJ_TRY(fetch(j, &logits));
+    RXJ_TRY(find_likeliest(logits.reals, logits.size, &best.integer));
+    return rxj_return(j->instance, &best);
 }
 
 static rxj_status sample_from_logits(job *j) {
     double temperature = rxj_real_of(&j->args[1]);
     rows logits;
-    rxj_value best = rxj_integer_value(0);
+    draw d;
+    bool is_drawn = false;
+    int64_t best = 0;
     RXJ_TRY(require_within("the temperature", temperature, (double)INFINITY));
-    RXJ_TRY(fetch_row(j, 0, RXJ_REAL_DTYPE, &logits));
-    RXJ_TRY(find_likeliest(logits.reals, logits.size, &best.integer));
+    RXJ_TRY(row_at(j, 0, RXJ_REAL_DTYPE, &logits));
     if (temperature < coldest)
-        return rxj_return(j->instance, &best);
+        return take_likeliest(j, logits);
+    RXJ_TRY(draw_at(j, 2, &d));
+    RXJ_TRY(draw_on_gpu(j, helper_for(j, RXJ_SAMPLE_LOGITS, logits),
+                        RXJ_ARGUMENTS(as_vector(&logits),
+                                      rxj_real_value((double)scale_for(temperature)),
+                                      rxj_real_value(d.top_p), rxj_real_value(d.uniform)),
+                        &is_drawn));
+    if (is_drawn)
+        return NULL;
+    RXJ_TRY(fetch(j, &logits));
+    RXJ_TRY(find_likeliest(logits.reals, logits.size, &best));
     rows p = logits;
     RXJ_TRY(allocate(j, p.size * (int64_t)sizeof(float), &p.data));
-    softmax(logits.reals, p.size, logits.reals[best.integer], temperature, p.reals);
-    return sample_nucleus(j, p, 2);
+    softmax(logits.reals, p.size, logits.reals[best], temperature, p.reals);
+    return sample_nucleus(j, p, d);
 }
 
 /* The first token at which the running sum passes the sample; else the last that is possible. */
 static int64_t sample_in_order(const float *p, int64_t size, float uniform) {
     int64_t token = size - 1;
-    float sum = 0;
-    for (int64_t i = 0; i < size && sum <= uniform; i++) {
+    double sum = 0;
+    for (int64_t i = 0; i < size && sum <= (double)uniform; i++) {
         token = p[i] > 0 ? i : token;
-        sum += p[i];
+        sum += (double)p[i];
     }
     return token;
 }
 
-static rxj_status sample_each_row(job *j) {
-    rows p, uniform;
-    RXJ_TRY(fetch(j, 0, RXJ_REAL_DTYPE, &p));
-    RXJ_TRY(fetch(j, 1, RXJ_REAL_DTYPE, &uniform));
-    if (uniform.count * uniform.size != p.count)
-        return rxj_error(RXJ_ERROR_ARGUMENT,
-                         "there are %" PRId64 " rows, but %" PRId64 " uniform samples", p.count,
-                         uniform.count * uniform.size);
+static rxj_status sample_rows_on_host(job *j, rows p, rows uniform) {
+    RXJ_TRY(fetch(j, &p));
+    RXJ_TRY(fetch(j, &uniform));
     DLTensor tokens = {NULL, RXJ_CPU, 2, {kDLInt, 64, 1}, (int64_t[]){p.count, 1}};
     RXJ_TRY(allocate(j, rxj_tensor_bytes(&tokens), &tokens.data));
     for (int64_t i = 0; i < p.count; i++) {
@@ -244,45 +339,73 @@ static rxj_status sample_each_row(job *j) {
     return rxj_wait(j->instance);
 }
 
-/* ---- Penalties ---- */
-
-static rxj_status fetch_logits_and_tokens(job *j, rows *logits, rows *tokens) {
-    RXJ_TRY(fetch_row(j, 0, RXJ_REAL_DTYPE, logits));
-    RXJ_TRY(fetch_row(j, 1, RXJ_INDEX_DTYPE, tokens));
-    for (int64_t i = 0; i < tokens->size; i++)
-        if (tokens->integers[i] < 0 || tokens->integers[i] >= logits->size)
-            return rxj_error(RXJ_ERROR_ARGUMENT,
-                             "there are %" PRId64 " logits, and none for the token %" PRId32,
-                             logits->size, tokens->integers[i]);
-    return NULL;
+static rxj_status sample_each_row(job *j) {
+    rows p, uniform;
+    RXJ_TRY(rows_at(j, 0, RXJ_REAL_DTYPE, &p));
+    RXJ_TRY(rows_at(j, 1, RXJ_REAL_DTYPE, &uniform));
+    if (uniform.count * uniform.size != p.count)
+        return rxj_error(RXJ_ERROR_ARGUMENT,
+                         "there are %" PRId64 " rows, but %" PRId64 " uniform samples", p.count,
+                         uniform.count * uniform.size);
+    rxj_native *helper = helper_for(j, RXJ_SAMPLE_ROWS, p);
+    if (!helper)
+        return sample_rows_on_host(j, p, uniform);
+    RXJ_TRY(run_helper(j, helper,
+                       RXJ_ARGUMENTS(rxj_view(p.given, 0, RXJ_SHAPE_OF(p.count, p.size)),
+                                     rxj_view(uniform.given, 0, RXJ_SHAPE_OF(p.count)))));
+    return rxj_return(j->instance, &j->helped);
 }
 
-static rxj_status penalise_repetition(job *j) {
-    double penalty = rxj_real_of(&j->args[2]);
-    rows logits, tokens;
-    if (!(penalty > 0))
-        return rxj_error(RXJ_ERROR_ARGUMENT, "the penalty must be above 0, not %g", penalty);
-    RXJ_TRY(fetch_logits_and_tokens(j, &logits, &tokens));
+/* ---- Penalties ---- */
+
+typedef struct penalties {
+    double repetition, presence, frequency;
+} penalties;
+
+static rxj_status penalise_on_host(job *j, rows logits, rows tokens, rows counts, penalties by) {
+    RXJ_TRY(fetch(j, &logits));
+    RXJ_TRY(fetch(j, &tokens));
+    RXJ_TRY(fetch(j, &counts));
+    for (int64_t i = 0; i < tokens.size; i++)
+        if (tokens.integers[i] < 0 || tokens.integers[i] >= logits.size)
+            return rxj_error(RXJ_ERROR_ARGUMENT,
+                             "there are %" PRId64 " logits, and none for the token %" PRId32,
+                             logits.size, tokens.integers[i]);
     for (int64_t i = 0; i < tokens.size; i++) {
         float *logit = &logits.reals[tokens.integers[i]];
-        *logit = (float)(*logit > 0 ? (double)*logit / penalty : (double)*logit * penalty);
+        double x = *logit > 0 ? (double)*logit / by.repetition : (double)*logit * by.repetition;
+        *logit = (float)(x - (by.presence + by.frequency * counts.integers[i]));
     }
     return write_back(j, logits.data);
 }
 
-static rxj_status penalise_presence(job *j) {
-    double presence = rxj_real_of(&j->args[3]), frequency = rxj_real_of(&j->args[4]);
+static rxj_status penalise(job *j, size_t counts_index, penalties by) {
     rows logits, tokens, counts;
-    RXJ_TRY(fetch_logits_and_tokens(j, &logits, &tokens));
-    RXJ_TRY(fetch_row(j, 2, RXJ_INDEX_DTYPE, &counts));
+    RXJ_TRY(row_at(j, 0, RXJ_REAL_DTYPE, &logits));
+    RXJ_TRY(row_at(j, 1, RXJ_INDEX_DTYPE, &tokens));
+    RXJ_TRY(row_at(j, counts_index, RXJ_INDEX_DTYPE, &counts));
     if (counts.size != tokens.size)
         return rxj_error(RXJ_ERROR_ARGUMENT, "there are %" PRId64 " tokens, but %" PRId64 " counts",
                          tokens.size, counts.size);
-    for (int64_t i = 0; i < tokens.size; i++) {
-        float *logit = &logits.reals[tokens.integers[i]];
-        *logit = (float)((double)*logit - (presence + frequency * counts.integers[i]));
-    }
-    return write_back(j, logits.data);
+    rxj_native *helper = helper_for(j, RXJ_PENALISE, logits);
+    if (!helper)
+        return penalise_on_host(j, logits, tokens, counts, by);
+    return run_helper(j, helper,
+                      RXJ_ARGUMENTS(as_vector(&logits), as_vector(&tokens), as_vector(&counts),
+                                    rxj_real_value(by.repetition), rxj_real_value(by.presence),
+                                    rxj_real_value(by.frequency)));
+}
+
+/* Without a penalty for frequency any counts will do, so the tokens stand for them. */
+static rxj_status penalise_repetition(job *j) {
+    double penalty = rxj_real_of(&j->args[2]);
+    if (!(penalty > 0))
+        return rxj_error(RXJ_ERROR_ARGUMENT, "the penalty must be above 0, not %g", penalty);
+    return penalise(j, 1, (penalties){penalty});
+}
+
+static rxj_status penalise_presence(job *j) {
+    return penalise(j, 2, (penalties){1, rxj_real_of(&j->args[3]), rxj_real_of(&j->args[4])});
 }
 
 #define BUILTIN(work)                                                                              \

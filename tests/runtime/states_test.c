@@ -166,7 +166,7 @@ START_TEST(penalties_change_the_logits_in_place_or_not_at_all) {
        REAL(0.25));
     EXPECT_FLOATS(&r.result, 3, 4, 2.5F);
     EXPECT_ERROR(TRY(&r, "apply_repetition_penalty", VECTOR(4, 4), tokens, REAL(2)),
-                 "none for the token 2");
+                 strcmp(default_target, "cpu") ? "2, where the size is 2" : "none for the token 2");
     EXPECT_FLOATS(&r.result, 4, 4);
     DO(&r, "apply_softmax_with_temperature", VECTOR(-500, -INFINITY, -500), REAL(0.5));
     EXPECT_FLOATS(&r.result, 0.5F, 0, 0.5F);
