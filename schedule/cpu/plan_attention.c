@@ -190,6 +190,50 @@ static rxj_expr *with_prefetch(const planner *p, rxj_expr *e, rxj_expr *vector, 
     return e;
 }
 
+/* While one key is at work, its value and a later key are on their way. */
+static void ask_for_next(const planner *p, struct rxj_cpu_plan *plan, rxj_expr *index) {
+    rxj_context *c = p->c;
+    rxj_expr *none = rxj_number(c, p->dtype, 0), *ahead = rxj_add(c, index, rxj_int(c, KEYS_AHEAD));
+    rxj_expr *hints = with_prefetch(p, with_prefetch(p, none, p->a.key, p->a.depth, ahead),
+                                    p->a.value, p->a.columns, index);
+    rxj_vars no_axes = {0};
+    if (hints != none)
+        rxj_add_step(plan, NULL,
+                     rxj_plan_nest(map(p, no_axes, new_array(p, plan, "hints", no_axes), hints)));
+}
+
+static bool can_share_vectors(const planner *p, rxj_vars rows) {
+    rxj_vars depth = p->a.depth;
+    int64_t count = (int64_t)rxj_estimate_count(rows);
+    return count > 1 && depth.count == 1 && depth.at[0]->extent->integer % p->lanes == 0 &&
+           count * p->lanes * FEW_KEYS * rxj_dtype_bytes(p->dtype) <= RXJ_MAX_BLOCK_BYTES / 2 &&
+           rxj_vector_cycles(p->c, p->a.key, depth.at[0], p->lanes) <= (double)rxj_cycles(p->a.key);
+}
+
+/* Rows that share a key take each of its vectors together. Their lanes are added up only once the
+ * block is done, so that no key waits for that. */
+static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_vars rows,
+                             rxj_var *key, rxj_expr *index, rxj_expr *score, rxj_expr *query) {
+    rxj_context *c = p->c;
+    rxj_expr *term = rxj_mul(c, query, at(p, p->a.key, p->a.keys, index));
+    struct rxj_cpu_plan *each = rxj_plan_steps(&p->whole, one(p, key));
+    ask_for_next(p, each, index);
+    if (!can_share_vectors(p, rows)) {
+        rxj_add_step(each, NULL, rxj_plan_nest(reduction(p, rows, score, "sum", p->a.depth, term)));
+        rxj_add_step(plan, "queries times keys", each);
+        return;
+    }
+    rxj_var *depth = p->a.depth.at[0], *lane = rxj_new_axis(c, "lane", rxj_int(c, p->lanes)),
+            *step = rxj_new_axis(c, "step", rxj_int(c, depth->extent->integer / p->lanes));
+    rxj_vars all = both(p, one(p, key), rows);
+    rxj_expr *sums = new_array(p, plan, "in_lanes", both(p, all, one(p, lane)));
+    term = at(p, term, depth, rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
+    rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum", one(p, step), term);
+    rxj_add_step(each, NULL, in_tiles(p, f, lane, rows));
+    rxj_add_step(plan, "queries times keys", each);
+    rxj_add_step(plan, NULL, rxj_plan_dot(reduction(p, all, score, "sum", one(p, lane), sums), lane, p->lanes));
+}
+
 static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_expr *query,
                                       rxj_expr *first, rxj_expr *count) {
     rxj_context *c = p->c;
@@ -202,16 +246,7 @@ static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_ex
     struct rxj_cpu_plan *plan = rxj_plan_steps(&p->whole, one(p, block));
     rxj_vars all = both(p, r->rows, one(p, key));
     rxj_expr *score = new_array(p, plan, "scores", all);
-    rxj_flat_stage dots = reduction(p, both(p, one(p, key), r->rows), score, "sum", a->depth,
-                                    rxj_mul(c, query, at(p, a->key, a->keys, index)));
-    struct rxj_cpu_plan *products = rxj_plan_nest(dots);
-    if (products->scheme == RXJ_DOT_LOOPS && is_gathered(p, a->key, a->depth)) {
-        rxj_expr *ahead = rxj_add(c, index, rxj_int(c, KEYS_AHEAD));
-        dots.stage.value = with_prefetch(p, dots.stage.value, a->key, a->depth, ahead);
-        dots.stage.value = with_prefetch(p, dots.stage.value, a->value, a->columns, index);
-        products = rxj_plan_dot(dots, products->tile.lane_axis, products->tile.lanes);
-    }
-    rxj_add_step(plan, "queries times keys", products);
+    multiply_by_keys(p, plan, r->rows, key, index, score, query);
     rxj_expr *formula = at(p, rxj_replace(c, a->score, a->product, score), a->keys, index);
     rxj_add_step(plan, NULL, rxj_plan_nest(map(p, all, score, formula)));
     rxj_flat_stage sums = add_block(p, plan, r, key, score, at(p, a->value, a->keys, index));

@@ -97,13 +97,15 @@ static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
 }
 
 /* A short one is written out, since its own overhead would show and its steps may decode one word.
- * Rows of plain products hide that overhead, and would spill what neighbouring steps share. */
+ * Rows of plain products hide that overhead, and would spill what neighbouring steps share,
+ * unless the tile is one vector wide and has no other loop. */
 static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
     rxj_context *c = s->c;
     rxj_var *inner = RXJ_LAST(s->t->f->stage.reduce_axes);
     int64_t steps = inner->extent->kind == RXJ_INT ? inner->extent->integer : INT64_MAX;
     rxj_expr *factor = rxj_panel_factor(&s->t->f->stage, &s->t->tile);
-    bool is_plain = s->t->tile.rows > 1 && (!factor || factor->kind == RXJ_LOAD);
+    bool is_slight = s->t->tile.vectors == 1 && s->t->f->stage.reduce_axes.count == 1;
+    bool is_plain = s->t->tile.rows > 1 && !is_slight && (!factor || factor->kind == RXJ_LOAD);
     bool unrolls = !is_plain && steps <= MAX_UNROLLED_STEPS &&
                    steps * s->t->tile.rows * s->t->tile.vectors <= MAX_UNROLLED_TERMS;
     rxj_stmts body = prefetch(s, unrolls ? inner : NULL);
