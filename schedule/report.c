@@ -41,7 +41,8 @@ rxj_call_report *rxj_report_call(rxj_context *c, rxj_reports *reports, rxj_kerne
     rxj_call_report *call =
         RXJ_NEW(c, rxj_call_report, kernel, .next = rxj_calls_at(c, reports, loc));
     rxj_enter(c, &reports->calls, key_of(c, loc), call);
-    RXJ_PUSH(c, kernel->calls, call);
+    if (kernel)
+        RXJ_PUSH(c, kernel->calls, call);
     return call;
 }
 

@@ -40,7 +40,8 @@ void rxj_report_notes(rxj_context *c, rxj_notes *declined, rxj_notes notes);
 void rxj_report_node(rxj_context *c, rxj_source_lines *lines, rxj_notes *declined,
                      const rxj_graph_node *node);
 
-/* An empty report for a call at `loc`. */
+/* An empty report for a call at `loc`: of `kernel`, or if that is NULL of whichever it comes to be.
+ */
 rxj_call_report *rxj_report_call(rxj_context *c, rxj_reports *reports, rxj_kernel_report *kernel,
                                  rxj_loc loc);
 

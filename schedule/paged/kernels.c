@@ -2,6 +2,7 @@
 
 #include "ir/arith.h"
 #include "schedule/kernel_maker.h"
+#include "schedule/paged/formulas.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,12 +14,6 @@ typedef struct draft {
     rxj_heads heads;
     struct rxj_kernel kernel;
 } draft;
-
-static rxj_expr *new_size(const draft *d, const char *name) {
-    struct rxj_var *size = rxj_new_var(d->c, name, RXJ_INT64);
-    size->is_size = true;
-    return rxj_use(d->c, size);
-}
 
 static rxj_buffer *take_tensor(draft *d, const char *name, DLDataType dtype, rxj_exprs shape) {
     RXJ_PUSH(d->c, d->kernel.params, {rxj_new_buffer(d->c, name, dtype, shape), NULL});
@@ -36,17 +31,30 @@ static rxj_expr *take_table(draft *d, const char *name, rxj_var *token) {
                     RXJ_EXPRS(rxj_use(d->c, token)));
 }
 
-/* Returns one element of them, as a float32. */
-static rxj_expr *take_vectors(draft *d, const char *name, rxj_var *token, rxj_var *head,
-                              rxj_expr *feature) {
+static rxj_buffer *take_rows(draft *d, const char *name) {
+    rxj_expr *count = rxj_new_size(d->c, rxj_format(d->c, "%s_rows", name));
+    return take_tensor(d, name, d->heads.dtype, RXJ_EXPRS(count, rxj_int(d->c, d->heads.size)));
+}
+
+static rxj_expr *load_float(rxj_context *c, rxj_buffer *buffer, rxj_exprs indices) {
+    return rxj_cast(c, RXJ_FLOAT32, rxj_load(c, buffer, indices));
+}
+
+/* `element`, of the vector of `token`, after RoPE. `depth` is a half and a place in it. */
+static rxj_expr *take_rotation(draft *d, rxj_expr *element, rxj_var *token, rxj_vars depth) {
     rxj_context *c = d->c;
-    rxj_expr *rows = new_size(d, rxj_format(c, "%s_count", name));
-    rxj_buffer *all = take_tensor(d, rxj_format(c, "%ss", name), d->heads.dtype,
-                                  RXJ_EXPRS(rows, rxj_int(c, d->heads.size)));
-    rxj_expr *first = rxj_cast(c, RXJ_INT64, take_table(d, rxj_format(c, "%s_rows", name), token));
-    rxj_expr *stride = take_scalar(d, rxj_new_var(c, rxj_format(c, "%s_stride", name), RXJ_INT64));
-    rxj_expr *row = rxj_add(c, first, rxj_mul(c, rxj_use(c, head), stride));
-    return rxj_cast(c, RXJ_FLOAT32, rxj_load(c, all, RXJ_EXPRS(row, feature)));
+    rxj_var *half = depth.at[0];
+    rxj_expr *other = rxj_sub(c, rxj_int(c, 1), rxj_use(c, half)),
+             *feature = rxj_linearize(c, rxj_uses(c, depth), rxj_extents(c, depth)),
+             *terms[] = {element, rxj_replace(c, element, half, other)};
+    for (size_t i = 0; i < RXJ_COUNT(terms); i++) {
+        rxj_buffer *factors =
+            take_tensor(d, rxj_format(c, "%s_%s", token->name, i ? "sines" : "cosines"),
+                        RXJ_FLOAT32, RXJ_EXPRS(token->extent, rxj_int(c, d->heads.size)));
+        terms[i] =
+            rxj_mul(c, rxj_load(c, factors, RXJ_EXPRS(rxj_use(c, token), feature)), terms[i]);
+    }
+    return rxj_simplify(c, rxj_add(c, terms[0], terms[1]));
 }
 
 /* Its buffer becomes the last parameter when it is scheduled. */
@@ -74,31 +82,43 @@ static struct rxj_kernel *schedule(draft *d, const rxj_stage *stages, size_t cou
 }
 
 /* Every token sees its own key, so no weight is 0. */
-struct rxj_kernel *rxj_attention_over_pages(const rxj_pass_context *p, rxj_heads heads) {
+struct rxj_kernel *rxj_attention_over_pages(const rxj_pass_context *p, rxj_heads heads,
+                                            bool rotates) {
     rxj_context *c = p->c;
-    draft d = {c, p, heads, {"paged_attention"}};
+    draft d = {c, p, heads, {rotates ? "paged_attention_with_rope" : "paged_attention"}};
     rxj_expr *size = rxj_int(c, heads.size), *zero = rxj_number(c, RXJ_FLOAT32, 0);
     rxj_stage stage = new_result(&d, "attended", heads.dtype,
-                                 RXJ_EXPRS(new_size(&d, "tokens"), rxj_int(c, heads.kv_heads),
+                                 RXJ_EXPRS(rxj_new_size(c, "tokens"), rxj_int(c, heads.kv_heads),
                                            rxj_int(c, heads.group), size));
     rxj_var *token = stage.axes.at[0], *head = stage.axes.at[1], *column = stage.axes.at[3],
-            *j = rxj_new_axis(c, "key", new_size(&d, "length")),
-            *depth = rxj_new_axis(c, "depth", size);
-    rxj_vars rows = rxj_axes_without(c, stage.axes, rxj_one_axis(c, column));
+            *j = rxj_new_axis(c, "key", rxj_new_size(c, "length"));
+    rxj_vars rows = rxj_axes_without(c, stage.axes, rxj_one_axis(c, column)), depth = {0};
+    if (rotates)
+        RXJ_PUSH(c, depth, rxj_new_axis(c, "half", rxj_int(c, 2)));
+    RXJ_PUSH(c, depth, rxj_new_axis(c, "depth", rxj_int(c, heads.size / (rotates ? 2 : 1))));
+    rxj_expr *feature = rxj_linearize(c, rxj_uses(c, depth), rxj_extents(c, depth));
 
-    rxj_expr *key = take_vectors(&d, "key", j, head, rxj_use(c, depth));
-    rxj_expr *value = take_vectors(&d, "value", j, head, rxj_use(c, column));
-    rxj_expr *query = rxj_load(c, take_tensor(&d, "queries", heads.dtype, stage.out->shape),
-                               rxj_uses(c, rxj_concat_axes(c, rows, rxj_one_axis(c, depth))));
+    rxj_buffer *keys = take_rows(&d, "keys"), *values = take_rows(&d, "values");
+    rxj_expr *first = rxj_cast(c, RXJ_INT64, take_table(&d, "rows", j)),
+             *stride = take_scalar(&d, rxj_new_var(c, "stride", RXJ_INT64)),
+             *row = rxj_add(c, first, rxj_mul(c, rxj_use(c, head), stride)),
+             *key = load_float(c, keys, RXJ_EXPRS(row, feature)),
+             *value = load_float(c, values, RXJ_EXPRS(row, rxj_use(c, column)));
+    rxj_exprs at = rxj_uses(c, rows);
+    RXJ_PUSH(c, at, feature);
+    rxj_expr *query = load_float(c, take_tensor(&d, "queries", heads.dtype, stage.out->shape), at);
     rxj_expr *order = take_table(&d, "order", token);
     rxj_expr *is_seen = rxj_binary(c, RXJ_LE, take_table(&d, "seen_from", j), order);
     is_seen = rxj_binary(c, RXJ_AND, is_seen,
                          rxj_binary(c, RXJ_LT, order, take_table(&d, "seen_until", j)));
     rxj_expr *scale = take_scalar(&d, rxj_new_var(c, "scale", RXJ_FLOAT32));
+    if (rotates) {
+        query = take_rotation(&d, query, token, depth);
+        key = take_rotation(&d, key, j, depth);
+    }
 
     rxj_stage scores = new_result(&d, "scores", RXJ_FLOAT32, RXJ_NO_EXPRS);
-    rxj_set_reduction(c, &scores, rxj_find_reducer("sum"), rxj_one_axis(c, depth),
-                      rxj_mul(c, rxj_cast(c, RXJ_FLOAT32, query), key), RXJ_NO_EXPRS);
+    rxj_set_reduction(c, &scores, rxj_find_reducer("sum"), depth, rxj_mul(c, query, key), RXJ_NO_EXPRS);
     scores.value = rxj_choose(c, RXJ_SELECT, is_seen, rxj_mul(c, scores.value, scale),
                               rxj_float(c, RXJ_FLOAT32, -(double)INFINITY));
     rxj_expr *score = rxj_make_inner(c, &scores, rxj_concat_axes(c, rows, rxj_one_axis(c, j)));
@@ -118,7 +138,7 @@ struct rxj_kernel *rxj_angles_kernel(const rxj_pass_context *p, rxj_heads heads,
     rxj_map values = {0};
     rxj_put(c, &values, rotation->scale, take_scalar(&d, rxj_new_var(c, "scale", RXJ_FLOAT32)));
     rxj_put(c, &values, rotation->theta, take_scalar(&d, rxj_new_var(c, "theta", RXJ_FLOAT32)));
-    rxj_exprs shape = RXJ_EXPRS(new_size(&d, "positions"), rxj_int(c, heads.size));
+    rxj_exprs shape = RXJ_EXPRS(rxj_new_size(c, "positions"), rxj_int(c, heads.size));
     rxj_stage stages[] = {new_result(&d, "cosines", RXJ_FLOAT32, shape),
                           new_result(&d, "sines", RXJ_FLOAT32, shape)};
     for (size_t i = 0; i < RXJ_COUNT(stages); i++) {
@@ -130,24 +150,4 @@ struct rxj_kernel *rxj_angles_kernel(const rxj_pass_context *p, rxj_heads heads,
             rxj_simplify(c, rxj_substitute(c, i ? rotation->sine : rotation->cosine, &values));
     }
     return schedule(&d, stages, RXJ_COUNT(stages));
-}
-
-struct rxj_kernel *rxj_rotation_kernel(const rxj_pass_context *p, rxj_heads heads) {
-    rxj_context *c = p->c;
-    draft d = {c, p, heads, {"rope"}};
-    rxj_expr *tokens = new_size(&d, "tokens"), *two = rxj_int(c, 2),
-             *width = rxj_int(c, heads.size / 2);
-    rxj_stage stage = new_result(&d, "rotated", heads.dtype,
-                                 RXJ_EXPRS(tokens, new_size(&d, "heads"), two, width));
-    rxj_expr *const *at = rxj_uses(c, stage.axes).at, *half = at[2];
-    rxj_expr *own = take_vectors(&d, "vector", stage.axes.at[0], stage.axes.at[1],
-                                 rxj_add(c, rxj_mul(c, half, width), at[3]));
-    rxj_expr *terms[] = {own, rxj_replace(c, own, half->var, rxj_sub(c, rxj_int(c, 1), half))};
-    for (size_t i = 0; i < RXJ_COUNT(terms); i++) {
-        rxj_buffer *factors =
-            take_tensor(&d, i ? "sines" : "cosines", RXJ_FLOAT32, RXJ_EXPRS(tokens, two, width));
-        terms[i] = rxj_mul(c, rxj_load(c, factors, RXJ_EXPRS(at[0], half, at[3])), terms[i]);
-    }
-    stage.value = rxj_simplify(c, rxj_cast(c, heads.dtype, rxj_add(c, terms[0], terms[1])));
-    return schedule(&d, &stage, 1);
 }

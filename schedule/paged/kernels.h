@@ -1,7 +1,4 @@
-/* Our own kernels for a paged cache, each for one sequence. They trust the runtime's tables.
- *
- * Three parameters stand for a set of vectors: a tensor [row][feature], the row of each token's
- * first head, and the rows from one head to the next. */
+/* Our own kernels for a paged cache, each for one sequence. They trust the runtime's tables. */
 #pragma once
 
 #include "planner/pass.h"
@@ -13,9 +10,12 @@ typedef struct rxj_heads {
     rxj_loc loc;
 } rxj_heads;
 
-/* keys (3), values (3), queries, their order, each key's seen_from and seen_until, the scale, and
- * the result. Queries and the result are [token][kv head][group][feature]. */
-struct rxj_kernel *rxj_attention_over_pages(const rxj_pass_context *p, rxj_heads heads);
+/* It takes keys and values as [row][feature], the row of each key's first head, and the rows from
+ * one head to the next. Then queries, their order, each key's seen_from and seen_until, and the
+ * scale. If it `rotates`, the cosines and sines of the queries and of the keys follow. Queries and
+ * the result are [token][kv head][group][feature]. */
+struct rxj_kernel *rxj_attention_over_pages(const rxj_pass_context *p, rxj_heads heads,
+                                            bool rotates);
 
 /* rotated[feature] = cosine * x[feature] + sine * x[the same feature of the other half] */
 typedef struct rxj_rotation {
@@ -26,6 +26,3 @@ typedef struct rxj_rotation {
 /* The scale and theta; then the cosines and the sines, as [position][feature]. */
 struct rxj_kernel *rxj_angles_kernel(const rxj_pass_context *p, rxj_heads heads,
                                      const rxj_rotation *rotation);
-
-/* vectors (3), cosines and sines as [token][half][feature], and [token][head][half][feature]. */
-struct rxj_kernel *rxj_rotation_kernel(const rxj_pass_context *p, rxj_heads heads);

@@ -1,9 +1,8 @@
 /* PreparePagedCaches: improves the kernels that a paged cache is made with.
  *
  * The cache defines its attention: a softmax of scaled products, over the keys that each token may
- * see. On the CPU the module's kernels for that are scalar loops. The cache can get one that the
- * scheduler has planned instead, but only on request, since their masks are not proved to be ours.
- */
+ * see. On the CPU the module's kernels for that are scalar loops. The cache also gets one that the
+ * scheduler has planned, and runs it in place of those that are proved to compute the same. */
 #include "schedule/paged/prepare.h"
 #include "ir/infer.h"
 #include "ir/walk.h"
@@ -11,7 +10,10 @@
 #include "runtime/packed/paged/arguments.h"
 #include "schedule/cpu/plan.h"
 #include "schedule/lower/lower.h"
+#include "schedule/paged/formulas.h"
+#include "schedule/paged/prove.h"
 #include "schedule/paged/written.h"
+#include "schedule/report.h"
 
 /* The kernel for trees in pages has more parameters than that for trees in a ragged batch. */
 enum { PAGED_TREE_PARAMETERS = 16 };
@@ -83,14 +85,17 @@ static bool read_heads(const preparer *p, rxj_heads *out) {
     return true;
 }
 
-static bool has_plain_attention(const preparer *p) {
-    for (size_t i = RXJ_PAGED_RAGGED; i <= RXJ_PAGED_RAGGED_TREE; i++) {
-        rxj_kernel *kernel = kernel_at(p, i);
-        bool is_absent = p->args[i]->kind == RXJ_FIELDS && !p->args[i]->args.count;
-        if (kernel ? !rxj_has_plain_softmax(kernel) : !is_absent)
-            return false;
-    }
-    return true;
+static bool is_absent(const preparer *p, size_t index) {
+    return p->args[index]->kind == RXJ_FIELDS && !p->args[index]->args.count;
+}
+
+/* The kernel that appends is tried on the pages when the cache is made, so it has their size. */
+static rxj_expr *page_size(const preparer *p) {
+    rxj_kernel *append = kernel_at(p, RXJ_PAGED_APPEND);
+    rxj_buffer *pages = append && append->params.count ? append->params.at[0].buffer : NULL;
+    rxj_expr *size = pages && pages->shape.count > 3 ? pages->shape.at[3] : NULL;
+    return size && size->kind == RXJ_INT && size->integer > 0 ? rxj_int(p->c, size->integer)
+                                                              : rxj_new_size(p->c, "page_size");
 }
 
 static bool may_rotate_inline(const preparer *p) {
@@ -101,21 +106,73 @@ static bool may_rotate_inline(const preparer *p) {
            !(rxj_is_int(mode, RXJ_ROPE_ON_APPEND) && has_no_windows);
 }
 
-/* A tuple by rxj_own_kernel, or NULL. */
-static rxj_expr *own_kernels(const preparer *p) {
-    rxj_heads heads;
-    if (!p->p->config.replace_paged_attention || p->p->machine->is_gpu || !read_heads(p, &heads) ||
-        !has_plain_attention(p))
-        return NULL;
-    rxj_expr *none = rxj_tuple(p->c, RXJ_NO_EXPRS);
-    rxj_expr *own[] = {rxj_intern_kernel(p->w, rxj_attention_over_pages(p->p, heads)), none, none};
-    rxj_kernel *ragged = kernel_at(p, RXJ_PAGED_RAGGED);
-    rxj_rotation rotation;
-    if (ragged && may_rotate_inline(p) && rxj_read_rotation(p->c, ragged, heads.size, &rotation)) {
-        own[RXJ_OWN_ANGLES] = rxj_intern_kernel(p->w, rxj_angles_kernel(p->p, heads, &rotation));
-        own[RXJ_OWN_ROTATE] = rxj_intern_kernel(p->w, rxj_rotation_kernel(p->p, heads));
+static void explain(const preparer *p, size_t index, const char *what, const char *why) {
+    rxj_kernel *kernel = kernel_at(p, index);
+    if (p->p->reports && kernel)
+        rxj_decline(p->c, &rxj_report_call(p->c, p->p->reports, NULL, kernel->loc)->declined, what,
+                    why);
+}
+
+/* Returns a bit for each of the module's kernels that ours may stand in for. With a `rotation`,
+ * those are called to apply RoPE, and it becomes theirs. `heads` is NULL if ours cannot be made. */
+static int64_t prove_kernels(const preparer *p, const rxj_heads *heads, rxj_rotation *rotation) {
+    bool attends_apart = !is_absent(p, RXJ_PAGED_RAGGED) && !is_absent(p, RXJ_PAGED_MERGES);
+    int64_t proved = 0;
+    for (rxj_paged_argument i = RXJ_PAGED_RAGGED; i <= RXJ_PAGED_MERGES; i++) {
+        bool is_for_trees = i == RXJ_PAGED_TREE || i == RXJ_PAGED_RAGGED_TREE,
+             is_prefill = i == RXJ_PAGED_PREFILL || i == RXJ_PAGED_SLIDING_PREFILL;
+        if (i == RXJ_PAGED_LATENT_PREFILL || (rotation && is_for_trees))
+            continue;
+        const char *obstacle = is_absent(p, i) ? NULL : "the heads' sizes or type do not allow it";
+        if (heads && kernel_at(p, i))
+            obstacle = rxj_attention_obstacle(
+                (rxj_paged_call){p->c, *heads, page_size(p),
+                                 i == RXJ_PAGED_RAGGED || (is_prefill && !attends_apart),
+                                 i == RXJ_PAGED_MERGES ? NULL : rotation},
+                i, kernel_at(p, i));
+        if (obstacle)
+            explain(p, i, rotation ? "our attention with inline RoPE" : "our attention", obstacle);
+        else
+            proved |= RXJ_PAGED_BIT(i);
     }
-    return rxj_tuple(p->c, (rxj_exprs){own, RXJ_OWN_KERNELS, 0});
+    return proved;
+}
+
+/* Every way to attend takes one of these. */
+static bool is_of_use(int64_t proved) {
+    return proved & (RXJ_PAGED_BIT(RXJ_PAGED_TREE + 1) - RXJ_PAGED_BIT(RXJ_PAGED_PREFILL));
+}
+
+static rxj_rotation unread_rotation(rxj_context *c, rxj_heads heads) {
+    return (rxj_rotation){.position = rxj_new_var(c, "position", RXJ_INT64),
+                          .feature = rxj_new_axis(c, "feature", rxj_int(c, heads.size)),
+                          .scale = rxj_new_var(c, "scale", RXJ_FLOAT32),
+                          .theta = rxj_new_var(c, "theta", RXJ_FLOAT32)};
+}
+
+/* A tuple by rxj_own_field, or NULL. */
+static rxj_expr *own_kernels(const preparer *p, bool rotates) {
+    rxj_context *c = p->c;
+    rxj_heads heads = {0};
+    bool has_heads = read_heads(p, &heads);
+    rxj_rotation rotation = unread_rotation(c, heads);
+    int64_t proved = prove_kernels(p, has_heads ? &heads : NULL, rotates ? &rotation : NULL);
+    if (!has_heads || !is_of_use(proved) || (rotates && !rotation.cosine))
+        return NULL;
+    rxj_exprs fields = rxj_copy_exprs(c, RXJ_EXPRS(rxj_int(c, proved)));
+    RXJ_PUSH(c, fields, rxj_intern_kernel(p->w, rxj_attention_over_pages(p->p, heads, rotates)));
+    if (rotates)
+        RXJ_PUSH(c, fields, rxj_intern_kernel(p->w, rxj_angles_kernel(p->p, heads, &rotation)));
+    return rxj_tuple(c, fields);
+}
+
+/* For a cache without inline RoPE, and for one with it. */
+static rxj_expr *own_kernels_by_rope(const preparer *p) {
+    rxj_expr *none = rxj_tuple(p->c, RXJ_NO_EXPRS);
+    rxj_expr *plain =
+        rxj_is_int(p->args[RXJ_PAGED_ROPE_MODE], RXJ_ROPE_INLINE) ? NULL : own_kernels(p, false);
+    rxj_expr *rotating = may_rotate_inline(p) ? own_kernels(p, true) : NULL;
+    return rxj_tuple(p->c, RXJ_EXPRS(plain ? plain : none, rotating ? rotating : none));
 }
 
 /* The runtime refuses any other number of arguments. One more has been prepared already. */
@@ -134,9 +191,8 @@ static void rewrite(rxj_rewriter *w, rxj_binding *binding) {
     preparer p = {w->c, w->data, w, operands.at + 1};
     mend(&p);
     p.args[RXJ_PAGED_COPY_PAGE] = rxj_tuple(w->c, RXJ_NO_EXPRS);
-    rxj_expr *own = own_kernels(&p);
-    if (own)
-        RXJ_PUSH(w->c, operands, own);
+    if (p.p->config.replace_paged_attention && !p.p->machine->is_gpu)
+        RXJ_PUSH(w->c, operands, own_kernels_by_rope(&p));
     rxj_rebind(w, binding, rxj_with_args(w->c, binding->value, operands));
 }
 

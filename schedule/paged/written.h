@@ -1,14 +1,7 @@
-/* What can be learnt from, and done to, the kernels that a module gives its paged cache. */
+/* Mends to the kernels that a module gives its paged cache. */
 #pragma once
 
-#include "schedule/paged/kernels.h"
-
-/* Whether its arithmetic on floats, apart from inline RoPE, is only what a softmax needs. One with
- * a soft cap, a bias or a scale of its own has more. */
-bool rxj_has_plain_softmax(rxj_kernel *attention);
-
-/* The inline RoPE of the kernel for ragged batches, if it pairs the two halves of a head. */
-bool rxj_read_rotation(rxj_context *c, rxj_kernel *ragged, int64_t head_size, rxj_rotation *out);
+#include "ir/tir.h"
 
 /* TVM's kernels for the CPU read a block's one-element array at a loop's index, which its compiler
  * takes for 0. NULL if the kernel does not. */

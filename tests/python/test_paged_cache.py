@@ -82,12 +82,12 @@ def text_for(target, **options):
 
 
 @functools.cache
-def compiled(target, text):
+def compiled(target, text, replaces=True):
     if target == "cuda" and not STAND_IN.exists():
         pytest.skip("./dev test builds the stand-in for the CUDA runtime")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RELAXJIT_CUDART", str(STAND_IN))
-        config = {"relaxjit.replace_paged_attention": True}
+        config = {} if replaces else {"relaxjit.replace_paged_attention": False}
         return relaxjit.compile(text, target=target, threads=1, config=config)
 
 
@@ -110,11 +110,14 @@ def in_tvm(name, *args):
 class Pair:
     """One cache in each runtime. Every call goes to both, which must agree."""
 
-    def __init__(self, target, tokens=512, sliding=0, edit=str, **options):
-        self.model = compiled(target, edit(text_for(target, **options)))
+    def __init__(self, target, tokens=512, sliding=0, replaces=True, engines=None, **options):
+        self.model, machine = engines or (
+            compiled(target, text_for(target, **options), replaces),
+            machine_for(**options),
+        )
         sizes = [[n] for n in (4, tokens, CHUNK, PAGE, sliding)]
         self.ours = self.model["create"](*sizes)
-        self.theirs = machine_for(**options)["create"](*map(tvm.runtime.ShapeTuple, sizes))
+        self.theirs = machine["create"](*map(tvm.runtime.ShapeTuple, sizes))
         self.dtype = options.get("dtype", "float32")
         self.random = np.random.default_rng(0)
 
@@ -181,27 +184,22 @@ def serve_at_random(pair, steps):
     pair.compare_counts()
 
 
-def with_another_constant(text):
-    """The same results, from kernels that no longer look like a plain softmax."""
-    return text.replace("T.float32(-50000.0)", "T.float32(-50001.0)")
-
-
 INLINE = {"rope": "INLINE", "dtype": "float16", "scaling": "llama3"}
-WAYS = [("cpu", str), ("cpu", with_another_constant), ("cuda", str)]
+WAYS = [("cpu", True), ("cpu", False), ("cuda", True)]
 
 
-@pytest.mark.parametrize(("target", "edit"), WAYS)
-def test_sequences_fork_and_roll_back(target, edit):
-    serve_at_random(Pair(target, edit=edit), 12 if target == "cuda" else 150)
+@pytest.mark.parametrize(("target", "replaces"), WAYS)
+def test_sequences_fork_and_roll_back(target, replaces):
+    serve_at_random(Pair(target, replaces=replaces), 12 if target == "cuda" else 150)
 
 
 def test_scaled_inline_rope_in_float16():
     serve_at_random(Pair("cpu", **INLINE), 60)
 
 
-@pytest.mark.parametrize(("target", "edit"), WAYS)
-def test_windows_slide_past_their_sinks(target, edit):
-    pair = Pair(target, sliding=1, edit=edit)
+@pytest.mark.parametrize(("target", "replaces"), WAYS)
+def test_windows_slide_past_their_sinks(target, replaces):
+    pair = Pair(target, sliding=1, replaces=replaces)
     pair("kv_state_add_sequence", 0)
     pair(ATTENTION + "enable_sliding_window_for_seq", 0, 40, 19)
     pair.forward({0: 30})
@@ -213,9 +211,9 @@ def test_windows_slide_past_their_sinks(target, edit):
     pair.compare_keys(1, 25)
 
 
-@pytest.mark.parametrize(("target", "edit"), WAYS)
-def test_a_token_tree_keeps_its_accepted_path(target, edit):
-    pair = Pair(target, edit=edit)
+@pytest.mark.parametrize(("target", "replaces"), WAYS)
+def test_a_token_tree_keeps_its_accepted_path(target, replaces):
+    pair = Pair(target, replaces=replaces)
     for sequence in (0, 1):
         pair("kv_state_add_sequence", sequence)
     pair.forward({0: 14, 1: 3})
@@ -229,9 +227,9 @@ def test_a_token_tree_keeps_its_accepted_path(target, edit):
     pair.forward({0: 3, 1: 2}, [1, 0, 1, 0, 0])
 
 
-@pytest.mark.parametrize("edit", [str, with_another_constant])
-def test_a_local_layer_sees_the_latest_keys(edit):
-    pair = Pair("cpu", 1100, edit=edit, kinds="mha_sliding mha")
+@pytest.mark.parametrize("replaces", [True, False])
+def test_a_local_layer_sees_the_latest_keys(replaces):
+    pair = Pair("cpu", 1100, replaces=replaces, kinds="mha_sliding mha")
     pair("kv_state_add_sequence", 0)
     for length in [63] * 17 + [1] * 3:
         pair.forward({0: length})
@@ -339,13 +337,6 @@ def test_what_a_cache_cannot_do_is_refused_by_name():
         model.builtin("vm.builtin.kv_cache_disagg_mark_send")
     with pytest.raises(ValueError, match=r"other pages.*should be 16, but is 8"):
         model["create"]([1], [64], [CHUNK], [8], [0])
-
-
-def test_the_scheduler_plans_the_attention_on_request_unless_the_kernels_differ():
-    text = text_for("cpu")
-    assert "attention with lanes" not in relaxjit.compile(text).explain()
-    assert "attention with lanes along the head" in compiled("cpu", text).explain()
-    assert "attention with lanes" not in compiled("cpu", with_another_constant(text)).explain()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -33,7 +33,7 @@ static rxj_value take_result(runner *r) {
 
 static runner start_states(void) {
     return start(read_module("tests/runtime/data/states.py"),
-                 config_with("relaxjit.replace_paged_attention", "true"));
+                 NULL);
 }
 
 static void accumulate(runner *r, rxj_value state, int64_t id, float x) {

@@ -36,9 +36,12 @@ typedef enum rxj_paged_argument {
     RXJ_PAGED_READ,
     RXJ_PAGED_COMPACT,
 
-    /* TVM ignores this one. The compiler may put a tuple here, by rxj_own_kernel. */
+    /* TVM ignores this one. The compiler may put two tuples here, each empty or by rxj_own_field:
+     * for a cache without inline RoPE, and for one with it. */
     RXJ_PAGED_OWN,
 } rxj_paged_argument;
+
+#define RXJ_PAGED_BIT(argument) ((int64_t)1 << (argument))
 
 typedef enum rxj_paged_size {
     RXJ_PAGED_SEQUENCES,
@@ -58,10 +61,9 @@ typedef enum rxj_layer_kind {
     RXJ_LOCAL_LAYER = 3,
 } rxj_layer_kind;
 
-/* schedule/paged/kernels.h has their parameters. The last two are nothing without inline RoPE. */
-typedef enum rxj_own_kernel {
+/* schedule/paged/kernels.h has the kernels' parameters. */
+typedef enum rxj_own_field {
+    RXJ_OWN_PROVED, /* the bit of each argument that ours may stand in for */
     RXJ_OWN_ATTEND,
-    RXJ_OWN_ANGLES,
-    RXJ_OWN_ROTATE,
-    RXJ_OWN_KERNELS,
-} rxj_own_kernel;
+    RXJ_OWN_ANGLES, /* only with inline RoPE */
+} rxj_own_field;

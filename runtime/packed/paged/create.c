@@ -9,9 +9,8 @@ static void release_cache(rxj_state *state) {
     rxj_paged_cache *cache = (rxj_paged_cache *)state;
     for (int64_t layer = 0; cache->pages && layer < cache->layer_count; layer++)
         rxj_value_release(&cache->pages[layer]);
-    rxj_value *tensors[] = {&cache->queries,      &cache->keys,    &cache->values,
-                            &cache->log_sums,     &cache->cosines, &cache->sines,
-                            &cache->rotated_keys, &cache->indices, &cache->rotated_queries};
+    rxj_value *tensors[] = {&cache->queries, &cache->keys, &cache->values, &cache->log_sums, &cache->cached_part, &cache->cached_log_sums,
+     &cache->cosines[0], &cache->cosines[1], &cache->sines[0], &cache->sines[1], &cache->indices};
     for (size_t i = 0; i < RXJ_COUNT(tensors); i++)
         rxj_value_release(tensors[i]);
     rxj_page_table_release(&cache->table);
@@ -102,11 +101,12 @@ static rxj_status read_arguments(rxj_paged_cache *cache, const rxj_value *args) 
 
 static const rxj_value *find_own_kernels(const rxj_paged_cache *cache, size_t count) {
     const rxj_value *own = count > RXJ_PAGED_OWN ? &cache->args[RXJ_PAGED_OWN] : NULL;
-    if (!own || own->kind != RXJ_TUPLE || own->tuple.count != RXJ_OWN_KERNELS)
+    if (!own || own->kind != RXJ_TUPLE || own->tuple.count != 2)
         return NULL;
-    bool can_rotate =
-        own->tuple.fields[RXJ_OWN_ROTATE].kind == RXJ_CLOSURE && !cache->has_local_layers;
-    return cache->rope != RXJ_ROPE_INLINE || can_rotate ? own->tuple.fields : NULL;
+    bool rotates = cache->rope == RXJ_ROPE_INLINE;
+    own = &own->tuple.fields[rotates];
+    size_t last = rotates ? RXJ_OWN_ANGLES : RXJ_OWN_ATTEND;
+    return own->kind == RXJ_TUPLE && own->tuple.count == last + 1 ? own->tuple.fields : NULL;
 }
 
 /* ---- Memory ---- */
@@ -142,6 +142,10 @@ static rxj_status make_heads(rxj_instance *instance, const rxj_paged_cache *cach
                              out);
 }
 
+static rxj_status make_reals(rxj_instance *instance, int64_t rows, int64_t columns, rxj_value *out) {
+    return rxj_tensor_create(instance, RXJ_REAL_DTYPE, RXJ_SHAPE_OF(rows, columns), out);
+}
+
 static rxj_status make_tensors(rxj_instance *instance, rxj_paged_cache *cache) {
     cache->pages = calloc((size_t)cache->layer_count, sizeof *cache->pages);
     if (!cache->pages)
@@ -153,24 +157,20 @@ static rxj_status make_tensors(rxj_instance *instance, rxj_paged_cache *cache) {
     RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->heads, &cache->queries));
     RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->kv_heads, &cache->keys));
     RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->kv_heads, &cache->values));
-    return rxj_tensor_create(instance, RXJ_REAL_DTYPE, RXJ_SHAPE_OF(cache->chunk, cache->heads),
-                             &cache->log_sums);
+    RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->heads, &cache->cached_part));
+    RXJ_TRY(make_reals(instance, cache->chunk, cache->heads, &cache->cached_log_sums));
+    return make_reals(instance, cache->chunk, cache->heads, &cache->log_sums);
 }
 
-/* Room for the longest sequence that there can be. */
-static rxj_status prepare_rotation(rxj_instance *instance, rxj_paged_cache *cache) {
+/* For the longest sequence that there can be. */
+static rxj_status tabulate_angles(rxj_instance *instance, rxj_paged_cache *cache, bool is_local) {
     int64_t tokens = cache->table.page_count * cache->table.page_size;
-    RXJ_TRY(make_heads(instance, cache, tokens, cache->kv_heads, &cache->rotated_keys));
-    RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->heads, &cache->rotated_queries));
-    RXJ_TRY(rxj_tensor_create(instance, RXJ_REAL_DTYPE, RXJ_SHAPE_OF(tokens, cache->key_size),
-                              &cache->cosines));
-    RXJ_TRY(rxj_tensor_create(instance, RXJ_REAL_DTYPE, RXJ_SHAPE_OF(tokens, cache->key_size),
-                              &cache->sines));
-    return rxj_run_kernel(
-        instance, "rotation", &cache->own[RXJ_OWN_ANGLES],
-        RXJ_ARGUMENTS(rxj_real_value(rxj_real_of(&cache->args[RXJ_PAGED_ROPE_SCALE])),
-                      rxj_real_value(rxj_real_of(&cache->args[RXJ_PAGED_ROPE_THETA])),
-                      cache->cosines, cache->sines));
+    RXJ_TRY(make_reals(instance, tokens, cache->key_size, &cache->cosines[is_local]));
+    RXJ_TRY(make_reals(instance, tokens, cache->key_size, &cache->sines[is_local]));
+    return rxj_run_kernel(instance, "rotation", &cache->own[RXJ_OWN_ANGLES],
+                          RXJ_ARGUMENTS(rxj_rope_argument(cache, is_local, RXJ_PAGED_ROPE_SCALE),
+                                        rxj_rope_argument(cache, is_local, RXJ_PAGED_ROPE_THETA),
+                                        cache->cosines[is_local], cache->sines[is_local]));
 }
 
 /* Appending no tokens has the kernel check the pages, whose size it has built in. */
@@ -192,8 +192,10 @@ static rxj_status fill(const rxj_state_call *call) {
     RXJ_TRY(make_tensors(call->instance, cache));
     RXJ_TRY(try_pages(call->instance, cache));
     cache->own = find_own_kernels(cache, call->count);
-    return cache->own && cache->rope == RXJ_ROPE_INLINE ? prepare_rotation(call->instance, cache)
-                                                        : NULL;
+    if (!cache->own || cache->rope != RXJ_ROPE_INLINE)
+        return NULL;
+    RXJ_TRY(tabulate_angles(call->instance, cache, false));
+    return cache->has_local_layers ? tabulate_angles(call->instance, cache, true) : NULL;
 }
 
 rxj_status rxj_paged_create(void *unused, rxj_instance *instance, const rxj_value *args,

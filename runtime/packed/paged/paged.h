@@ -29,7 +29,6 @@ typedef struct rxj_pass_tables {
     /* For our own attention. A token sees a key if seen_from <= its order < seen_until. */
     int64_t key_rows, seen_from, seen_until; /* by key */
     int64_t order;                           /* by token */
-    int64_t rotated_rows, query_rows;        /* of compact tensors, by their first index */
 } rxj_pass_tables;
 
 typedef struct rxj_paged_cache {
@@ -41,13 +40,13 @@ typedef struct rxj_paged_cache {
     DLDataType dtype;
     rxj_rope_mode rope;
     bool has_windows, has_local_layers;
-    const rxj_value *own; /* by rxj_own_kernel; NULL if the module's kernels attend */
+    const rxj_value *own; /* by rxj_own_field; NULL if only the module's kernels attend */
 
     rxj_page_table table;
     rxj_value *pages;                          /* by layer */
     rxj_value queries, keys, values, log_sums; /* of a pass, with room for a chunk */
-    rxj_value cosines, sines, rotated_keys,
-        rotated_queries; /* for our attention with inline RoPE */
+    rxj_value cached_part, cached_log_sums;    /* its attention over the earlier keys alone */
+    rxj_value cosines[2], sines[2]; /* for our inline RoPE, by whether the layer is local */
 
     rxj_pass_tables pass;
     rxj_integers staged; /* the indices, on the host */
@@ -69,6 +68,9 @@ rxj_state_method rxj_paged_attend, rxj_paged_attend_to_new, rxj_paged_attend_to_
     rxj_paged_append_latent, rxj_paged_merge;
 
 rxj_status rxj_require_pass(const rxj_paged_cache *cache);
+
+/* The RoPE of a layer: its scale or its theta. */
+rxj_value rxj_rope_argument(const rxj_paged_cache *cache, bool is_local, rxj_paged_argument which);
 
 /* How many of its first keys a local layer leaves out. */
 int64_t rxj_keys_skipped(const rxj_paged_cache *cache, const rxj_sequence *s);

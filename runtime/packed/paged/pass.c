@@ -41,15 +41,14 @@ static int64_t with_room_to_grow(int64_t pages) {
 
 /* Returns how many indices there are in all. */
 static int64_t lay_out(const rxj_paged_cache *cache, rxj_pass_tables *t) {
-    int64_t end = 0, batch = (int64_t)cache->table.batch_size, longest = 0;
+    int64_t end = 0, batch = (int64_t)cache->table.batch_size;
     *t = (rxj_pass_tables){0};
     for (int64_t i = 0; i < batch; i++) {
         const rxj_sequence *s = cache->table.batch[i];
         t->tokens += s->appended;
         t->pages += s->pages.count;
         t->nodes += s->parents.count;
-        t->keys += cache->own ? s->length : 0;
-        longest = rxj_max(longest, s->length);
+        t->keys += s->length;
     }
     t->pages = with_room_to_grow(t->pages);
     t->positions = take(&end, t->tokens);
@@ -64,13 +63,11 @@ static int64_t lay_out(const rxj_paged_cache *cache, rxj_pass_tables *t) {
         t->spans[i / 2][i % 2].lengths = take(&end, 3 * batch);
         t->spans[i / 2][i % 2].skipped = take(&end, batch);
     }
-    t->key_rows = take(&end, t->keys);
-    t->seen_from = take(&end, t->keys);
-    t->seen_until = take(&end, t->keys);
+    int64_t keys = cache->own ? t->keys : 0;
+    t->key_rows = take(&end, keys);
+    t->seen_from = take(&end, keys);
+    t->seen_until = take(&end, keys);
     t->order = take(&end, cache->own ? t->tokens : 0);
-    bool rotates = cache->own && cache->rope == RXJ_ROPE_INLINE;
-    t->rotated_rows = take(&end, rotates ? longest : 0);
-    t->query_rows = take(&end, rotates ? t->tokens : 0);
     return end;
 }
 
@@ -137,11 +134,6 @@ static void fill_keys(const rxj_paged_cache *cache, int32_t *out, member m) {
            (size_t)s->appended * sizeof *out);
 }
 
-static void fill_multiples(int32_t *out, int64_t count, int64_t step) {
-    for (int64_t i = 0; i < count; i++)
-        out[i] = (int32_t)(i * step);
-}
-
 static rxj_status make_tables(rxj_instance *instance, rxj_paged_cache *cache) {
     const rxj_pass_tables *t = &cache->pass;
     int64_t count = lay_out(cache, &cache->pass);
@@ -166,8 +158,6 @@ static rxj_status make_tables(rxj_instance *instance, rxj_paged_cache *cache) {
     }
     fill_starts(cache, out, m);
     memset(&out[t->page_numbers + m.page], 0, (size_t)(t->pages - m.page) * sizeof *out);
-    fill_multiples(out + t->rotated_rows, t->query_rows - t->rotated_rows, cache->kv_heads);
-    fill_multiples(out + t->query_rows, count - t->query_rows, cache->heads);
     return rxj_upload_indices(instance, out, count, &cache->indices);
 }
 
