@@ -52,7 +52,7 @@ def with_bodies(text, bodies):
 
 
 def explain(text):
-    command = [Path(sysconfig.get_path("scripts"), "relaxjit"), "explain", "-", "--format", "json"]
+    command = [Path(sysconfig.get_path("scripts"), "relaxjit"), "explain", "/dev/stdin", "--json"]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
