@@ -1,6 +1,7 @@
 #include "runtime/binding.h"
 
 #include "runtime/destination.h"
+#include "runtime/duplicates.h"
 #include "runtime/lifecycle.h"
 #include "runtime/pack/binding.h"
 #include "runtime/run.h"
@@ -58,6 +59,7 @@ static rxj_status make_binding(rxj_instance *instance, const rxj_entry *entry,
     RXJ_TRY(rxj_list_written(instance, &entry->function, made));
     RXJ_TRY(rxj_prepare_weights(instance, entry, &made->prepared));
     RXJ_TRY(rxj_publish(instance, &made->prepared));
+    rxj_drop_duplicates(instance, entry, &made->prepared);
     return rxj_wait(instance);
 }
 

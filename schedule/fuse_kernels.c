@@ -16,6 +16,7 @@
 #include "ir/walk.h"
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
+#include "planner/weight_sizes.h"
 #include "schedule/kernel_maker.h"
 #include "schedule/schedule.h"
 #include "schedule/stage/read.h"
@@ -62,6 +63,8 @@ static rxj_expr *with_bounds(rxj_context *c, rxj_expr *e, void *data) {
         twin->bound = bound;
         rxj_put(c, &f->twins, e->var, rxj_use(c, twin));
         rxj_put(c, &f->values, twin, e);
+        if (rxj_get(&f->graph.weight_symbols, e->var))
+            rxj_put(c, &f->graph.weight_symbols, twin, twin);
     }
     return rxj_substitute(c, e, &f->twins);
 }
@@ -90,7 +93,8 @@ static rxj_buffer *input_buffer(fuser *f, rxj_expr *e, size_t position) {
         return buffer;
     }
     rxj_put(c, &f->values, buffer, e);
-    if (f->graph.has_bind_step && count->kind == RXJ_INT && is_weight(f, e))
+    if (f->graph.has_bind_step && is_weight(f, e) &&
+ rxj_bytes_at_bind_time(c, type, &f->graph.weight_symbols) >= 0)
         rxj_put(c, &f->graph.weights, buffer, buffer);
     return buffer;
 }
@@ -282,6 +286,7 @@ static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
         w->c, w, rxj_liveness_of(pass->analysis, w->old_func), {w->c, pass->caller.p->machine}};
     f.graph.has_bind_step =
         body.result == w->old_func->body.result && !w->func->is_private && !f.liveness->is_called;
+    f.graph.weight_symbols = rxj_weight_symbols(w->c, w->old_func).members;
     for (size_t i = 0, epoch = 0, dated = 0; i < body.bindings.count; i++) {
         rxj_binding *binding = body.bindings.at[i];
         if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i)) {

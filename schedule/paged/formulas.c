@@ -118,9 +118,17 @@ static rxj_expr *sort_chain(rxj_context *c, rxj_expr *e) {
     return chain ? chain : last;
 }
 
+static rxj_expr *without_remainders(rxj_context *c, rxj_expr *e, void *unused) {
+    e = rxj_rewrite_args(c, e, without_remainders, unused);
+    if (e->kind != RXJ_FLOOR_MOD || !is_index(e))
+        return e;
+    rxj_expr *a = e->args.at[0], *b = e->args.at[1];
+    return rxj_sub(c, a, rxj_mul(c, rxj_binary(c, RXJ_FLOOR_DIV, a, b), b));
+}
+
 static rxj_expr *canonical(rxj_context *c, rxj_expr *e, void *unused) {
     if (is_index(e))
-        return rxj_simplify_index(c, e);
+        return rxj_simplify_index(c, without_remainders(c, e, NULL));
     if (e->kind == RXJ_FLOAT && rxj_dtype_equal(e->dtype, RXJ_FLOAT32))
         return rxj_float(c, e->dtype, (double)(float)e->real);
     e = rxj_rewrite_args(c, e, canonical, unused);

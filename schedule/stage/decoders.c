@@ -1,9 +1,12 @@
 /* A decoder is a chain of maps that makes large weights of small ones. Its result is too large to
- * be hoisted, and would be written out on every call, so it joins the contractions that read it. */
+ * be hoisted, and would be written out on every call, so it joins the contractions and the
+ * lookups that read it. */
 #include "ir/arith.h"
 #include "ir/walk.h"
 #include "schedule/stage/formula.h"
 #include "schedule/stage/rewrites.h"
+
+#include <math.h>
 
 enum { MAX_MAPS = 32, MAX_NODES = 400, MAX_CYCLES = 11, MAX_PARTS = 8 };
 
@@ -125,6 +128,20 @@ static rxj_expr *best_formula(const rxj_graph *graph, const rxj_map *maps, rxj_e
     return unpacks ? deep : shallow;
 }
 
+/* A float16 formula in float32. Rounding each weight would cost a CPU more than all the rest. */
+static rxj_expr *without_rounding(rxj_context *c, rxj_expr *e) {
+    rxj_expr *const *args = e->args.at;
+    bool is_half = e->dtype.code == kDLFloat && e->dtype.bits == 16;
+    if (is_half && rxj_kind_is(e->kind, RXJ_POLYNOMIAL))
+        return rxj_binary(c, e->kind, without_rounding(c, args[0]), without_rounding(c, args[1]));
+    bool converts_code = is_half && e->kind == RXJ_CAST && rxj_is_integer(args[0]->dtype) &&
+                         rxj_bounds(args[0], NULL).low >= INT8_MIN &&
+                         rxj_bounds(args[0], NULL).high <= UINT8_MAX;
+    if (is_half && e->kind == RXJ_FLOAT && fabs(e->real) <= UINT8_MAX && e->real == rint(e->real))
+        return rxj_float(c, RXJ_FLOAT32, e->real);
+    return rxj_cast(c, RXJ_FLOAT32, converts_code ? args[0] : e);
+}
+
 static bool is_map_of_weights(const rxj_graph *graph, const rxj_map *maps,
                               const rxj_graph_node *node) {
     if (node->stage.term || node->reads_mutable)
@@ -136,25 +153,52 @@ static bool is_map_of_weights(const rxj_graph *graph, const rxj_map *maps,
     return true;
 }
 
+static bool is_decoded(const rxj_graph *graph, const rxj_map *maps, rxj_expr *load) {
+    return load->kind == RXJ_LOAD && rxj_get(maps, load->buffer) &&
+           !rxj_is_fixed(graph, load->buffer);
+}
+
+static void join_factor(rxj_graph *graph, const rxj_map *maps, rxj_graph_node *node, size_t side) {
+    rxj_expr *factor = node->stage.term->args.at[side], *load = rxj_without_casts(factor);
+    if (!is_decoded(graph, maps, load))
+        return;
+    rxj_expr *formula = best_formula(graph, maps, load);
+    if (!formula) {
+        rxj_decline(graph->c, &node->declined, "decoding weights in registers",
+                    "their formula is too costly, or needs a guard");
+        return;
+    }
+    if (!graph->machine->is_gpu && factor->kind == RXJ_CAST && factor->args.at[0] == load &&
+        rxj_dtype_equal(factor->dtype, RXJ_FLOAT32))
+        formula = without_rounding(graph->c, formula);
+    node->stage.term = rxj_exchange(graph->c, node->stage.term, load, formula);
+    rxj_absorb(graph, node, rxj_get(maps, load->buffer));
+}
+
+/* An embedding decodes just the rows that it looks up. */
+static void join_lookups(rxj_graph *graph, const rxj_map *maps, rxj_graph_node *node) {
+    rxj_context *c = graph->c;
+    rxj_exprs loads = rxj_distinct_loads(c, node->stage.value);
+    RXJ_EACH (load, loads) {
+        rxj_graph_node *map = rxj_get(maps, load->buffer);
+        if (!is_decoded(graph, maps, load) || rxj_has_plain_indices(load) ||
+            !rxj_can_inline(c, &map->stage, load))
+            continue;
+        node->stage.value = rxj_replace_subexpr(
+            c, node->stage.value, load, rxj_instantiate(c, &map->stage, map->stage.value, load));
+        rxj_absorb(graph, node, map);
+    }
+}
+
 void rxj_join_decoders(rxj_graph *graph) {
     rxj_map maps = {0};
     RXJ_EACH (node, graph->nodes) {
-        rxj_stage *stage = &node->stage;
         if (is_map_of_weights(graph, &maps, node))
-            rxj_put(graph->c, &maps, stage->out, node);
-        for (size_t side = 0; side < 2 && rxj_is_contraction(stage); side++) {
-            rxj_expr *load = rxj_without_casts(stage->term->args.at[side]);
-            bool is_decoded = load->kind == RXJ_LOAD && rxj_get(&maps, load->buffer) &&
-                              !rxj_is_fixed(graph, load->buffer);
-            rxj_expr *formula = is_decoded ? best_formula(graph, &maps, load) : NULL;
-            if (formula) {
-                stage->term = rxj_exchange(graph->c, stage->term, load, formula);
-                rxj_absorb(graph, node, rxj_get(&maps, load->buffer));
-            } else if (is_decoded) {
-                rxj_decline(graph->c, &node->declined, "decoding weights in registers",
-                            "their formula is too costly, or needs a guard");
-            }
-        }
+            rxj_put(graph->c, &maps, node->stage.out, node);
+        else if (!node->stage.term)
+            join_lookups(graph, &maps, node);
+        for (size_t side = 0; side < 2 && rxj_is_contraction(&node->stage); side++)
+            join_factor(graph, &maps, node, side);
     }
     rxj_connect(graph);
 }

@@ -1,6 +1,7 @@
 #include "schedule/stage/graph.h"
 
 #include "planner/pass.h"
+#include "planner/weight_sizes.h"
 
 rxj_graph_node *rxj_add_node(rxj_graph *graph, rxj_stage stage, size_t position, rxj_loc origin) {
     rxj_graph_node *node = RXJ_NEW(graph->c, rxj_graph_node, stage, position, .origin = origin);
@@ -92,26 +93,28 @@ bool rxj_reads_only_fixed(const rxj_graph *graph, rxj_expr *e) {
     return true;
 }
 
-/* -1 if it is symbolic. */
-static int64_t bytes_of(rxj_context *c, rxj_buffer *buffer) {
-    rxj_expr *bytes = rxj_type_bytes(c, rxj_tensor_type(c, buffer->dtype, buffer->shape));
-    return bytes->kind == RXJ_INT ? rxj_min(bytes->integer, RXJ_MAX_BYTES) : -1;
+/* -1 if it is not known at bind time. */
+static int64_t bytes_of(const rxj_graph *graph, rxj_buffer *buffer) {
+    return rxj_bytes_at_bind_time(graph->c, rxj_tensor_type(graph->c, buffer->dtype, buffer->shape),
+                                  &graph->weight_symbols);
 }
 
 void rxj_mark_fixed(rxj_graph *graph, rxj_graph_node *node) {
     rxj_context *c = graph->c;
     rxj_exprs loads = rxj_node_loads(c, node);
     rxj_map counted = {0};
-    int64_t input_bytes = 0, bytes = bytes_of(c, node->stage.out);
+    int64_t input_bytes = 0, bytes = bytes_of(graph, node->stage.out);
     node->is_fixed = graph->has_bind_step && !node->reads_mutable && bytes >= 0;
     RXJ_EACH (load, loads) {
         node->is_fixed &= rxj_is_fixed(graph, load->buffer);
         if (node->is_fixed && !rxj_get(&counted, load->buffer))
-            input_bytes += bytes_of(c, load->buffer);
+            input_bytes += bytes_of(graph, load->buffer);
         rxj_put(c, &counted, load->buffer, load);
     }
-    node->is_fixed = node->is_fixed && !rxj_is_expansion(input_bytes, bytes) &&
-                     !rxj_stage_symbols(c, &node->stage).count;
+    node->is_fixed = node->is_fixed && !rxj_is_expansion(input_bytes, bytes);
+    rxj_vars symbols = node->is_fixed ? rxj_stage_symbols(c, &node->stage) : (rxj_vars){0};
+    RXJ_EACH (symbol, symbols)
+        node->is_fixed &= rxj_get(&graph->weight_symbols, symbol) != NULL;
 }
 
 void rxj_connect(rxj_graph *graph) {

@@ -35,6 +35,7 @@ typedef struct rxj_graph {
     rxj_map producers;     /* by buffer */
     rxj_map weights;       /* the buffers from outside that are known at bind time */
     bool has_bind_step;
+    rxj_map weight_symbols; /* which are known then too */
 } rxj_graph;
 
 rxj_graph_node *rxj_add_node(rxj_graph *graph, rxj_stage stage, size_t position, rxj_loc origin);

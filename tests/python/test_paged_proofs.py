@@ -6,6 +6,7 @@ import re
 import subprocess
 import sysconfig
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from test_paged_cache import (
     text_for,
 )
 from tvm import relax
+from tvm.relax.frontend.nn.llm import _prefill_kernels, kv_cache
 
 KERNELS = (
     "batch_prefill_ragged_kv",
@@ -60,7 +62,7 @@ def refusals(explanation):
     """Why each kernel is not replaced, for those that are not."""
     kernels = json.loads(explanation.stdout)["kernels"]
     return {
-        re.sub(r"(_sizes)?(_?\d+)?$", "", kernel["name"]): note["why"]
+        re.sub(r"(_sizes|_\d+)+$", "", kernel["name"]): note["why"]
         for kernel in kernels
         for note in kernel.get("declined", [])
         if note["what"].startswith("our attention")
@@ -172,14 +174,19 @@ def test_a_mutant_is_not_replaced_or_gives_the_same_results(rounds=16, seed=0):
 
 def test_an_edited_mask_runs_as_in_tvm():
     """TVM gives a prompt's own keys to the kernel for ragged batches. Here they see each other."""
-    kernel, causal = KERNELS[0], "T.if_then_else(causal > 0"
-    text = module_for("cpu").script(show_meta=True)
-    body = body_of(text, kernel).replace(causal, causal + " and False")
-    edited = with_bodies(text, {kernel: body})
+    ragged = kv_cache._attention_prefill_ragged_cpu
+
+    def unmasked(*args):
+        with mock.patch.object(_prefill_kernels, "_causal_mask", lambda *_, col, kv_len, **__: col < kv_len):
+            return ragged(*args)
+
+    with mock.patch.object(kv_cache, "_attention_prefill_ragged_cpu", unmasked):
+        module = module_for.__wrapped__("cpu")
+    kernel, edited = KERNELS[0], module.script(show_meta=True)
     reasons = refusals(explain(edited))
     assert list(reasons) == [kernel]
     assert "differs from plain attention in a mask" in reasons[kernel]
-    machine = relax.VirtualMachine(tvm.compile(tvm.script.from_source(edited), "llvm"), tvm.cpu())
+    machine = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
     pair = Pair("cpu", engines=(compiled("cpu", edited), machine))
     pair("kv_state_add_sequence", 0)
     for length in (20, 5, 1):
