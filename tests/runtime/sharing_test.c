@@ -159,12 +159,42 @@ START_TEST(a_weight_is_held_once_packed_and_once_for_all_instances) {
 }
 END_TEST
 
+static float second_column(runner *r, const char *name) {
+    static float x[256] = {2};
+    return ((float *)call(r, name, ARGS(TENSOR(F32, x, 1, 256)))->tensor.data)[1];
+}
+
+START_TEST(functions_hold_equal_weights_once) {
+    static float w[256][256];
+    runner r = start(read_module("tests/runtime/data/two_functions.py"), NULL);
+    const rxj_function *first = function_named(&r, "main"), *second = function_named(&r, "negated");
+    size_t live = 0;
+    rxj_instance_options options = {sizeof options,
+                                    .allocator = &(rxj_allocator){allocate, release, &live}};
+    runner own = another(&r, &options);
+    w[1][0] = 3;
+    EXPECT_OK(rxj_bind(own.instance, first, ARGS(TENSOR(F32, w, 256, 256))));
+    size_t once = live;
+    EXPECT_OK(rxj_bind(own.instance, second, ARGS(TENSOR(F32, w, 256, 256))));
+    ck_assert_uint_eq(live, once);
+    w[1][0] = 5;
+    EXPECT_OK(rxj_bind(own.instance, first, ARGS(TENSOR(F32, w, 256, 256))));
+    ck_assert_uint_ge(live, once + sizeof w);
+    ck_assert(second_column(&own, "main") == 10 && second_column(&own, "negated") == -6);
+    release_instance(&own);
+    ck_assert_uint_eq(live, 0);
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, shared_weights_last_as_long_as_any_instance, 0, 3);
     tcase_add_test(tests, binding_again_leaves_the_other_instance_as_it_is);
     tcase_add_test(tests, what_cannot_be_shared_is_refused);
     tcase_add_test(tests, a_copy_starts_from_the_written_weights_and_goes_its_own_way);
     tcase_add_test(tests, a_weight_on_the_cpu_that_comes_with_a_call_sees_its_update);
-    if (strcmp(default_target, "cpu") == 0)
-        tcase_add_loop_test(tests, a_weight_is_held_once_packed_and_once_for_all_instances, 0, 2);
+    if (strcmp(default_target, "cpu") != 0)
+        return;
+    tcase_add_loop_test(tests, a_weight_is_held_once_packed_and_once_for_all_instances, 0, 2);
+    tcase_add_test(tests, functions_hold_equal_weights_once);
 }
