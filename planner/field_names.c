@@ -4,12 +4,19 @@ static bool is_alike(rxj_var *a, rxj_var *b) {
     return rxj_is(a->name, b->name) && a->type->fields.count == b->type->fields.count;
 }
 
-/* Fills the names that are still NULL. */
+/* TVM keeps names apart across a module, so a later function calls `weight` `weight1`. */
+static bool is_numbered(const char *name, const char *stem) {
+    return rxj_starts_with(name, stem) &&
+           !name[strlen(stem) + strspn(name + strlen(stem), "0123456789")];
+}
+
+/* Fills the names that are still NULL, or numbered. */
 static void find_names(rxj_func *func, rxj_var *tuple, const char **names) {
     RXJ_EACH (binding, func->body.bindings) {
         rxj_expr *item = binding->value, *whole = item->kind == RXJ_ITEM ? item->args.at[0] : item;
         if (item->kind == RXJ_ITEM && whole->kind == RXJ_VAR && is_alike(whole->var, tuple) &&
-            (uint64_t)item->integer < tuple->type->fields.count && !names[item->integer])
+            (uint64_t)item->integer < tuple->type->fields.count &&
+ (!names[item->integer] || is_numbered(names[item->integer], binding->var->name)))
             names[item->integer] = binding->var->name;
     }
 }
