@@ -32,7 +32,7 @@ FORMATS = {
 }
 
 
-class Matrix(nn.Module):  # type: ignore[misc]
+class Matrix(nn.Module):
     def __init__(self, rows: int | str, columns: int, form: Format) -> None:
         self.columns, self.form = columns, form
         if form.is_quantised:
@@ -59,9 +59,13 @@ class Matrix(nn.Module):  # type: ignore[misc]
         return nn.matmul(x, nn.permute_dims(self.values()), out_dtype=out_dtype)
 
 
-class Layer(nn.Module):  # type: ignore[misc]
+class Layer(nn.Module):
     def __init__(self, config: Any, form: Format) -> None:
-        self.heads, self.size, width = config.num_attention_heads, config.head_dim, config.hidden_size
+        self.heads, self.size, width = (
+            config.num_attention_heads,
+            config.head_dim,
+            config.hidden_size,
+        )
         self.fused_heads = self.heads + 2 * config.num_key_value_heads
         self.input_layernorm = normalisation(config, form)
         self.qkv_proj = Matrix(self.fused_heads * self.size, width, form)
@@ -83,7 +87,7 @@ def normalisation(config: Any, form: Format) -> nn.Module:
     return nn.RMSNorm(config.hidden_size, -1, config.rms_norm_eps, bias=False, dtype=form.dtype)
 
 
-class Llama(nn.Module):  # type: ignore[misc]
+class Llama(nn.Module):
     """`config` is transformers', with tied embeddings."""
 
     def __init__(self, config: Any, form: Format, rope: str) -> None:
@@ -164,7 +168,9 @@ def packed_weights(config: Any, form: Format, state: Mapping[str, Any]) -> tuple
     def add(prefix: str, *names: str) -> None:
         values = np.concatenate([state[f"model.{prefix}{name}.weight"] for name in names])
         is_quantised = form.is_quantised and values.ndim == 2
-        weights.extend(quantised(values, form.dtype) if is_quantised else [values.astype(form.dtype)])
+        weights.extend(
+            quantised(values, form.dtype) if is_quantised else [values.astype(form.dtype)]
+        )
 
     add("", "embed_tokens")
     for i in range(config.num_hidden_layers):

@@ -40,7 +40,8 @@ static void add_position(gatherer *g, rxj_explanation *e, rxj_loc loc) {
     for (const rxj_call_report *call = first; call; call = call->next)
         has_own |= call->kernel == e->report;
     for (const rxj_call_report *call = first; call; call = call->next)
-        if (!call->kernel || (has_own ? call->kernel == e->report : !rxj_get(&g->kept, call->kernel)))
+        if (!call->kernel ||
+            (has_own ? call->kernel == e->report : !rxj_get(&g->kept, call->kernel)))
             add_report(g->c, e, call);
 }
 

@@ -26,7 +26,7 @@ rxj_config rxj_config_or_default(const rxj_config *config) {
                                  .fuse = true,
                                  .in_place = true,
                                  .winograd = true,
-.replace_paged_attention = true,
+                                 .replace_paged_attention = true,
                                  .cublas = true,
                                  .memory_limit = -1,
                                  .device = -1,

@@ -16,7 +16,7 @@ static void find_names(rxj_func *func, rxj_var *tuple, const char **names) {
         rxj_expr *item = binding->value, *whole = item->kind == RXJ_ITEM ? item->args.at[0] : item;
         if (item->kind == RXJ_ITEM && whole->kind == RXJ_VAR && is_alike(whole->var, tuple) &&
             (uint64_t)item->integer < tuple->type->fields.count &&
- (!names[item->integer] || is_numbered(names[item->integer], binding->var->name)))
+            (!names[item->integer] || is_numbered(names[item->integer], binding->var->name)))
             names[item->integer] = binding->var->name;
     }
 }

@@ -94,7 +94,7 @@ static rxj_buffer *input_buffer(fuser *f, rxj_expr *e, size_t position) {
     }
     rxj_put(c, &f->values, buffer, e);
     if (f->graph.has_bind_step && is_weight(f, e) &&
- rxj_bytes_at_bind_time(c, type, &f->graph.weight_symbols) >= 0)
+        rxj_bytes_at_bind_time(c, type, &f->graph.weight_symbols) >= 0)
         rxj_put(c, &f->graph.weights, buffer, buffer);
     return buffer;
 }

@@ -41,8 +41,7 @@ static int64_t input_bytes(const hoister *h, rxj_expr *call) {
            (kernel ? rxj_linked_bytes(kernel) : 0);
 }
 
-static bool can_hoist(const hoister *h, const rxj_map *fixed,
-                      rxj_binding *binding) {
+static bool can_hoist(const hoister *h, const rxj_map *fixed, rxj_binding *binding) {
     rxj_context *c = h->c;
     rxj_expr *value = binding->value;
     bool computes = rxj_is_op(value, RXJ_OP_CALL_TIR);

@@ -38,9 +38,9 @@ static rxj_expr *new_below(rxj_context *c, const char *name, rxj_expr *limit) {
 /* Each sequence of a pass has a new token and a page, and no page twice. */
 static void make_symbols(rxj_paged_call *call) {
     rxj_context *c = call->c;
-    rxj_expr **sizes[] = {&call->sequences,  &call->tokens,     &call->pages,
+    rxj_expr **sizes[] = {&call->sequences,   &call->tokens,     &call->pages,
                           &call->first_token, &call->first_page, &call->full_pages,
-                          &call->first_node, &call->node_count, &call->sinks,
+                          &call->first_node,  &call->node_count, &call->sinks,
                           &call->gap_end};
     for (size_t i = 0; i < RXJ_COUNT(sizes); i++)
         *sizes[i] = rxj_new_size(c, "size");

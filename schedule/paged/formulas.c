@@ -108,9 +108,9 @@ static rxj_expr *sort_chain(rxj_context *c, rxj_expr *e) {
     gather(c, e, e->kind, &operands);
     rxj_expr *chain = NULL, *last = NULL;
     RXJ_EACH (operand, operands) {
-        bool is_neutral = e->kind == RXJ_MAX ? last && rxj_compare(last, operand) == 0
-                                             : operand->kind == RXJ_FLOAT &&
-                                                   operand->real == (e->kind == RXJ_MUL);
+        bool is_neutral = e->kind == RXJ_MAX
+                              ? last && rxj_compare(last, operand) == 0
+                              : operand->kind == RXJ_FLOAT && operand->real == (e->kind == RXJ_MUL);
         if (!is_neutral)
             chain = chain ? rxj_binary(c, e->kind, chain, operand) : operand;
         last = operand;

@@ -118,7 +118,8 @@ struct rxj_kernel *rxj_attention_over_pages(const rxj_pass_context *p, rxj_heads
     }
 
     rxj_stage scores = new_result(&d, "scores", RXJ_FLOAT32, RXJ_NO_EXPRS);
-    rxj_set_reduction(c, &scores, rxj_find_reducer("sum"), depth, rxj_mul(c, query, key), RXJ_NO_EXPRS);
+    rxj_set_reduction(c, &scores, rxj_find_reducer("sum"), depth, rxj_mul(c, query, key),
+                      RXJ_NO_EXPRS);
     scores.value = rxj_choose(c, RXJ_SELECT, is_seen, rxj_mul(c, scores.value, scale),
                               rxj_float(c, RXJ_FLOAT32, -(double)INFINITY));
     rxj_expr *score = rxj_make_inner(c, &scores, rxj_concat_axes(c, rows, rxj_one_axis(c, j)));

@@ -59,8 +59,9 @@ static rxj_expr *cached(const prover *p, rxj_role role, rxj_expr *j, rxj_expr *f
                        rxj_add(c, j, rxj_sub(c, call->gap_end, call->sinks)));
     rxj_expr *page = rxj_add(c, call->first_page, rxj_binary(c, RXJ_FLOOR_DIV, j, call->page_size));
     return load(p, RXJ_PAGES,
-                RXJ_EXPRS(load(p, RXJ_PAGE_NUMBERS, RXJ_EXPRS(page)), rxj_int(c, role == RXJ_NEW_VALUES),
-                          head, rxj_binary(c, RXJ_FLOOR_MOD, j, call->page_size), feature));
+                RXJ_EXPRS(load(p, RXJ_PAGE_NUMBERS, RXJ_EXPRS(page)),
+                          rxj_int(c, role == RXJ_NEW_VALUES), head,
+                          rxj_binary(c, RXJ_FLOOR_MOD, j, call->page_size), feature));
 }
 
 /* `element` is one of a vector, at `depth`. */
@@ -72,10 +73,10 @@ static rxj_expr *rotate(const prover *p, rxj_expr *element, rxj_var *depth, rxj_
     rxj_map values = {0};
     rxj_put(c, &values, p->rotation.position, position);
     rxj_put(c, &values, p->rotation.feature, d);
-    rxj_expr *sum = rxj_add(
-        c, rxj_mul(c, rxj_substitute(c, p->rotation.cosine, &values), widen(p, element)),
-        rxj_mul(c, rxj_substitute(c, p->rotation.sine, &values),
-                widen(p, rxj_replace(c, element, depth, other))));
+    rxj_expr *sum =
+        rxj_add(c, rxj_mul(c, rxj_substitute(c, p->rotation.cosine, &values), widen(p, element)),
+                rxj_mul(c, rxj_substitute(c, p->rotation.sine, &values),
+                        widen(p, rxj_replace(c, element, depth, other))));
     return rxj_cast(c, element->dtype, sum);
 }
 
@@ -209,7 +210,7 @@ static bool attends(const prover *p, rxj_expr *written) {
                 return true;
     }
     return takes_the_top_first(p, written, rxj_mul(p->c, p->hidden, p->call.scale)) ||
-            takes_the_top_first(p, written, p->hidden);
+           takes_the_top_first(p, written, p->hidden);
 }
 
 /* Attention over two sets of keys, from that over each. */
@@ -239,7 +240,8 @@ static rxj_expr *as_factor(rxj_context *c, rxj_expr *e, void *data) {
     const prover *p = data;
     if (e->kind == RXJ_LOAD && e->buffer == p->call.tensors[RXJ_POSITIONS])
         return rxj_use(c, p->rotation.position);
-    return e->kind == RXJ_LOAD ? rxj_number(c, e->dtype, 1) : rxj_rewrite_args(c, e, as_factor, data);
+    return e->kind == RXJ_LOAD ? rxj_number(c, e->dtype, 1)
+                               : rxj_rewrite_args(c, e, as_factor, data);
 }
 
 static bool guess_rotation(prover *p, rxj_expr *written) {
@@ -320,7 +322,8 @@ static const char *obstacle_in(prover *p, rxj_role role) {
                       tensor->name, p->call.rotation ? ", or from the other kernels in RoPE" : "");
 }
 
-const char *rxj_attention_obstacle(rxj_paged_call call, rxj_paged_argument which, rxj_kernel *kernel) {
+const char *rxj_attention_obstacle(rxj_paged_call call, rxj_paged_argument which,
+                                   rxj_kernel *kernel) {
     rxj_context *c = call.c;
     prover p = {c, call, .hidden = rxj_use(c, rxj_new_var(c, "hidden", RXJ_FLOAT32))};
     p.rotation = call.rotation ? *call.rotation : p.rotation;

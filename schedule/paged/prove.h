@@ -8,4 +8,5 @@
  * without a cosine, a proof leaves the kernel's own there; else the kernel's must be that one.
  *
  * A score of -50,000 or less that the kernel gives to a hidden key counts as minus infinity. */
-const char *rxj_attention_obstacle(rxj_paged_call call, rxj_paged_argument which, rxj_kernel *kernel);
+const char *rxj_attention_obstacle(rxj_paged_call call, rxj_paged_argument which,
+                                   rxj_kernel *kernel);

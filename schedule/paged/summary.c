@@ -167,8 +167,7 @@ static void branch(runner *r, rxj_stmt *stmt) {
     for (size_t i = 0; i < r->arrays.count; i++) {
         rxj_expr **value = &r->arrays.at[i].value;
         if (*value != then.at[i].value)
-            *value =
-                if_small(r, rxj_choose(r->c, RXJ_SELECT, condition, then.at[i].value, *value));
+            *value = if_small(r, rxj_choose(r->c, RXJ_SELECT, condition, then.at[i].value, *value));
     }
 }
 
@@ -283,18 +282,18 @@ static rxj_expr *last_value(const runner *r, const loop *l, size_t i) {
 /* What it carries is first entered among the recurrences as the loop itself, to mark it. */
 static void leave_loop(runner *r, loop *l) {
     rxj_context *c = r->c;
-    rxj_expr **finals = (rxj_expr **)rxj_alloc(c, l->start.count, sizeof *finals);
-    for (size_t i = 0; i < l->start.count; i++) {
+    rxj_expr **finals = (rxj_expr **)rxj_alloc(c, l->before.count, sizeof *finals);
+    for (size_t i = 0; i < l->before.count; i++) {
         bool is_written = rxj_get(&l->written, l->start.at[i].buffer->data);
         finals[i] = is_written ? join_slices(r, l, i) : l->start.at[i].value;
         if (!finals[i])
             rxj_put(c, &r->summary.recurrences, l->before.at[i].value->buffer, l);
     }
-    for (size_t i = 0; i < l->start.count; i++)
+    for (size_t i = 0; i < l->before.count; i++)
         finals[i] = finals[i] ? finals[i] : reduce(r, l, i);
-    for (size_t i = 0; i < l->start.count; i++)
+    for (size_t i = 0; i < l->before.count; i++)
         finals[i] = finals[i] ? finals[i] : last_value(r, l, i);
-    for (size_t i = 0; i < l->start.count; i++) {
+    for (size_t i = 0; i < l->before.count; i++) {
         rxj_expr *before = l->before.at[i].value;
         if (before->kind == RXJ_LOAD && rxj_get(&r->summary.recurrences, before->buffer) == l) {
             finals[i] = finals[i] ? finals[i] : rxj_replace(c, before, l->axis, l->axis->extent);

@@ -71,7 +71,7 @@ def test_a_vocabulary_of_any_size_binds_from_a_tensor_cache(tmp_path, dtype, row
         model[name].bind(tmp_path)
     ids = np.array([rows - 1, 0, rows // 2], "int32")
     np.testing.assert_array_equal(model["embed"](ids), values[ids].astype(dtype))
-    with pytest.raises(IndexError):
+    with pytest.raises(ValueError, match="out of range"):
         model["embed"](ids + 1)
     for name, count in (("decode", 1), ("prefill", 1), ("prefill", 5), ("prefill", 70)):
         x = np.random.default_rng(count).normal(size=(count, WIDTH)).astype(dtype)

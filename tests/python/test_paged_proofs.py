@@ -72,7 +72,9 @@ def refusals(explanation):
 def mutate(body, chance):
     """Changes a number, an operator, a name or a bound, or drops or moves a statement."""
     lines = body.splitlines(keepends=True)
-    code = [i for i, line in enumerate(lines) if not re.search(r"T\.(reads|writes|Buf|func_)|#", line)]
+    code = [
+        i for i, line in enumerate(lines) if not re.search(r"T\.(reads|writes|Buf|func_)|#", line)
+    ]
     i = chance.choice(code)
     tokens = list(re.finditer(r"[\d.]+\b|\b[a-zA-Z]\w*\b|(?<= )[-+*/%<>=]+(?= )", lines[i]))
     token, way = chance.choice(tokens), chance.random()
@@ -177,7 +179,9 @@ def test_an_edited_mask_runs_as_in_tvm():
     ragged = kv_cache._attention_prefill_ragged_cpu
 
     def unmasked(*args):
-        with mock.patch.object(_prefill_kernels, "_causal_mask", lambda *_, col, kv_len, **__: col < kv_len):
+        with mock.patch.object(
+            _prefill_kernels, "_causal_mask", lambda *_, col, kv_len, **__: col < kv_len
+        ):
             return ragged(*args)
 
     with mock.patch.object(kv_cache, "_attention_prefill_ragged_cpu", unmasked):

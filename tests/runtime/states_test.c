@@ -32,8 +32,7 @@ static rxj_value take_result(runner *r) {
 }
 
 static runner start_states(void) {
-    return start(read_module("tests/runtime/data/states.py"),
-                 NULL);
+    return start(read_module("tests/runtime/data/states.py"), NULL);
 }
 
 static void accumulate(runner *r, rxj_value state, int64_t id, float x) {

@@ -91,7 +91,7 @@ static rxj_status attend_to_pages(const attention *a, bool omits_new) {
               page_starts = RXJ_INDICES(cache, t->page_starts, a->batch + 1),
               pages = RXJ_INDICES(cache, t->page_numbers, t->pages),
               lengths = slides(a) ? RXJ_INDICES(cache, span.lengths, 3, a->batch)
-                               : RXJ_INDICES(cache, span.lengths, a->batch),
+                                  : RXJ_INDICES(cache, span.lengths, a->batch),
               skipped = RXJ_INDICES(cache, span.skipped, a->batch),
               positions = RXJ_INDICES(cache, t->positions, t->tokens),
               is_causal = rxj_integer_value(!omits_new);
@@ -139,8 +139,9 @@ static rxj_status attend_to_new(const attention *a, rxj_value keys, rxj_value va
 static rxj_status merge(rxj_instance *instance, const rxj_paged_cache *cache, const rxj_value *args,
                         size_t count) {
     const rxj_value *merges = &cache->args[RXJ_PAGED_MERGES];
-    return rxj_run_kernel(instance, "merging",
-                          merges->tuple.count ? &merges->tuple.fields[merges->tuple.count - 1] : merges, args, count);
+    return rxj_run_kernel(
+        instance, "merging",
+        merges->tuple.count ? &merges->tuple.fields[merges->tuple.count - 1] : merges, args, count);
 }
 
 static rxj_status attend_in_two_parts(const attention *a, rxj_value keys, rxj_value values) {
@@ -149,8 +150,8 @@ static rxj_status attend_in_two_parts(const attention *a, rxj_value keys, rxj_va
         return NULL;
     attention cached = *a;
     cached.out = rxj_view(&a->cache->cached_part, 0, a->out.tensor.shape, a->out.tensor.ndim);
-    cached.log_sums = rxj_view(&a->cache->cached_log_sums, 0, a->log_sums.tensor.shape,
-                               a->log_sums.tensor.ndim);
+    cached.log_sums =
+        rxj_view(&a->cache->cached_log_sums, 0, a->log_sums.tensor.shape, a->log_sums.tensor.ndim);
     RXJ_TRY(attend_to_pages(&cached, true));
     return merge(a->instance, a->cache,
                  RXJ_ARGUMENTS(a->out, a->log_sums, cached.out, cached.log_sums));

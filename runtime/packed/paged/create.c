@@ -9,8 +9,10 @@ static void release_cache(rxj_state *state) {
     rxj_paged_cache *cache = (rxj_paged_cache *)state;
     for (int64_t layer = 0; cache->pages && layer < cache->layer_count; layer++)
         rxj_value_release(&cache->pages[layer]);
-    rxj_value *tensors[] = {&cache->queries, &cache->keys, &cache->values, &cache->log_sums, &cache->cached_part, &cache->cached_log_sums,
-     &cache->cosines[0], &cache->cosines[1], &cache->sines[0], &cache->sines[1], &cache->indices};
+    rxj_value *tensors[] = {&cache->queries,    &cache->keys,        &cache->values,
+                            &cache->log_sums,   &cache->cached_part, &cache->cached_log_sums,
+                            &cache->cosines[0], &cache->cosines[1],  &cache->sines[0],
+                            &cache->sines[1],   &cache->indices};
     for (size_t i = 0; i < RXJ_COUNT(tensors); i++)
         rxj_value_release(tensors[i]);
     rxj_page_table_release(&cache->table);
@@ -142,7 +144,8 @@ static rxj_status make_heads(rxj_instance *instance, const rxj_paged_cache *cach
                              out);
 }
 
-static rxj_status make_reals(rxj_instance *instance, int64_t rows, int64_t columns, rxj_value *out) {
+static rxj_status make_reals(rxj_instance *instance, int64_t rows, int64_t columns,
+                             rxj_value *out) {
     return rxj_tensor_create(instance, RXJ_REAL_DTYPE, RXJ_SHAPE_OF(rows, columns), out);
 }
 
