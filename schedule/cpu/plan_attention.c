@@ -227,11 +227,13 @@ static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_va
             *step = rxj_new_axis(c, "step", rxj_int(c, depth->extent->integer / p->lanes));
     rxj_vars all = both(p, one(p, key), rows);
     rxj_expr *sums = new_array(p, plan, "in_lanes", both(p, all, one(p, lane)));
-    term = at(p, term, depth, rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
+    term = at(p, term, depth,
+              rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
     rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum", one(p, step), term);
     rxj_add_step(each, NULL, in_tiles(p, f, lane, rows));
     rxj_add_step(plan, "queries times keys", each);
-    rxj_add_step(plan, NULL, rxj_plan_dot(reduction(p, all, score, "sum", one(p, lane), sums), lane, p->lanes));
+    rxj_add_step(plan, NULL,
+                 rxj_plan_dot(reduction(p, all, score, "sum", one(p, lane), sums), lane, p->lanes));
 }
 
 static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_expr *query,

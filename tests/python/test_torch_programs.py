@@ -248,9 +248,10 @@ def test_a_rank_that_would_differ_is_refused():
         compiled(torch.ones(1, 1))
 
 
-def test_rows_go_to_their_experts():
-    x, weights = torch.randn(7, 8).bfloat16(), torch.randn(3, 8, 16).bfloat16()
-    ends = torch.tensor([[2, 4, 7], [0, 6, 7]], dtype=torch.int32)
+@pytest.mark.parametrize("rows", [5, 9])  # one by one, and a group at a time
+def test_rows_go_to_their_experts(rows):
+    x, weights = torch.randn(rows, 8).bfloat16(), torch.randn(3, 8, 16).bfloat16()
+    ends = torch.tensor([[2, 4, rows], [0, rows - 1, rows]], dtype=torch.int32)
     compiled = compiled_from(torch._grouped_mm, x, weights, ends[0])
     assert_close(compiled(x, weights, ends[1]), torch._grouped_mm(x, weights, ends[1]))
 

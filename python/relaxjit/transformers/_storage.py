@@ -11,7 +11,7 @@ import torch
 from torch import fx
 
 from .._quantize import quantize_matrix
-from .._torch.graph import traced
+from .._torch.graph import is_view, traced
 from . import _operators
 
 FORMATS = "int4", "int8", "float16", "bfloat16", "float32"
@@ -90,11 +90,19 @@ def store(weight: fx.Node, stored: Stored, tensors: list[torch.Tensor]) -> list[
         if stored.format in _BITS:
             _read_blocks(user, weight, nodes, _BITS[stored.format])
             continue
+        if is_view(user) and all(map(_is_grouped_product, user.users)):
+            user.meta["val"] = traced(user).to(tensors[0].dtype)  # that product takes any floats
+            user.replace_input_with(weight, nodes[0])
+            continue
         with weight.graph.inserting_before(user):  # one for each user, with which it is fused
             widened = weight.graph.call_function(aten._to_copy.default, (nodes[0],))
         widened.meta = user.meta | {"val": traced(weight)}
         user.replace_input_with(weight, widened)
     return nodes
+
+
+def _is_grouped_product(node: fx.Node) -> bool:
+    return "grouped_mm" in str(node.target)
 
 
 def _read_blocks(user: fx.Node, weight: fx.Node, blocks: list[fx.Node], bits: int) -> None:

@@ -8,6 +8,8 @@ from ..builder import Tensor, is_number, working_dtype
 from .elementwise import converted
 from .table import Call, translates
 
+_ROWS_FOR_A_GROUP = 2  # on average, above which a product for each group is the quicker way
+
 
 @translates("matmul.default mm bmm mv dot vdot _int_mm")
 def matmul(c: Call, a: Tensor, b: Tensor, /, out_dtype: Any = None) -> Any:
@@ -54,13 +56,30 @@ def grouped_product(
     if x.rank != 2 or weights.rank != 3:
         raise c.refusal("grouping other than that of rows")
 
+    b, (groups, depth, columns), rows = c.builder, weights.shape, x.shape[0]
+    dtype = working_dtype(c.dtype)
+
+    def row_by_row() -> list[Any]:
+        """Few rows share no matrix, and leave most of them unread."""
+        ends = b.compute("ended", [rows, groups], lambda i, g: (offs.at(g) <= i).to(torch.int64))
+        group = ends.sum(1)
+
+        def term(i: Any, j: Any, k: Any) -> Any:
+            factor = weights.at(b.apply("min", group.at(i), groups - 1), k, j)
+            return x.at(i, k).to(dtype) * factor.to(dtype)
+
+        sums = b.compute("terms", [rows, columns, depth], term).sum(2)
+        return [(group < groups).unsqueeze(1).choose(sums, 0).to(c.dtype)]
+
     def turn(i: Any, start: Any, result: Tensor) -> list[Any]:
         end = offs.select(0, i).item()
         product = x.slice(0, start, end).op("matmul", weights.select(0, i), c.dtype)
         return [end, result.update("overwrite", product, 0, start)]
 
-    zeros = c.builder.full([x.shape[0], weights.shape[2]], 0, c.dtype)
-    return c.builder.repeat(weights.shape[0], [0, zeros], turn)[1]
+    def group_by_group() -> list[Any]:
+        return b.repeat(groups, [0, b.full([rows, columns], 0, c.dtype)], turn)[1:]
+
+    return b.branch(rows <= _ROWS_FOR_A_GROUP * groups, row_by_row, group_by_group)[0]
 
 
 @translates("_weight_int8pack_mm")
