@@ -93,5 +93,4 @@ const rxj_cpu_costs rxj_cpu_cost = {
     .fetch_cycles = 8,
     .transform_cycles = 48,
     .handoff_cycles = 6000,
-    .lead_bytes = 2048,
 };

@@ -33,14 +33,16 @@ typedef struct rxj_cpu_costs {
     double fetch_cycles;                    /* for a vector to come from memory */
     double transform_cycles;                /* of one vector of Winograd's patches or sums */
     int64_t handoff_cycles;                 /* to give another core work, and for its cold caches */
-    int64_t lead_bytes;                     /* what arrives while a read from memory is under way */
 } rxj_cpu_costs;
 
 extern const rxj_cpu_costs rxj_cpu_cost;
 
 enum {
     RXJ_CACHE_LINE = 64,
-    RXJ_MAX_BLOCK_BYTES = 160 << 10, /* what a kernel may keep on each thread's stack */
-    RXJ_STREAMS = 4,                 /* read side by side, to get all of a core's bandwidth */
-    RXJ_ENOUGH_BLOCKS = 16,          /* to keep the cores evenly busy */
+    RXJ_MAX_BLOCK_BYTES = 160 << 10,  /* what a kernel may keep on each thread's stack */
+    RXJ_STREAMS = 6,                  /* read side by side, to get all of a core's bandwidth */
+    RXJ_SHORT_STREAM_BYTES = 2 << 20, /* of weights: up to here, starting to read them shows */
+    RXJ_BURST_STEPS = 16,             /* of a sum, for which the panels are prefetched at once */
+    RXJ_FEW_ROWS = 16,                /* for which a product waits for its weights */
+    RXJ_ENOUGH_BLOCKS = 16,           /* to keep the cores evenly busy */
 };

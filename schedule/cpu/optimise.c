@@ -87,6 +87,8 @@ void rxj_optimise_for_cpu(rxj_graph *graph) {
     rxj_factor_out_scales(graph);
     rxj_inline_views_and_chains(graph);
     rxj_join_decoders(graph);
+    if (rxj_merge_siblings(graph, RXJ_FEW_ROWS, RXJ_SHORT_STREAM_BYTES))
+        rxj_inline_views_and_chains(graph);
     rxj_inline_prologues(graph);
     rxj_fuse_attention(graph, RXJ_MAX_HEAD_BYTES);
     rxj_split_phases(graph);

@@ -6,7 +6,7 @@
 #include "schedule/stage/formula.h"
 
 enum {
-    FEW_ROWS = 8,
+    FEW_ROWS_IN_TILE = 4,
     MAX_PARTIAL_RESULTS = 4, /* of a dot product: more hide no more latency */
     PART_ALIGNMENT = 64,     /* of a split reduction, so that only its last part has an edge */
 };
@@ -183,26 +183,36 @@ static struct rxj_cpu_plan *plan_winograd(rxj_scheduler *s, rxj_flat_stage f,
     return plan;
 }
 
-static rxj_cpu_plan *with_variant(rxj_cpu_plan *rest, rxj_expr *rows, rxj_tile tile) {
-    struct rxj_cpu_plan *plan = rxj_plan_tiles(rest->f, tile);
-    rxj_share_plan(plan);
-    plan->when = rxj_binary(plan->f.c, RXJ_LE, rows, rxj_int(plan->f.c, tile.most_rows));
-    plan->otherwise = rest;
-    return plan;
+/* A few rows would fill only part of a tile, and wait for their weights. So these variants each
+ * have a tile of `rows`, for up to `most`. Blocks of integers take too long for idle rows to be
+ * hidden in that wait. Returns `most` for the variant that serves `least` rows, or 0. */
+static int64_t choose_variant(const rxj_tile *many, int64_t least, int64_t *rows) {
+    *rows = least <= 1 ? 1 : least < FEW_ROWS_IN_TILE && many->has_blocks ? 2 : FEW_ROWS_IN_TILE;
+    if (!many->panel || many->rows == 1 || least > RXJ_FEW_ROWS ||
+        (least > 1 && (many->is_streamed || rxj_panels_in(many) == 1)))
+        return 0;
+    return *rows < FEW_ROWS_IN_TILE ? 2 * *rows - 1 : RXJ_FEW_ROWS;
 }
 
-/* One token would fill only one of a tile's rows. A few have no use for a widened panel either. */
-static rxj_cpu_plan *with_row_variants(rxj_cpu_plan *many) {
-    rxj_expr *rows = rxj_row_count(many->f.c, &many->tile);
-    if (!many->tile.panel || many->tile.rows == 1 || rxj_smallest(rows) > 1)
-        return many;
-    rxj_tile few = many->tile, one = many->tile;
-    few.most_rows = FEW_ROWS;
-    few.rows = few.rows < FEW_ROWS ? rxj_min(few.rows, FEW_ROWS / 2) : FEW_ROWS;
-    one.most_rows = one.rows = 1;
-    one.vectors = rxj_vectors_for_one_row(&one);
-    one.row_axes = (rxj_vars){0};
-    return with_variant(many->blocking.widens ? with_variant(many, rows, few) : many, rows, one);
+static rxj_cpu_plan *plan_product(rxj_flat_stage f, rxj_tile many) {
+    rxj_context *c = f.c;
+    rxj_expr *count = rxj_row_count(c, &many);
+    int64_t least = rxj_max(rxj_smallest(count), many.least_rows);
+    rxj_tile tile = many;
+    tile.most_rows = count->kind == RXJ_INT ? 0 : choose_variant(&many, least, &tile.rows);
+    if (tile.most_rows)
+        rxj_stream_panels(f.machine, f.stage.term->dtype, &tile);
+    else
+        tile = many;
+    tile.row_axes = tile.most_rows == 1 ? (rxj_vars){0} : tile.row_axes;
+    struct rxj_cpu_plan *plan = rxj_plan_tiles(f, tile);
+    rxj_share_plan(plan);
+    if (tile.most_rows && rxj_bounds(count, NULL).high > tile.most_rows) {
+        plan->when = rxj_binary(c, RXJ_LE, count, rxj_int(c, tile.most_rows));
+        many.least_rows = tile.most_rows + 1;
+        plan->otherwise = plan_product(f, many);
+    }
+    return plan;
 }
 
 rxj_cpu_plan *rxj_plan_for_cpu(rxj_scheduler *s, const rxj_stage *stage,
@@ -220,10 +230,10 @@ rxj_cpu_plan *rxj_plan_for_cpu(rxj_scheduler *s, const rxj_stage *stage,
     } else {
         rxj_flat_stage f = rxj_flatten_stage(s, stage);
         f.stage.reduce_axes = rxj_join_axes(&f, f.stage.reduce_axes);
-        plan = rxj_plan_tiles(f, layout->tile);
+        return plan_product(f, layout->tile);
     }
     rxj_share_plan(plan);
-    return plan->scheme == RXJ_TILED_LOOPS ? with_row_variants(plan) : plan;
+    return plan;
 }
 
 /* ---- Writing in place ---- */

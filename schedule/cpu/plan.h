@@ -56,6 +56,7 @@ struct rxj_cpu_plan {
     const rxj_winograd *winograd;
     const rxj_attention_blocks *attention;
     bool scales_once;      /* a tile of one row multiplies its sums by a scale, and not its terms */
+    bool moves_last_tile;  /* up, over rows of the one before; else it repeats the last row */
     bool rolls_epilogue;   /* over the vectors of a tile of one row */
     bool unrolls_epilogue; /* over the rows of a tile */
     rxj_expr *copy;        /* where dot loops also store each term, or NULL */
@@ -65,8 +66,7 @@ struct rxj_cpu_plan {
 
     rxj_cpu_plan *then; /* runs when all cores are done, or NULL */
 
-    /* A variant serves only the sizes for which `when` holds, and `otherwise` the rest. That is for
-     * speed alone. */
+    /* A variant serves only the sizes for which `when` holds, and `otherwise` the rest. */
     rxj_expr *when;
     rxj_cpu_plan *otherwise;
 };

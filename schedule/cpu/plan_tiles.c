@@ -159,14 +159,34 @@ static rxj_blocking cut_up(const rxj_flat_stage *f, const rxj_tile *tile, sizes 
     return b;
 }
 
+/* A step of a narrow panel is less than a cache line, so a run of steps shares its prefetches. */
+static void cut_into_bursts(rxj_flat_stage *f, const rxj_tile *tile) {
+    rxj_context *c = f->c;
+    rxj_stage *stage = &f->stage;
+    if (!tile->panel || tile->rows == 1 || tile->panel_width > tile->lanes)
+        return;
+    rxj_var *whole = RXJ_LAST(stage->reduce_axes);
+    int64_t steps = whole->extent->kind == RXJ_INT ? whole->extent->integer : 0;
+    if (steps <= RXJ_BURST_STEPS || steps % RXJ_BURST_STEPS)
+        return;
+    rxj_vars parts = rxj_one_axis(c, rxj_new_axis(c, "burst", rxj_int(c, steps / RXJ_BURST_STEPS)));
+    RXJ_PUSH(c, parts, rxj_new_axis(c, whole->name, rxj_int(c, RXJ_BURST_STEPS)));
+    rxj_expr *step = rxj_linearize(c, rxj_uses(c, parts), rxj_extents(c, parts));
+    stage->term = rxj_simplify(c, rxj_replace(c, stage->term, whole, step));
+    stage->reduce_axes = rxj_with_axis_replaced(c, stage->reduce_axes, whole, parts);
+}
+
 /* Several rows would share the product of a weight and its scale, and lack registers. */
 struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile) {
     rxj_context *c = f.c;
+    cut_into_bursts(&f, &tile);
     sizes size = choose_sizes(&f, &tile);
     struct rxj_cpu_plan *plan = RXJ_NEW(c, struct rxj_cpu_plan, RXJ_TILED_LOOPS, .f = f,
                                         .tile = tile, .blocking = cut_up(&f, &tile, size),
                                         .scales_once = tile.panel && !tile.dot && tile.rows == 1 &&
                                                        rxj_find_scale(c, &f.stage).scale);
+    plan->moves_last_tile = tile.rows > 1 && rxj_max(rxj_bounds(rxj_row_count(c, &tile), NULL).low,
+                                                     tile.least_rows) >= tile.rows;
     plan->rolls_epilogue =
         f.stage.term && tile.rows == 1 && tile.vectors > 2 && rxj_is_costly(f.stage.value);
     plan->unrolls_epilogue = f.stage.term && !size.steps && !rxj_is_costly(f.stage.value) &&

@@ -12,9 +12,11 @@ static void print_tile(rxj_stage_printer *p, const rxj_tile *tile) {
     if (tile->dot)
         rxj_line(&p->script, "instruction: %s%s", tile->dot->name,
                  tile->has_blocks ? ", on inputs that are rounded in blocks" : "");
-    if (tile->panel && tile->panel_width < rxj_tile_width(tile))
-        rxj_line(&p->script, "streams: %lld panels side by side",
-                 (long long)(rxj_tile_width(tile) / tile->panel_width));
+    if (tile->panel && rxj_panels_in(tile) > 1)
+        rxj_line(&p->script,
+                 tile->is_streamed ? "streams: %lld panels, far apart"
+                                   : "panels: %lld side by side",
+                 (long long)rxj_panels_in(tile));
 }
 
 void rxj_print_cpu_layout(rxj_stage_printer *p, const rxj_cpu_layout *layout) {
@@ -101,17 +103,17 @@ static void print_variant(rxj_stage_printer *p, rxj_cpu_plan *plan) {
 }
 
 void rxj_print_cpu_plan(rxj_stage_printer *p, rxj_cpu_plan *plan) {
-    if (plan->when)
-        rxj_line(&p->script, "if %s:", rxj_formula_text(p, plan->when));
-    p->script.indent += plan->when != NULL;
-    print_variant(p, plan);
-    if (plan->otherwise) {
-        p->script.indent--;
-        rxj_line(&p->script, "else:");
-        p->script.indent++;
-        rxj_print_cpu_plan(p, plan->otherwise);
+    int depth = plan->when != NULL;
+    for (rxj_cpu_plan *variant = plan; variant; variant = variant->otherwise) {
+        if (variant->when)
+            rxj_line(&p->script, "%s %s:", variant == plan ? "if" : "elif",
+                     rxj_formula_text(p, variant->when));
+        else if (variant != plan)
+            rxj_line(&p->script, "else:");
+        p->script.indent += depth;
+        print_variant(p, variant);
+        p->script.indent -= depth;
     }
-    p->script.indent -= plan->when != NULL;
 }
 
 /* ---- Verifying ---- */

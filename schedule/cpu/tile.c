@@ -71,17 +71,26 @@ static double step_cycles(const rxj_multiply_add *instruction, int64_t rows, int
            rxj_cpu_cost.stream_cycles * (double)vectors;
 }
 
+static const rxj_multiply_add *instruction_of(const rxj_tile *tile, DLDataType sum) {
+    return tile->dot ? tile->dot : rxj_multiply_add_for(sum);
+}
+
+static bool fits_registers(const rxj_machine *machine, const rxj_tile *tile, DLDataType sum,
+                           int64_t rows, int64_t vectors) {
+    int64_t operands = (rows > 1 ? vectors : 0) + 1 + instruction_of(tile, sum)->temporaries;
+    return rows * vectors + operands <= machine->vector_registers &&
+           (!tile->has_blocks || 2 * rows * vectors <= machine->vector_registers);
+}
+
 double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile) {
-    const rxj_multiply_add *instruction = tile->dot ? tile->dot : rxj_multiply_add_for(sum);
+    const rxj_multiply_add *instruction = instruction_of(tile, sum);
     double row_count = rxj_estimate_count(tile->row_axes), best = 0;
     int64_t all_rows = row_count < INT32_MAX ? (int64_t)row_count : INT32_MAX;
     int64_t columns = rxj_estimate(tile->lane_axis->extent);
     tile->rows = 0;
     for (int64_t rows = 1; rows <= rxj_min(all_rows, MAX_ROWS); rows++) {
         for (int64_t vectors = 1; vectors <= MAX_VECTORS; vectors++) {
-            if (rows * vectors + (rows > 1 ? vectors : 0) + 1 + instruction->temporaries >
-                    machine->vector_registers ||
-                (tile->has_blocks && 2 * rows * vectors > machine->vector_registers) ||
+            if (!fits_registers(machine, tile, sum, rows, vectors) ||
                 (vectors - 1) * tile->lanes >= columns)
                 break;
             int64_t width = vectors * tile->lanes, whole = columns / width;
@@ -100,11 +109,17 @@ double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile)
     return best;
 }
 
-/* Past a cache line from each stream, a wider tile only leaves the cores fewer tasks. */
-int64_t rxj_vectors_for_one_row(const rxj_tile *tile) {
-    int64_t panels = rxj_divide_up(rxj_estimate(tile->lane_axis->extent), tile->panel_width),
-            vectors = tile->panel_width / tile->lanes;
-    return vectors * rxj_min(rxj_min(panels, RXJ_STREAMS), rxj_max(MAX_VECTORS / vectors, 1));
+/* The blocks' scales are streams too. */
+void rxj_stream_panels(const rxj_machine *machine, DLDataType sum, rxj_tile *tile) {
+    int64_t in_panel = tile->panel_width / tile->lanes;
+    int64_t panels =
+        rxj_min(rxj_divide_up(rxj_estimate(tile->lane_axis->extent), tile->panel_width),
+                tile->has_blocks ? RXJ_STREAMS * 2 / 3 : RXJ_STREAMS);
+    while (panels > 1 && (panels * in_panel > MAX_VECTORS ||
+                          !fits_registers(machine, tile, sum, tile->rows, panels * in_panel)))
+        panels--;
+    tile->vectors = panels * in_panel;
+    tile->is_streamed = panels > 1;
 }
 
 /* Whether each step along `axis` is known to reach another cache line. */

@@ -12,13 +12,19 @@ typedef struct rxj_tile {
     rxj_vars row_axes;   /* along which one factor is reused */
     rxj_var *panel;      /* the data that this factor was packed into, if it was */
     int64_t panel_width; /* in columns. A tile that is wider reads several panels side by side. */
-    int64_t most_rows;   /* of the stage, in a variant that serves only so many; or 0 */
-    const rxj_multiply_add *dot; /* the instruction, if the factors are words */
-    bool has_blocks;             /* of steps, which have sums of their own */
+    bool is_streamed;    /* it takes those far apart, so that the next tile continues each */
+    int64_t least_rows, most_rows; /* of the stage, in a variant that serves only so many; or 0 */
+    const rxj_multiply_add *dot;   /* the instruction, if the factors are words */
+    bool has_blocks;               /* of steps, which have sums of their own */
 } rxj_tile;
 
 static inline int64_t rxj_tile_width(const rxj_tile *tile) {
     return tile->lanes * tile->vectors;
+}
+
+/* How many it reads side by side. */
+static inline int64_t rxj_panels_in(const rxj_tile *tile) {
+    return rxj_divide_up(rxj_tile_width(tile), tile->panel_width);
 }
 
 /* The size of blocks of about one size, at most `most`, and at least `wanted` of them. */
@@ -48,8 +54,8 @@ bool rxj_is_contiguous(rxj_context *c, rxj_expr *load, rxj_var *axis, int64_t la
  * tiles take for one step of the reduction. */
 double rxj_size_tile(const rxj_machine *machine, DLDataType sum, rxj_tile *tile);
 
-/* The vectors of a one-row tile that spans several panels, each of `tile->panel_width`. */
-int64_t rxj_vectors_for_one_row(const rxj_tile *tile);
+/* Gives a tile of packed panels as many of them as suit its rows, and has it stream them. */
+void rxj_stream_panels(const rxj_machine *machine, DLDataType sum, rxj_tile *tile);
 
 /* The cycles for a vector along `axis`: what is not contiguous is gathered a lane at a time. */
 double rxj_vector_cycles(rxj_context *c, rxj_expr *e, rxj_var *axis, int64_t lanes);

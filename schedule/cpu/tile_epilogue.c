@@ -66,12 +66,7 @@ static rxj_stmts write_unrolled(const rxj_placed_tile *t) {
 static rxj_stmts write_by_vectors(const rxj_placed_tile *whole) {
     rxj_context *c = whole->f->c;
     rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, whole->tile.vectors));
-    rxj_placed_tile t = *whole;
-    t.tile.vectors = 1;
-    t.first_column =
-        rxj_add(c, t.first_column, rxj_mul(c, rxj_use(c, vector), rxj_int(c, t.tile.lanes)));
-    t.totals = rxj_load(c, t.totals->buffer,
-                        RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
+    rxj_placed_tile t = rxj_narrow_tile(*whole, rxj_use(c, vector));
     return rxj_one_stmt(c, rxj_loop_over(c, vector, write_unrolled(&t)));
 }
 
@@ -85,7 +80,8 @@ rxj_stmts rxj_write_tile(const rxj_placed_tile *t) {
         return write_unrolled(t);
     rxj_var *offset = rxj_new_axis(c, "offset", rxj_int(c, t->tile.rows)),
             *row = rxj_new_axis(c, "row", rxj_row_count(c, &t->tile));
+    rxj_expr *skipped = rxj_sub(c, t->first_row, rxj_first_summed_row(t));
     RXJ_PUSH(c, body, rxj_let(c, row, rxj_add(c, t->first_row, rxj_use(c, offset))));
-    rxj_push_all(c, &body, write_row(t, rxj_use(c, row), rxj_use(c, offset)));
+    rxj_push_all(c, &body, write_row(t, rxj_use(c, row), rxj_add(c, skipped, rxj_use(c, offset))));
     return rxj_one_stmt(c, rxj_loop_within(c, offset, rxj_sub(c, row->extent, t->first_row), body));
 }

@@ -84,16 +84,26 @@ static rxj_stmts step(const summer *s, rxj_expr *term) {
                       update_sums(s, rxj_exchange(s->c, term, choice, choice->args.at[2])));
 }
 
-/* For one pass of the innermost loop, which is the first step of `unrolled` if that is given. */
-static rxj_stmts prefetch(const summer *s, rxj_var *unrolled) {
+/* The hints that move with `axis`, and with no axis inside it. */
+static rxj_stmts prefetch(const summer *s, rxj_var *axis, rxj_expr *position) {
     rxj_context *c = s->c;
     rxj_stmts hints = {0};
     RXJ_EACH (element, s->t->upcoming) {
-        RXJ_PUSH(c, hints,
-                 rxj_will_load(c, unrolled ? rxj_replace(c, element, unrolled, rxj_int(c, 0))
-                                           : element));
+        rxj_vars used = rxj_axes_in(c, s->t->f->stage.reduce_axes, element, true);
+        if (used.count && RXJ_LAST(used) == axis)
+            RXJ_PUSH(c, hints, rxj_will_load(c, rxj_replace(c, element, axis, position)));
     }
     return hints;
+}
+
+/* Loops over some of the reduce axes. */
+static rxj_stmts over_steps(const summer *s, rxj_vars axes, rxj_stmts body) {
+    for (size_t i = axes.count; i-- > 0;) {
+        rxj_stmts pass = prefetch(s, axes.at[i], rxj_use(s->c, axes.at[i]));
+        rxj_push_all(s->c, &pass, body);
+        body = rxj_one_stmt(s->c, rxj_loop_over(s->c, axes.at[i], pass));
+    }
+    return body;
 }
 
 /* A short one is written out, since its own overhead would show and its steps may decode one word.
@@ -108,12 +118,13 @@ static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
     bool is_plain = s->t->tile.rows > 1 && !is_slight && (!factor || factor->kind == RXJ_LOAD);
     bool unrolls = !is_plain && steps <= MAX_UNROLLED_STEPS &&
                    steps * s->t->tile.rows * s->t->tile.vectors <= MAX_UNROLLED_TERMS;
-    rxj_stmts body = prefetch(s, unrolls ? inner : NULL);
-    for (int64_t i = 0; i < (unrolls ? steps : 1); i++)
-        rxj_push_all(
-            c, &body,
-            step(s, unrolls ? rxj_simplify(c, rxj_replace(c, term, inner, rxj_int(c, i))) : term));
-    return unrolls ? body : rxj_one_stmt(c, rxj_loop_over(c, inner, body));
+    if (!unrolls)
+        return over_steps(s, rxj_one_axis(c, inner), step(s, term));
+    rxj_stmts body = prefetch(s, inner, rxj_int(c, 0));
+    for (int64_t i = 0; i < steps; i++)
+        rxj_push_all(c, &body,
+                     step(s, rxj_simplify(c, rxj_replace(c, term, inner, rxj_int(c, i)))));
+    return body;
 }
 
 /* An infinity for a scale so large that its product with a weight might overflow. */
@@ -140,9 +151,9 @@ static rxj_stmts reduce_scaled(const summer *s) {
                        RXJ_EXPRS(rxj_mul(c, sum, scale)), &finish);
     }
     rxj_vars middle = {axes.at + by.depth, axes.count - by.depth - 1, 0};
-    rxj_push_all(c, &body, rxj_serial_nest(c, middle, inner_loop(&group, by.term)));
+    rxj_push_all(c, &body, over_steps(s, middle, inner_loop(&group, by.term)));
     rxj_push_all(c, &body, finish);
-    return rxj_serial_nest(c, (rxj_vars){axes.at, by.depth, 0}, body);
+    return over_steps(s, (rxj_vars){axes.at, by.depth, 0}, body);
 }
 
 /* The term at a block's first step, with the block's whole sum in the place of its dot product. */
@@ -187,11 +198,10 @@ static rxj_stmts reduce_in_blocks(const summer *s, rxj_expr *dot) {
         rxj_local_array(c, "dots", rxj_with_lanes(RXJ_INT32, s->t->tile.lanes), count, &body);
     for (int64_t i = 0; i < count; i++)
         RXJ_PUSH(c, body, rxj_store(c, rxj_element(c, block.sums, i), rxj_int(c, 0)));
-    rxj_push_all(
-        c, &body,
-        rxj_serial_nest(c, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
+    rxj_push_all(c, &body,
+                 over_steps(s, (rxj_vars){steps.at, steps.count - 1, 0}, inner_loop(&block, dot)));
     rxj_push_all(c, &body, scale_block(s, block.sums, steps));
-    return rxj_serial_nest(c, (rxj_vars){axes.at, depth, 0}, body);
+    return over_steps(s, (rxj_vars){axes.at, depth, 0}, body);
 }
 
 static rxj_stmts reduce(const summer *s) {
@@ -205,15 +215,20 @@ static rxj_stmts reduce(const summer *s) {
                  uniform_choice(s, guard) &&
                  !rxj_mentions(guard->args.at[0], RXJ_LAST(stage->reduce_axes));
     if (!skips)
-        return rxj_serial_nest(c, outer, inner_loop(s, stage->term));
+        return over_steps(s, outer, inner_loop(s, stage->term));
     rxj_stmts body = inner_loop(s, rxj_exchange(c, stage->term, guard, guard->args.at[1]));
-    return rxj_serial_nest(c, outer, rxj_branch(c, guard->args.at[0], body, (rxj_stmts){0}));
+    return over_steps(s, outer, rxj_branch(c, guard->args.at[0], body, (rxj_stmts){0}));
 }
 
 static void name_rows(summer *s, rxj_stmts *out) {
     rxj_context *c = s->c;
     rxj_expr *first = rxj_first_summed_row(s->t);
     rxj_expr *count = rxj_row_count(c, &s->t->tile), *last = rxj_sub(c, count, rxj_int(c, 1));
+    if (s->t->plan->moves_last_tile && count->kind != RXJ_INT) {
+        rxj_var *top = rxj_new_axis(c, "top", count);
+        RXJ_PUSH(c, *out, rxj_let(c, top, first));
+        first = rxj_use(c, top);
+    }
     for (int64_t i = 0; i < s->t->tile.rows; i++) {
         rxj_expr *index =
             rxj_simplify_index(c, rxj_binary(c, RXJ_MIN, rxj_add(c, first, rxj_int(c, i)), last));

@@ -39,8 +39,9 @@ static void cut_reduction(nest *n) {
 
 /* ---- Panels ---- */
 
-/* Where `load` starts to read for a tile of columns, at a value of the outermost reduce axis. */
-static rxj_expr *panel_start(const nest *n, rxj_expr *load, rxj_expr *column_tile,
+/* Where `load` starts to read for one panel of a tile of columns, at a value of the outermost
+ * reduce axis. */
+static rxj_expr *panel_start(const nest *n, rxj_expr *load, rxj_expr *column_tile, int64_t panel,
                              rxj_expr *first_step) {
     rxj_context *c = n->c;
     const rxj_stage *stage = &n->plan->f.stage;
@@ -49,58 +50,49 @@ static rxj_expr *panel_start(const nest *n, rxj_expr *load, rxj_expr *column_til
         rxj_put(c, &values, axis, rxj_int(c, 0));
     rxj_put(c, &values, stage->reduce_axes.at[0], first_step);
     rxj_put(c, &values, n->plan->tile.lane_axis,
-            rxj_mul(c, column_tile, rxj_int(c, rxj_tile_width(&n->plan->tile))));
+            rxj_panel_column(c, &n->plan->tile, column_tile, panel));
     return rxj_simplify_index(c, rxj_substitute(c, load->args.at[0], &values));
 }
 
-/* The piece of the panels that the next pass over the block's rows reads. */
-static rxj_expr *next_start(const nest *n, rxj_expr *load) {
+/* The piece that follows a panel's in the next pass over the block's rows. */
+static rxj_expr *next_start(const nest *n, rxj_expr *load, int64_t panel) {
     rxj_context *c = n->c;
     rxj_expr *one = rxj_int(c, 1), *zero = rxj_int(c, 0);
     rxj_expr *next_column = rxj_add(c, n->columns.index, one);
     if (!n->is_last_chunk)
-        return panel_start(n, load, next_column, zero);
+        return panel_start(n, load, next_column, panel, zero);
     rxj_expr *next_chunk = rxj_add(c, n->steps.first, n->steps.member->extent);
     rxj_expr *after_block =
-        rxj_choose(c, RXJ_SELECT, n->is_last_chunk, panel_start(n, load, next_column, zero),
-                   panel_start(n, load, n->columns.first, next_chunk));
+        rxj_choose(c, RXJ_SELECT, n->is_last_chunk, panel_start(n, load, next_column, panel, zero),
+                   panel_start(n, load, n->columns.first, panel, next_chunk));
     rxj_expr *ends_block = rxj_binary(c, RXJ_EQ, rxj_add(c, rxj_use(c, n->columns.member), one),
                                       n->columns.member->extent);
     return rxj_choose(c, RXJ_SELECT, ends_block, after_block,
-                      panel_start(n, load, next_column, n->steps.first));
-}
-
-/* The elements from one tile of columns to the next. */
-static rxj_expr *tile_stride(const nest *n, rxj_expr *load) {
-    rxj_expr *zero = rxj_int(n->c, 0);
-    return rxj_simplify_index(n->c, rxj_sub(n->c, panel_start(n, load, rxj_int(n->c, 1), zero),
-                                            panel_start(n, load, zero, zero)));
-}
-
-static bool is_short(rxj_expr *elements, rxj_expr *load, int64_t most_bytes) {
-    return elements->kind == RXJ_INT && elements->integer > 0 &&
-           elements->integer <= most_bytes / rxj_dtype_bytes(load->dtype);
+                      panel_start(n, load, next_column, panel, n->steps.first));
 }
 
 /* The next tile's scales and zero points, which are too few to be fetched as a stream. */
-static void fetch_scales(const nest *n, rxj_stmts *out) {
+static void fetch_scales(const nest *n, int64_t panel, rxj_stmts *out) {
     rxj_context *c = n->c;
     const rxj_tile *tile = &n->plan->tile;
     rxj_exprs loads = rxj_distinct_loads(c, n->plan->f.stage.term);
+    rxj_expr *zero = rxj_int(c, 0);
     RXJ_EACH (load, loads) {
         if (load->buffer->data == tile->panel || !rxj_has_plain_indices(load) ||
             rxj_axes_in(c, tile->row_axes, load, true).count ||
             load->buffer->shape.at[0]->kind != RXJ_INT)
             continue;
-        rxj_expr *size = tile_stride(n, load);
-        if (!is_short(size, load, n->f.machine->l1_bytes))
+        int64_t bytes = rxj_dtype_bytes(load->dtype);
+        rxj_expr *size =
+            rxj_simplify_index(c, rxj_sub(c, panel_start(n, load, rxj_int(c, 1), 0, zero),
+                                          panel_start(n, load, zero, 0, zero)));
+        if (size->kind != RXJ_INT || size->integer <= 0 ||
+            size->integer > n->f.machine->l1_bytes / bytes)
             continue;
-        rxj_expr *per_line = rxj_int(c, RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype));
+        rxj_expr *per_line = rxj_int(c, RXJ_CACHE_LINE / bytes);
         rxj_var *line = rxj_new_axis(c, "line", rxj_ceil_div(c, size, per_line));
-        rxj_expr *next = rxj_add(c, panel_start(n, load, n->columns.index, rxj_int(c, 0)), size);
         rxj_expr *at =
-            rxj_binary(c, RXJ_MIN, rxj_add(c, next, rxj_mul(c, rxj_use(c, line), per_line)),
-                       rxj_sub(c, load->buffer->shape.at[0], rxj_int(c, 1)));
+            rxj_add(c, next_start(n, load, panel), rxj_mul(c, rxj_use(c, line), per_line));
         RXJ_PUSH(c, *out,
                  rxj_loop_over(
                      c, line,
@@ -108,39 +100,19 @@ static void fetch_scales(const nest *n, rxj_stmts *out) {
     }
 }
 
-/* A little way into the piece that is being read, of the panel `offset` columns into the tile. A
- * short one would be half read before that helps, so there it is the same place in the next tile.
- */
-static rxj_expr *leading_start(const nest *n, rxj_expr *load, int64_t offset) {
-    rxj_context *c = n->c;
-    const rxj_tile *tile = &n->plan->tile;
-    rxj_expr *column = rxj_add(c, rxj_use(c, tile->lane_axis), rxj_int(c, offset));
-    load = rxj_replace(c, load, tile->lane_axis, column);
-    rxj_expr *step = n->is_last_chunk ? n->steps.first : rxj_int(c, 0);
-    rxj_expr *lead = tile_stride(n, load);
-    if (rxj_tile_width(tile) == tile->panel_width ||
-        !is_short(lead, load, n->f.machine->l2_bytes / 4))
-        lead = rxj_int(c, rxj_cpu_cost.lead_bytes / rxj_dtype_bytes(load->dtype));
-    return rxj_add(c, panel_start(n, load, n->columns.index, step), lead);
-}
-
-/* Each tile of rows fetches its share of the next piece. A lone tile runs ahead of itself, but only
- * if it decodes: plain loads are dense enough to keep the memory busy. */
+/* Each tile of rows fetches its share of the next pieces. */
 static void fetch_ahead(const nest *n, rxj_placed_tile *t, rxj_stmts *out) {
     rxj_context *c = n->c;
     rxj_expr *load = rxj_panel_load(&n->plan->f.stage, &n->plan->tile);
-    bool is_alone = rxj_is_int(n->rows.member->extent, 1);
-    if (!load || (is_alone &&
-                  rxj_without_casts(rxj_panel_factor(&n->plan->f.stage, &n->plan->tile)) == load))
+    if (!load)
         return;
-    rxj_vars axes = {0};
-    for (size_t i = 0; i < n->f.stage.reduce_axes.count; i++)
-        if (rxj_mentions(load, n->plan->f.stage.reduce_axes.at[i]))
-            RXJ_PUSH(c, axes, n->f.stage.reduce_axes.at[i]);
-    for (int64_t at = 0; at < rxj_tile_width(&t->tile); at += t->tile.panel_width) {
-        rxj_expr *start = is_alone ? leading_start(n, load, at) : next_start(n, load);
-        rxj_exprs share = rxj_panel_prefetches(t, load->buffer, start, axes, n->rows.member,
-                                               n->plan->blocking.tiles_in_block, out);
+    rxj_vars axes = rxj_axes_in(c, n->plan->f.stage.reduce_axes, load, true);
+    if (rxj_has_axis(axes, n->plan->f.stage.reduce_axes.at[0]))
+        axes.at[0] = n->f.stage.reduce_axes.at[0];
+    for (int64_t panel = 0; panel < rxj_panels_in(&t->tile); panel++) {
+        rxj_exprs share =
+            rxj_panel_prefetches(t, load->buffer, next_start(n, load, panel), axes, n->rows.member,
+                                 n->plan->blocking.tiles_in_block, out);
         RXJ_EACH (element, share)
             RXJ_PUSH(c, t->upcoming, element);
     }
@@ -180,10 +152,13 @@ static rxj_stmts down_rows(const rxj_placed_tile *placed, const void *data) {
     rxj_stmts out = n->plan->blocking.widens ? widen_panel(n, placed, &f) : (rxj_stmts){0},
               body = {0};
     t.f = &f;
-    if (t.tile.panel && !n->is_last_chunk)
-        fetch_scales(n, &out);
+    bool fetches = t.tile.panel && !rxj_is_int(n->rows.member->extent, 1);
+    int64_t streams = t.tile.is_streamed ? rxj_panels_in(&t.tile) : 1;
+    for (int64_t i = 0; fetches && !n->is_last_chunk && i < streams; i++)
+        fetch_scales(n, i, &out);
     if (f.stage.term) {
-        fetch_ahead(n, &t, &body);
+        if (fetches)
+            fetch_ahead(n, &t, &body);
         rxj_push_all(c, &body, rxj_sum_tile(&t));
     }
     rxj_stmts write = rxj_write_tile(&t);

@@ -129,31 +129,17 @@ static rxj_vars sharers_last(const rxj_panel *p, rxj_vars axes) {
     return order;
 }
 
-/* Weights that one tile of rows reads only once come at the speed of memory, which is highest for
- * several streams. Decoding them takes longer than that. */
+/* Weights that few rows share come at the speed of memory, which is highest for several streams.
+ * Panels of one vector let each variant take as many as suit it. */
 static void cut_into_panels(const rxj_panel *p) {
     rxj_tile *tile = p->tile;
-    if (!p->is_fixed || rxj_without_casts(rxj_panel_operand(p)) != p->load ||
-        rxj_mentions(rxj_other_operand(p), tile->lane_axis) ||
-        rxj_estimate_count(tile->row_axes) > (double)tile->rows)
+    rxj_expr *rows = rxj_row_count(p->graph->c, tile);
+    if (!p->is_fixed || rxj_mentions(rxj_other_operand(p), tile->lane_axis) ||
+        rxj_smallest(rows) > RXJ_FEW_ROWS)
         return;
-    if (tile->rows == 1) {
-        int64_t line = RXJ_CACHE_LINE / rxj_dtype_bytes(p->load->dtype);
-        int64_t most = rxj_divide_up(tile->vectors, RXJ_STREAMS);
-        tile->panel_width = tile->lanes * rxj_min(rxj_divide_up(line, tile->lanes), most);
-        tile->vectors = rxj_vectors_for_one_row(tile);
-        return;
-    }
-    for (int64_t panels = 2; panels <= RXJ_STREAMS; panels++)
-        if (tile->vectors % panels == 0)
-            tile->panel_width = rxj_tile_width(tile) / panels;
-}
-
-static void cut_words_into_panels(rxj_tile *tile) {
-    if (tile->rows > 1)
-        return;
-    tile->panel_width = rxj_min(tile->panel_width, 2 * tile->lanes);
-    tile->vectors = rxj_vectors_for_one_row(tile);
+    tile->panel_width = tile->lanes;
+    if (rxj_largest(rows) <= RXJ_FEW_ROWS)
+        rxj_stream_panels(p->graph->machine, p->node->stage.term->dtype, tile);
 }
 
 static void use_panel(rxj_panel *p, rxj_tile tile) {
@@ -172,7 +158,7 @@ static void use_panel(rxj_panel *p, rxj_tile tile) {
     p->tile = &layout->tile;
     if (tile.dot) {
         p->tile->panel_width = rxj_tile_width(p->tile);
-        cut_words_into_panels(p->tile);
+        cut_into_panels(p);
         rxj_fold_epilogue(p);
         rxj_use_words(p, &words);
         return;

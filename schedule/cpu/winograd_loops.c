@@ -157,9 +157,7 @@ static rxj_stmts write_outputs(const rxj_placed_tile *placed, const void *data) 
     const nest *n = data;
     rxj_context *c = n->c;
     rxj_var *vector = rxj_new_axis(c, "vector", rxj_int(c, placed->tile.vectors));
-    rxj_placed_tile t = *placed;
-    t.totals =
-        rxj_load(c, n->totals, RXJ_EXPRS(rxj_add(c, t.totals->args.at[0], rxj_use(c, vector))));
+    rxj_placed_tile t = rxj_narrow_tile(*placed, rxj_use(c, vector));
     rxj_expr *square[ALL_POINTS];
     rxj_stmts body = {0}, none = {0};
     for (int64_t i = 0; i < ALL_POINTS; i++)
@@ -175,8 +173,6 @@ static rxj_stmts write_outputs(const rxj_placed_tile *placed, const void *data) 
     }
 
     t.tile = (rxj_tile){t.tile.lane_axis, t.tile.lanes, .rows = 1, .vectors = 1};
-    t.first_column =
-        rxj_add(c, t.first_column, rxj_mul(c, rxj_use(c, vector), rxj_int(c, t.tile.lanes)));
     rxj_push_all(c, &body,
                  rxj_branch(c, rxj_any_not_finite(c, sums), sum_directly(n, t, array), none));
     for (int64_t i = 0; i < ALL_OUTPUTS; i++) {

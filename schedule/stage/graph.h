@@ -12,6 +12,7 @@ typedef struct rxj_graph_node {
     size_t position;    /* for the graph's owner; a node that is added later takes its reader's */
     size_t epoch;       /* nothing outside writes between two nodes of one epoch */
     bool is_pinned;     /* something outside reads its buffer, as it is declared */
+    size_t needed_at;   /* the position at which it first does, if that is known; or 0 */
     bool reads_mutable; /* it reads what may change, so it stays in its epoch */
     bool is_fixed;      /* it depends only on weights, and will be hoisted */
     bool may_quantize;  /* it has the sum of a kernel with RXJ_QUANTIZE_ATTR */

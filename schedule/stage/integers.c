@@ -8,7 +8,8 @@ const rxj_graph_node *rxj_definer_of(const rxj_graph *graph, rxj_expr *load) {
     const rxj_graph_node *node =
         load->kind == RXJ_LOAD ? rxj_get(&graph->producers, load->buffer) : NULL;
     if (!node || node->reads_mutable || node->stage.inner.count || !rxj_has_plain_indices(load) ||
-        rxj_node_count(node->stage.value) > MAX_NODES)
+        rxj_node_count(node->stage.value) > MAX_NODES ||
+        (node->is_fixed && rxj_contains(node->stage.value, RXJ_IF_THEN_ELSE)))
         return NULL;
     RXJ_EACH (index, node->stage.at)
         if (index->kind != RXJ_VAR)

@@ -5,7 +5,8 @@
 #include "ir/arith.h"
 #include "schedule/stage/graph.h"
 
-/* The node whose value may stand for `load` where the load's reader is, or NULL. */
+/* The node whose value may stand for `load` where the load's reader is, or NULL. Weights that are
+ * joined or padded stay in their tensor, which needs no guard. */
 const rxj_graph_node *rxj_definer_of(const rxj_graph *graph, rxj_expr *load);
 
 /* `e` with the formulas of maps in the place of their elements, down to 8-bit tensors. */

@@ -17,6 +17,11 @@ void rxj_inline_views_and_chains(rxj_graph *graph);
 /* Has contractions work out their quantised weights themselves. */
 void rxj_join_decoders(rxj_graph *graph);
 
+/* Makes one product of those that share an input, if that may have at most `most_rows` and the
+ * weights of each take at most `most_bytes`. Returns whether it did, which leaves views to inline.
+ */
+bool rxj_merge_siblings(rxj_graph *graph, int64_t most_rows, int64_t most_bytes);
+
 /* Puts a map into any other only reader that would not compute it again and again. */
 void rxj_inline_prologues(rxj_graph *graph);
 

@@ -71,7 +71,7 @@ static void expect_exact(const char *rows_text, size_t dtype_index, const int *r
 }
 
 START_TEST(any_number_of_rows_is_right) {
-    static const int rows[] = {0, 1, 2, 7, 50, MOST_ROWS};
+    static const int rows[] = {0, 1, 2, 3, 4, 7, 16, 17, 50, MOST_ROWS};
     expect_exact("'n'", _i, rows, RXJ_COUNT(rows));
 }
 END_TEST
