@@ -39,7 +39,6 @@ typedef struct fuser {
     rxj_map twins;    /* symbol to one that knows its bound, for the stages to use */
     rxj_map owners;   /* buffer to the variable that must hold it */
     rxj_table shared; /* a hoisted call's key to its result */
-    size_t position;  /* of the binding that is being read */
 } fuser;
 
 static bool is_weight(const fuser *f, rxj_expr *e) {
@@ -51,6 +50,12 @@ static bool is_weight(const fuser *f, rxj_expr *e) {
     if (root->binding)
         return root->binding->kind == RXJ_BIND && root->binding->value->kind == RXJ_CONSTANT;
     return root->least >= rxj_input_count(func);
+}
+
+static bool is_parameter(const fuser *f, rxj_expr *e) {
+    rxj_roots roots = rxj_roots_of(f->liveness, e);
+    return roots.count == 1 && !roots.at[0]->binding && roots.at[0]->var == e->var &&
+           !roots.at[0]->is_bundled;
 }
 
 static rxj_expr *with_bounds(rxj_context *c, rxj_expr *e, void *data) {
@@ -97,6 +102,8 @@ static rxj_buffer *input_buffer(fuser *f, rxj_expr *e, size_t position) {
     if (f->graph.has_bind_step && is_weight(f, e) &&
         rxj_bytes_at_bind_time(c, type, &f->graph.weight_symbols) >= 0)
         rxj_put(c, &f->graph.weights, buffer, buffer);
+    if (e->kind == RXJ_CONSTANT || is_parameter(f, e))
+        rxj_put(c, &f->graph.given, buffer, buffer);
     return buffer;
 }
 
@@ -197,10 +204,7 @@ static bool pin(rxj_expr *e, void *data) {
     fuser *f = data;
     const rxj_buffers *made = e->kind == RXJ_VAR ? rxj_get(&f->outputs, e->var) : NULL;
     for (size_t i = 0; made && i < made->count; i++) {
-        rxj_graph_node *node = rxj_get(&f->graph.producers, made->at[i]);
-        if (!node->is_pinned && e->var->type->kind == RXJ_TENSOR_TYPE)
-            node->needed_at = f->position;
-        node->is_pinned = true;
+        ((rxj_graph_node *)rxj_get(&f->graph.producers, made->at[i]))->is_pinned = true;
         rxj_put(f->c, &f->owners, made->at[i], e->var);
     }
     return true;
@@ -291,9 +295,9 @@ static rxj_body fuse(rxj_rewriter *w, rxj_body body) {
     f.graph.has_bind_step =
         body.result == w->old_func->body.result && !w->func->is_private && !f.liveness->is_called;
     f.graph.weight_symbols = rxj_weight_symbols(w->c, w->old_func).members;
-    for (size_t epoch = 0, dated = 0; f.position < body.bindings.count; f.position++) {
-        rxj_binding *binding = body.bindings.at[f.position];
-        if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, f.position)) {
+    for (size_t i = 0, epoch = 0, dated = 0; i < body.bindings.count; i++) {
+        rxj_binding *binding = body.bindings.at[i];
+        if (!(is_plain_call(&f, binding) ? absorb_call : absorb_alias)(&f, binding, i)) {
             rxj_walk_binding(binding, pin, &f);
             epoch += may_write(&f, binding);
         }

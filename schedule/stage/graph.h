@@ -12,7 +12,6 @@ typedef struct rxj_graph_node {
     size_t position;    /* for the graph's owner; a node that is added later takes its reader's */
     size_t epoch;       /* nothing outside writes between two nodes of one epoch */
     bool is_pinned;     /* something outside reads its buffer, as it is declared */
-    size_t needed_at;   /* the position at which it first does, if that is known; or 0 */
     bool reads_mutable; /* it reads what may change, so it stays in its epoch */
     bool is_fixed;      /* it depends only on weights, and will be hoisted */
     bool may_quantize;  /* it has the sum of a kernel with RXJ_QUANTIZE_ATTR */
@@ -35,6 +34,7 @@ typedef struct rxj_graph {
     rxj_graph_nodes nodes; /* producers first */
     rxj_map producers;     /* by buffer */
     rxj_map weights;       /* the buffers from outside that are known at bind time */
+    rxj_map given;         /* those from outside that exist before the first position */
     bool has_bind_step;
     rxj_map weight_symbols; /* which are known then too */
 } rxj_graph;

@@ -74,6 +74,13 @@ static sibling read_sibling(const rxj_graph *graph, rxj_graph_node *node, int64_
 
 /* ---- Matching ---- */
 
+/* The product will stand where the first sibling does. */
+static bool is_weight_for(const rxj_graph *graph, const sibling *first, rxj_buffer *buffer) {
+    const rxj_graph_node *producer = rxj_get(&graph->producers, buffer);
+    return rxj_is_fixed(graph, buffer) && (producer ? producer->position < first->node->position
+                                                    : rxj_get(&graph->given, buffer) != NULL);
+}
+
 /* The one dimension that the columns run along, from end to end; or else the rank. */
 static size_t column_dim(const sibling *s, rxj_expr *load) {
     size_t rank = load->args.count, found = rank;
@@ -93,7 +100,7 @@ static bool can_concatenate(const rxj_graph *graph, const sibling *a, rxj_expr *
     size_t dim = column_dim(a, in_a), rank = in_a->args.count;
     if (dim == rank || in_b->args.count != rank || column_dim(b, in_b) != dim ||
         !rxj_dtype_equal(in_a->dtype, in_b->dtype) || !rxj_is_fixed(graph, in_a->buffer) ||
-        !rxj_is_fixed(graph, in_b->buffer))
+        !is_weight_for(graph, a, in_b->buffer))
         return false;
     for (size_t d = 0; d < rank; d++) {
         rxj_expr *extent = in_a->buffer->shape.at[d];
@@ -144,50 +151,6 @@ static bool are_siblings(const rxj_graph *graph, const sibling *a, const sibling
            have_one_form(graph, a, b, TERM);
 }
 
-/* ---- Order ---- */
-
-/* Later weights may not exist yet where the first sibling stands. So the product stands where the
- * last did, and the others wait for it, with whatever reads them. False if one of those cannot. */
-static bool find_waiting(const rxj_graph *graph, siblings group, size_t first, rxj_map *waiting) {
-    const rxj_graph_node *last = RXJ_LAST(group).node;
-    RXJ_EACH (s, group)
-        rxj_put(graph->c, waiting, s.node, s.node);
-    for (rxj_graph_node **at = graph->nodes.at + first; *at != last; at++) {
-        if (!rxj_get(waiting, *at))
-            continue;
-        if ((*at)->reads_mutable || ((*at)->is_pinned && (*at)->needed_at <= last->position))
-            return false;
-        RXJ_EACH (reader, (*at)->readers)
-            rxj_put(graph->c, waiting, reader, reader);
-    }
-    return true;
-}
-
-/* Puts the nodes from `first_new` on, and then those that wait, where `last` was. */
-static void reorder(rxj_graph *graph, size_t first, size_t first_new, const rxj_graph_node *last,
-                    const rxj_map *waiting) {
-    rxj_graph_node **nodes = graph->nodes.at;
-    rxj_graph_nodes moved = {0};
-    size_t added = graph->nodes.count - first_new, next = first, end = first;
-    for (size_t i = 0; i < added; i++)
-        RXJ_PUSH(graph->c, moved, nodes[first_new + i]);
-    for (bool is_done = false; !is_done; end++) {
-        rxj_graph_node *node = nodes[end];
-        is_done = node->stage.out == last->stage.out;
-        if (rxj_get(waiting, node))
-            RXJ_PUSH(graph->c, moved, node);
-        else
-            nodes[next++] = node;
-    }
-    for (size_t i = first_new; i-- > end;)
-        nodes[i + added] = nodes[i];
-    RXJ_EACH (node, moved) {
-        node->position = last->position;
-        node->epoch = last->epoch;
-        nodes[next++] = node;
-    }
-}
-
 /* ---- Merging ---- */
 
 static int64_t columns_of(siblings group) {
@@ -219,7 +182,7 @@ static rxj_buffer *concatenate(rxj_graph *graph, siblings group, int formula, si
             joined.value ? rxj_choose(c, RXJ_IF_THEN_ELSE, is_own, part, joined.value) : part;
     }
     joined.value = rxj_simplify(c, joined.value);
-    rxj_mark_fixed(graph, rxj_add_part(graph, joined, RXJ_LAST(group).node));
+    rxj_mark_fixed(graph, rxj_add_part(graph, joined, group.at[0].node));
     return joined.out;
 }
 
@@ -275,7 +238,7 @@ static void add_product(rxj_graph *graph, siblings group) {
                 rxj_use(c, product.axes.at[d]));
     rxj_substitute_in_stage(c, &product, &axes);
 
-    rxj_graph_node *node = rxj_add_part(graph, product, RXJ_LAST(group).node);
+    rxj_graph_node *node = rxj_add_part(graph, product, group.at[0].node);
     int64_t columns = 0;
     RXJ_EACH (s, group) {
         rxj_absorb(graph, node, rxj_copy(c, s.node, sizeof *s.node));
@@ -293,23 +256,22 @@ bool rxj_merge_siblings(rxj_graph *graph, int64_t most_rows, int64_t most_bytes)
             rxj_put(c, &known, node, rxj_copy(c, &s, sizeof s));
     }
     bool has_merged = false;
-    for (size_t first = 0; first < graph->nodes.count; first++) {
+    rxj_graph_nodes given = graph->nodes;
+    graph->nodes = (rxj_graph_nodes){0};
+    for (size_t first = 0; first < given.count; first++) {
         siblings group = {0};
-        for (size_t i = first; i < graph->nodes.count && i < first + MAX_APART; i++) {
-            const sibling *s = rxj_get(&known, graph->nodes.at[i]);
+        for (size_t i = first; i < given.count && i < first + MAX_APART; i++) {
+            const sibling *s = rxj_get(&known, given.at[i]);
             if (s && s->node->stage.term && group.count < MAX_SIBLINGS &&
                 (i == first || are_siblings(graph, &group.at[0], s)))
                 RXJ_PUSH(c, group, *s);
             if (!group.count)
                 break;
         }
-        rxj_map waiting = {0};
-        if (group.count < 2 || !find_waiting(graph, group, first, &waiting))
-            continue;
-        size_t first_new = graph->nodes.count;
-        add_product(graph, group);
-        reorder(graph, first, first_new, RXJ_LAST(group).node, &waiting);
-        has_merged = true;
+        if (group.count > 1)
+            add_product(graph, group);
+        has_merged |= group.count > 1;
+        RXJ_PUSH(c, graph->nodes, given.at[first]);
     }
     if (has_merged)
         rxj_connect(graph);

@@ -16,15 +16,13 @@ static const struct example {
     {"a = R.linear(x, u, p); b = R.linear(x, v, q)", true, {true, true}, 1},
     {"a = R.linear(x, u, p); b = R.linear(x, v)", true, {true, false}, 1},
     {"s = R.linear(x, u); a = R.add(s, s); b = R.linear(x, v, q)", true, {false, true}, 2},
-    /* What reads the first product has to wait for the second. */
-    {"s = R.linear(x, u); t = R.flip(s, 1); r = R.flip(t, 1); m = R.max(s, 1, True);"
-     " a = R.add(R.subtract(R.add(s, m), m), r); b = R.linear(x, v)",
+    {"s = R.linear(x, u); a = R.match_cast(s, R.Tensor(('m', 43), 'float32')); b = R.linear(x, v)",
      true,
      {false, false},
-     2},
-    /* A binding that is no stage cannot. */
+     1},
+    /* The second weight does not exist yet where the first product is needed. */
     {"s = R.linear(x, u); a = R.match_cast(s, R.Tensor(('m', 43), 'float32'));"
-     " b = R.linear(x, v)",
+     " w = R.nn.softmax(R.expand_dims(v, 2)); b = R.linear(x, R.multiply(R.squeeze(w, 2), v))",
      false,
      {false, false},
      1},
