@@ -38,10 +38,11 @@ EXAMPLE = BUNDLE / "examples/shapes/model.py"
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MODEL_TOLERANCE = 2e-4
 SANITIZER_STATUS = 99
+SKIPPED_STATUS = 77
 INHERITED_FOLDERS = list(filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
 MOST_SECONDS_EACH = 120  # so that one check that hangs leaves time for the others
 GRACE_SECONDS = 2
-FEATURES = "device enqueue queue cublaslt paged decoder attention ordering sampling graphs gemm"
+FEATURES = "device enqueue queue cublaslt paged decoder attention matvec ordering sampling graphs gemm"
 SANITIZED = "enqueue cublaslt paged sampling"
 TORCH_CHECKS = ("streams", "capture", "faults", "backend", "last_gpu")
 HEATS = ("decoder", "matvec", "attention", "matmul", "sampling")
@@ -50,6 +51,10 @@ Json = dict[str, Any]
 
 
 class Failed(Exception):
+    pass
+
+
+class Skipped(Exception):
     pass
 
 
@@ -77,6 +82,8 @@ class Place:
         tail = (said + complaints).rstrip()[-1500:]
         if not is_done:
             raise CutOff(tail)
+        if process.returncode == SKIPPED_STATUS:
+            raise Skipped(tail)
         if process.returncode != status:
             raise Failed(f"exit {process.returncode}: {tail}")
         return subprocess.CompletedProcess(command, status, said, complaints)
@@ -158,8 +165,8 @@ def run_test(program: Path, place: Place) -> str:
     one case's fault fails those after it, so after any failure each gets a process."""
     try:
         return run_cases(program, "no", place)
-    except Failed:
-        return run_cases(program, "yes", place) + ", though not in one process"
+    except Failed as first:
+        return f"{run_cases(program, 'yes', place)}; but in one process, {str(first)[:400]}"
 
 
 def run_cases(program: Path, forks: str, place: Place) -> str:
@@ -287,6 +294,8 @@ def attempt(check: Check, deadline: float) -> tuple[str, str]:
             return "passed", check[1](Place(Path(scratch), deadline))
         except CutOff as said:
             return "cut off", str(said)
+        except Skipped as why:
+            return "skipped", str(why)
         except Failed as why:
             return "FAILED", str(why)
         except Exception as why:  # a mistake in one check must not end the others
@@ -359,7 +368,8 @@ def check_all(options: argparse.Namespace, tell: Callable[[str], None]) -> bool:
         counts = run_part(chosen, start + share * options.seconds, at_once, tell)
         passed += counts["passed"]
         may_be_cut_short = title not in ("features", "results")
-        is_sound &= not counts["FAILED"] and (may_be_cut_short or counts["passed"] == len(chosen))
+        is_whole = counts["passed"] + counts["skipped"] == len(chosen)
+        is_sound &= not counts["FAILED"] and (may_be_cut_short or is_whole)
         summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         nothing = "none is selected" if checks else "not run, since it is not installed"
         tell(f"{title}: {summary or nothing}")

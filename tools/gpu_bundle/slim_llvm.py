@@ -13,7 +13,10 @@ from pathlib import Path
 
 
 def output_of(*words: object) -> str:
-    return subprocess.run([*map(str, words)], check=True, capture_output=True, text=True).stdout
+    done = subprocess.run([*map(str, words)], stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{words[0]} failed")
+    return done.stdout
 
 
 def link(build: Path, programs: list[Path], library: Path) -> None:
@@ -31,7 +34,6 @@ def link(build: Path, programs: list[Path], library: Path) -> None:
             f"--version-script={script.name}",
             f"-soname={library.name}",
             "--gc-sections",
-            "--icf=safe",
             "--no-undefined",
             "--strip-all",
         ]
