@@ -1,9 +1,10 @@
-/* The build command: an object or a shared library, and its header. */
+/* The build command: an object or a shared library, its header, and perhaps its weights. */
 #include "commands.h"
 #include "output.h"
 #include "progress.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,37 +44,94 @@ static bool link_into(const draft *library, const rxj_text *object) {
     return ok;
 }
 
-/* Both are complete before either replaces an earlier one, so that the two always match. */
-static bool write_pair(const char *path, const rxj_text *object, const rxj_text *header) {
-    char *header_path = text_of("%.*s.h", (int)(strrchr(path, '.') - path), path);
+/* `path` with another extension. The caller frees it. */
+static char *sibling(const char *path, const char *extension) {
+    return text_of("%.*s%s", (int)(strrchr(path, '.') - path), path, extension);
+}
+
+typedef struct products {
+    rxj_text object, header, warnings;
+    char *weights_path;
+    draft weights; /* it is begun with its first bytes, if there are any */
+    FILE *stream;
+} products;
+
+static rxj_status cannot_write(const char *path) {
+    char *message = text_of("%s: %s", path, errno ? strerror(errno) : "it was not written");
+    rxj_status status = rxj_status_create(RXJ_ERROR_FILE, message);
+    free(message);
+    return status;
+}
+
+static rxj_status write_weights(void *data, const void *bytes, size_t size) {
+    products *made = data;
+    if (!made->stream && begin_draft(made->weights_path, &made->weights))
+        made->stream = fopen(made->weights.file, "wbe");
+    if (is_interrupted())
+        errno = EINTR;
+    else if (made->stream && fwrite(bytes, size, 1, made->stream) == 1)
+        return NULL;
+    return cannot_write(made->weights_path);
+}
+
+/* All are complete before any replaces an earlier one, so that they always match. */
+static bool write_products(const char *path, const products *made) {
+    char *header_path = sibling(path, ".h");
     draft code = {0}, declarations = {0};
     bool ok = begin_draft(path, &code) && begin_draft(header_path, &declarations) &&
-              (has_suffix(path, ".so") ? link_into : fill_draft)(&code, object) &&
-              fill_draft(&declarations, header) && !is_interrupted() && commit_draft(&code) &&
-              commit_draft(&declarations);
+              (has_suffix(path, ".so") ? link_into : fill_draft)(&code, &made->object) &&
+              fill_draft(&declarations, &made->header) && !is_interrupted() &&
+              commit_draft(&made->weights) && commit_draft(&code) && commit_draft(&declarations);
     end_draft(&code);
     end_draft(&declarations);
     free(header_path);
     return ok;
 }
 
+static rxj_weights_form form_of(const char *word) {
+    return !word || strcmp(word, "packed") == 0 ? RXJ_PACKED_WEIGHTS
+           : strcmp(word, "external") == 0      ? RXJ_EXTERNAL_WEIGHTS
+                                                : RXJ_PLAIN_WEIGHTS;
+}
+
+static bool compile(const options *asked, const rxj_module *module, const rxj_tensors *weights,
+                    products *made) {
+    char *prefix = prefix_for(asked->output);
+    rxj_build_options chosen = {.size = sizeof chosen,
+                                .prefix = asked->prefix ? asked->prefix : prefix,
+                                .weights = weights,
+                                .form = form_of(asked->weights_form),
+                                .weights_file = basename(made->weights_path),
+                                .write_weights = write_weights,
+                                .write_data = made};
+    progress *line = begin_progress(asked->config);
+    rxj_status status =
+        end_progress(line, rxj_module_build_with(module, asked->config, &chosen, &made->object,
+                                                 &made->header, &made->warnings));
+    if (made->stream && fclose(made->stream) != 0 && !status)
+        status = cannot_write(made->weights_path);
+    if (made->warnings.size)
+        fputs(made->warnings.data, stderr);
+    free(prefix);
+    return succeeded(status);
+}
+
 bool build_command(const options *asked) {
     const char *path = asked->output;
     if (!has_suffix(path, ".so") && !has_suffix(path, ".o"))
         return fail("%s: the output is an object (.o) or a shared library (.so)", path);
-    char *prefix = prefix_for(path);
     rxj_module *module = NULL;
-    rxj_text object = {0}, header = {0};
-    bool ok = read_operand(asked, 0, &module);
-    if (ok) {
-        progress *line = begin_progress(asked->config);
-        rxj_status status = rxj_module_build(
-            module, asked->config, asked->prefix ? asked->prefix : prefix, &object, &header);
-        ok = succeeded(end_progress(line, status)) && write_pair(path, &object, &header);
-    }
-    rxj_text_release(&object);
-    rxj_text_release(&header);
+    rxj_tensors *weights = NULL;
+    products made = {.weights_path = sibling(path, ".weights")};
+    bool ok = read_operand(asked, 0, &module) &&
+              (!asked->weights || succeeded(rxj_tensors_read(asked->weights, &weights))) &&
+              compile(asked, module, weights, &made) && write_products(path, &made);
+    end_draft(&made.weights);
+    free(made.weights_path);
+    rxj_text_release(&made.object);
+    rxj_text_release(&made.header);
+    rxj_text_release(&made.warnings);
+    rxj_tensors_release(weights);
     rxj_module_release(module);
-    free(prefix);
     return ok;
 }

@@ -48,11 +48,14 @@ static const command commands[] = {
      .run = explain_command, .summary = "show how each kernel was scheduled, and why",
      .details = "For each kernel of MODULE: the source lines that it came from, its stages, its\n"
                 "plan, and what the scheduler declined to do and why. No GPU is needed."},
-    {"build", "MODULE", 1, COMPILING | CROSS | FLAG(PREFIX) | FLAG(BUILD_OUTPUT),
+    {"build", "MODULE", 1,
+     COMPILING | CROSS | FLAG(WEIGHTS) | FLAG(STORE_WEIGHTS) | FLAG(PREFIX) | FLAG(BUILD_OUTPUT),
      FLAG(BUILD_OUTPUT), .run = build_command,
      .summary = "compile ahead of time, to a library and its header",
      .details = "Compiles MODULE to an object or a shared library that runs with the runtime\n"
-                "library alone. A shared library is linked by $CC, and 'relaxjit run' takes it."},
+                "library alone. A shared library is linked by $CC, and 'relaxjit run' takes it.\n"
+                "Its own weights and those of --weights are packed into it, or if they are\n"
+                "external or too large, into a .weights file that goes beside it."},
 };
 
 static int dispatch(const command *chosen, int argc, char **argv) {

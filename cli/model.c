@@ -60,10 +60,41 @@ static bool supply_attached(signature *arguments) {
     return any;
 }
 
+static size_t count_leaves(const rxj_value *values, size_t count, bool are_given) {
+    size_t found = 0;
+    for (const rxj_value *v = values; v < values + count; v++)
+        found += v->kind == RXJ_TUPLE ? count_leaves(v->tuple.fields, v->tuple.count, are_given)
+                                      : (v->kind != RXJ_NONE) == are_given;
+    return found;
+}
+
+static void mark_as_supplied(const rxj_value *values, size_t count) {
+    for (rxj_value *v = (rxj_value *)values; v < values + count; v++)
+        if (v->kind == RXJ_TUPLE)
+            mark_as_supplied(v->tuple.fields, v->tuple.count);
+        else
+            v->kind = RXJ_INTEGER;
+}
+
+/* A built library's weights may be packed into each other, so they cannot fill in for some. */
+static bool supply_stored(model *m) {
+    const rxj_function *function = m->arguments.function;
+    const rxj_value *weights = m->arguments.values + function->input_count;
+    if (!function->has_stored_weights)
+        return true;
+    m->uses_stored = !count_leaves(weights, function->weight_count, true);
+    if (m->uses_stored)
+        mark_as_supplied(weights, function->weight_count);
+    size_t lacking = count_leaves(weights, function->weight_count, false);
+    return !lacking || fail("%s: the files lack %zu of its weights; give all, or none to use the "
+                            "library's own",
+                            function->name, lacking);
+}
+
 /* Supplies what the files lack. A mistyped name then leads to no error, hence the warning. */
 static bool supply_defaults(const options *asked, model *m) {
     signature *arguments = &m->arguments;
-    bool any = supply_attached(arguments);
+    bool any = supply_attached(arguments) || m->uses_stored;
     for (size_t i = 0; i < arguments->count; i++) {
         if (arguments->values[i].kind != RXJ_NONE)
             continue;
@@ -86,7 +117,8 @@ static bool find_arguments(const options *asked, model *m) {
     m->arguments = open_signature(function);
     m->made_up = allocate(m->arguments.count, sizeof *m->made_up);
     return check_chosen_sizes(&m->arguments, asked) &&
-           supply_from_files(&m->arguments, &m->files) && supply_defaults(asked, m);
+           supply_from_files(&m->arguments, &m->files) && supply_stored(m) &&
+           supply_defaults(asked, m);
 }
 
 static bool instantiate(const options *asked, model *m) {
@@ -97,7 +129,8 @@ static bool instantiate(const options *asked, model *m) {
     const rxj_function *function = m->arguments.function;
     const rxj_value *weights = m->arguments.values + function->input_count;
     double start = now();
-    rxj_status status = rxj_bind(m->instance, function, weights, function->weight_count);
+    rxj_status status =
+        rxj_bind(m->instance, function, weights, m->uses_stored ? 0 : function->weight_count);
     m->bind_seconds = now() - start;
     rxj_value inputs = {.kind = RXJ_TUPLE, .tuple = {m->arguments.values, function->input_count}};
     return succeeded(status) && succeeded(rxj_copy_in(m->instance, &inputs, &m->inputs));

@@ -11,6 +11,7 @@ typedef struct model {
     DLTensor *made_up;    /* one for each of the signature's values */
     rxj_value inputs;     /* a tuple, on the instance's device */
     rxj_text explanation; /* as JSON, with --profile */
+    bool uses_stored;     /* the weights are a built library's own */
     double compile_seconds, bind_seconds;
 } model;
 

@@ -30,8 +30,10 @@ const flag flags[FLAG_COUNT] = {
     [FLAG_TARGET] = {"target", "TARGET", "the device (default: cpu)", CHOICES("cpu", "cuda")},
     [FLAG_ARCH] = {"arch", "ARCH", "the GPU, such as sm_90 (default: the device's, or sm_80)"},
     [FLAG_TRIPLE] = {"triple", "TRIPLE", "another system, such as aarch64-linux-gnu"},
-    [FLAG_CPU] = {"cpu", "NAME", "another CPU, such as x86-64-v3 or neoverse-n1"},
+    [FLAG_CPU] = {"cpu", "NAME", "another CPU, such as x86-64-v3; build takes a list"},
     [FLAG_PREFIX] = {"prefix", "TEXT", "what each symbol starts with (default: from FILE)"},
+    [FLAG_STORE_WEIGHTS] = {"store-weights", "FORM", "how to keep them (default: packed)",
+                            CHOICES("packed", "external", "plain")},
     [FLAG_BOUND] = {"bound", "NAME=SIZE", "give or override a symbol's upper bound",
                     .repeats = true},
     [FLAG_MEMORY_LIMIT] = {"memory-limit", "BYTES", "refuse a larger plan, such as 64MiB"},
@@ -120,6 +122,7 @@ static bool store_flag(options *out, flag_id id, const char *value) {
     case FLAG_PASSES: out->passes = value; return true;
     case FLAG_FORMAT: out->format = value; return true;
     case FLAG_PREFIX: out->prefix = value; return true;
+    case FLAG_STORE_WEIGHTS: out->weights_form = value; return true;
     case FLAG_BUILD_OUTPUT:
     case FLAG_TENSOR_OUTPUT:
     case FLAG_TEXT_OUTPUT: out->output = value; return true;

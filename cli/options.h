@@ -25,6 +25,7 @@ typedef enum flag_id {
     FLAG_TRIPLE,
     FLAG_CPU,
     FLAG_PREFIX,
+    FLAG_STORE_WEIGHTS,
     FLAG_BOUND,
     FLAG_MEMORY_LIMIT,
     FLAG_CHECK_BOUNDS,
@@ -68,7 +69,7 @@ typedef struct options {
     size_t module_count;
     const char *classes[MAX_MODULES]; /* which module of each file; NULL for its only one */
     size_t class_count;
-    const char *function, *inputs, *weights, *output, *passes, *format, *prefix;
+    const char *function, *inputs, *weights, *output, *passes, *format, *prefix, *weights_form;
     size_t threads;
     int64_t seed;
     chosen_size *dims;

@@ -1,5 +1,7 @@
 /* Compiles a module to objects, or finds them in the cache, and loads them through an ORC JIT of
  * its own. */
+#include "jit/compile.h"
+
 #include "jit/cache.h"
 #include "jit/code_memory.h"
 #include "jit/library.h"
@@ -117,8 +119,9 @@ static void take_constants(rxj_context *c, loaded *self, rxj_tensor_list constan
         self->constants[i] = constants.at[i]->data;
 }
 
-static rxj_compiled compile_anew(rxj_pass_context *p, const rxj_program *program) {
-    rxj_generated made = rxj_generate_llvm(p, rxj_lower_for_target(p, program));
+static rxj_compiled compile_lowered(rxj_pass_context *p, const rxj_program *program,
+                                    const rxj_program *lowered) {
+    rxj_generated made = rxj_generate_llvm(p, lowered);
     rxj_library_contents contents =
         rxj_describe_library(program, &made, &p->config, rxj_emit_imports(&made.unit));
     rxj_compiled compiled = {.constants = contents.constants};
@@ -126,6 +129,19 @@ static rxj_compiled compile_anew(rxj_pass_context *p, const rxj_program *program
     rxj_emit_library(&made.unit, "relaxjit_", &contents);
     compiled.objects = rxj_compile_in_pieces(p, &made);
     return compiled;
+}
+
+/* On success the executable takes over `self`. */
+static void start(rxj_context *c, loaded *self, rxj_compiled compiled) {
+    const rxj_config *config = &self->config;
+    take_constants(c, self, compiled.constants);
+    const rxj_library *library = load(c, self, compiled.objects);
+    rxj_status status =
+        rxj_load_library(library, self->constants, config->functions.at, config->functions.count,
+                         (rxj_code_owner){unload, self}, self->out);
+    if (status)
+        rxj_throw(c, status);
+    (*self->out)->device = config->device;
 }
 
 static void compile(rxj_context *c, void *data) {
@@ -138,18 +154,30 @@ static void compile(rxj_context *c, void *data) {
     rxj_cache_slot slot = rxj_find_cache_slot(&p, self->module);
     rxj_compiled compiled = rxj_fetch_compiled(c, &slot);
     if (!compiled.objects.count) {
-        compiled = compile_anew(&p, self->module->program);
+        compiled = compile_lowered(&p, self->module->program,
+                                   rxj_lower_for_target(&p, self->module->program));
         rxj_keep_compiled(c, &slot, compiled);
     }
     self->adopted = p.adopted ? rxj_module_retain(p.adopted) : NULL;
-    take_constants(c, self, compiled.constants);
-    const rxj_library *library = load(c, self, compiled.objects);
-    rxj_status status =
-        rxj_load_library(library, self->constants, config->functions.at, config->functions.count,
-                         (rxj_code_owner){unload, self}, self->out);
-    if (status)
-        rxj_throw(c, status);
-    (*self->out)->device = config->device;
+    start(c, self, compiled);
+}
+
+static void release_executable(void *executable) {
+    rxj_executable_release(executable);
+}
+
+rxj_executable *rxj_load_lowered(rxj_pass_context *p, const rxj_program *lowered) {
+    rxj_compiled compiled = compile_lowered(p, lowered, lowered);
+    void **code = rxj_defer(p->c, unload), **held = rxj_defer(p->c, release_executable);
+    rxj_executable *executable = NULL;
+    loaded *self = *code = malloc(sizeof *self);
+    if (!self)
+        rxj_throw(p->c, rxj_out_of_memory());
+    *self = (loaded){.config = p->config, .out = &executable};
+    start(p->c, self, compiled);
+    *code = NULL;
+    self->out = NULL;
+    return *held = executable;
 }
 
 rxj_status rxj_compile(const rxj_module *module, const rxj_config *config, rxj_executable **out) {

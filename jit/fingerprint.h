@@ -3,8 +3,8 @@
 
 #include "ir/relax.h"
 
-/* A module of `func` and the kernels that it calls, without their attributes. */
-rxj_program *rxj_with_its_kernels(rxj_context *c, const rxj_program *program, rxj_func *func);
+/* A module of all that `func` calls, with no entry point. */
+rxj_program *rxj_callees_of(rxj_context *c, const rxj_program *program, rxj_func *func);
 
 /* A digest of `facts`, and of all that decides what the lowered bind step gives for its weights.
  * `bind` may be NULL. */

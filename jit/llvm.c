@@ -16,7 +16,7 @@ typedef struct handing_over {
 } handing_over;
 
 static rxj_generated generate(rxj_pass_context *p, const handing_over *job) {
-    return rxj_generate_library(p, job->module->program, job->prefix, &(rxj_names){0});
+    return rxj_generate_library(p, job->module->program, job->prefix);
 }
 
 /* Where the sections go is up to the host's linking layer. */

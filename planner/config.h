@@ -28,10 +28,10 @@ struct rxj_config {
     int graphs;  /* an rxj_graphs */
     int fuse, in_place, poison, profile, perf, verify, use_cuda_graph, tf32, dependent_launch;
     int check_bounds, link_params, winograd, quantize_data, replace_paged_attention;
-    int cublas;                         /* none of the products, the large ones, or all */
-    int64_t multiprocessors;            /* 0 unless it was chosen */
-    char arch[16], triple[32], cpu[32]; /* each is empty unless it was chosen */
-    int64_t memory_limit;               /* -1 for none */
+    int cublas;                           /* none of the products, the large ones, or all */
+    int64_t multiprocessors;              /* 0 unless it was chosen */
+    char arch[16], triple[128], cpu[128]; /* each is empty unless it was chosen */
+    int64_t memory_limit;                 /* -1 for none */
     struct {
         rxj_given_bound *at;
         size_t count;

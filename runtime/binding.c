@@ -105,7 +105,23 @@ static rxj_status copy(rxj_instance *instance, const rxj_entry *entry, rxj_insta
     return rxj_end_use(from, rxj_bound_copy(instance, rxj_binding_of(from, entry), made));
 }
 
-rxj_status rxj_bind_own(rxj_instance *instance, const rxj_entry *entry) {
+static void release_executable(void *executable) {
+    rxj_executable_release(executable);
+}
+
+static rxj_status take_stored(rxj_instance *instance, const rxj_entry *entry, rxj_bound *made) {
+    rxj_bound given = {0};
+    atomic_fetch_add(&instance->executable->references, 1);
+    rxj_status status = rxj_read_binding(instance, entry->stored,
+                                         (rxj_foreign){instance->executable, release_executable},
+                                         entry->is_stored_as_given ? &given : made);
+    if (!status && entry->is_stored_as_given)
+        status = make_binding(instance, entry, given.prepared.tuple.fields, made);
+    rxj_bound_release(&given);
+    return status;
+}
+
+static rxj_status take_attached(rxj_instance *instance, const rxj_entry *entry, rxj_bound *made) {
     const rxj_function *function = &entry->function;
     rxj_value *weights = calloc(function->weight_count + 1, sizeof *weights);
     if (!weights)
@@ -120,10 +136,21 @@ rxj_status rxj_bind_own(rxj_instance *instance, const rxj_entry *entry) {
                                "%s: the weight %s is not bound; bind the weights, or pass them",
                                function->name, weight->name);
     }
-    rxj_bound made = {0};
-    status = status ? status : make_binding(instance, entry, weights, &made);
+    status = status ? status : make_binding(instance, entry, weights, made);
     free(weights);
+    return status;
+}
+
+rxj_status rxj_bind_own(rxj_instance *instance, const rxj_entry *entry) {
+    rxj_bound made = {0};
+    rxj_status status = (entry->stored.at ? take_stored : take_attached)(instance, entry, &made);
     return settle_binding(instance, entry, made, status);
+}
+
+rxj_status rxj_bind_aside(rxj_instance *instance, const rxj_entry *entry, const rxj_value *weights,
+                          rxj_bound *made) {
+    RXJ_TRY(rxj_begin_call(instance, NULL));
+    return rxj_end_use(instance, make_binding(instance, entry, weights, made));
 }
 
 static rxj_status enter(rxj_instance *instance, const rxj_function *function) {
@@ -142,7 +169,8 @@ rxj_status rxj_bind(rxj_instance *instance, const rxj_function *function, const 
     const rxj_entry *entry = (const rxj_entry *)function;
     rxj_bound made = {0};
     RXJ_TRY(enter(instance, function));
-    rxj_status status = weight_count == function->weight_count
+    rxj_status status = entry->stored.at && !weight_count ? take_stored(instance, entry, &made)
+                        : weight_count == function->weight_count
                             ? make_binding(instance, entry, weights, &made)
                             : rxj_error(RXJ_ERROR_ARGUMENT, "%s has %zu weights, but %zu are given",
                                         function->name, function->weight_count, weight_count);

@@ -17,3 +17,8 @@ rxj_status rxj_prepare_weights(rxj_instance *instance, const rxj_entry *entry, r
 
 /* Binds the weights that the executable itself has, during a use of the instance. */
 rxj_status rxj_bind_own(rxj_instance *instance, const rxj_entry *entry);
+
+/* Makes a binding that the instance does not keep, so `entry` need not be its executable's. The
+ * caller releases `*made` in any case. */
+rxj_status rxj_bind_aside(rxj_instance *instance, const rxj_entry *entry, const rxj_value *weights,
+                          rxj_bound *made);

@@ -61,6 +61,7 @@ void rxj_executable_release(rxj_executable *executable) {
         executable->tables = memory->next;
         free(memory);
     }
+    rxj_pack_close(&executable->store);
     if (executable->owner.release)
         executable->owner.release(executable->owner.data);
     free(executable);

@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/abi.h"
 #include "runtime/library.h"
+#include "runtime/pack/reader.h"
 
 typedef struct rxj_entry {
     rxj_function function; /* first, so that the public pointer leads here */
@@ -12,6 +13,8 @@ typedef struct rxj_entry {
     rxj_native *call;
     const char *fingerprint; /* of what `call` takes after its inputs; NULL in ABI 2 */
     uint64_t module;         /* the source's digest if it has collectives, and else 0 */
+    rxj_pack_cursor stored;  /* its weights, if the library's pack has them */
+    bool is_stored_as_given;
 } rxj_entry;
 
 /* What the code of an executable lives in. */
@@ -22,7 +25,9 @@ typedef struct rxj_code_owner {
 
 struct rxj_executable {
     atomic_size_t references;
-    const rxj_library *library;
+    const rxj_library *library; /* the level that was chosen */
+    const rxj_library *first_level;
+    rxj_pack store;
     rxj_code_owner owner;
     struct rxj_table_memory *tables; /* holds what the rest points to, but for the texts */
 

@@ -10,6 +10,17 @@
 #define RXJ_LIBRARY_SYMBOL "relaxjit_library" /* in a shared library, beside the prefixed name */
 enum { RXJ_OLDEST_ABI_VERSION = 2, RXJ_ABI_VERSION = 3 };
 
+/* Where a built library has the pack (pack/format.h) of its constants and weights. */
+typedef struct rxj_pack_site {
+    const char *file;     /* its name, beside the library; or NULL if it is inside */
+    const char *identity; /* that file has a section with this for a fingerprint */
+    const void *bytes;
+    int64_t size;
+} rxj_pack_site;
+
+/* In the place of a fingerprint: the section has an entry's weights as its bind step takes them. */
+#define RXJ_AS_GIVEN "as given"
+
 /* The manifest is a sequence of int64s, unaligned, and of texts that end in a NUL:
  *
  *   manifest  = list(cpu feature) list(import) list(packed function) list(fault) list(timer)
@@ -31,6 +42,13 @@ struct rxj_library {
     void (*const *functions)(void);
     const void *const *constants;
     void (**imports)(void);
+
+    /* From ABI 3 on. Any may be NULL. */
+    const rxj_library *better; /* the same for a CPU with more features; it shares `imports` */
+    const rxj_pack_site *store;
+    /* With a store, in the place of `constants`: their number, and then each one's offset in the
+     * pack's data, or -1 if it is no longer needed. */
+    const int64_t *constant_offsets;
 };
 
 /* What a library's own symbol for an entry point does. */

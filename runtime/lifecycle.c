@@ -175,6 +175,10 @@ void rxj_instance_release(rxj_instance *instance) {
     free(instance);
 }
 
+rxj_executable *rxj_instance_executable(const rxj_instance *instance) {
+    return instance->executable;
+}
+
 DLDevice rxj_instance_device(const rxj_instance *instance) {
     return instance->env.device;
 }

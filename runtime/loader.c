@@ -2,6 +2,7 @@
 
 #include "runtime/instance.h"
 #include "runtime/manifest.h"
+#include "runtime/pack/store.h"
 #include "runtime/packed/packed.h"
 #include "runtime/shared_library.h"
 
@@ -9,29 +10,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 
-static bool cpu_has(const char *feature) {
-#ifdef __x86_64__
-#define HAS(name) (strcmp(feature, name) == 0 && __builtin_cpu_supports(name))
-    return HAS("popcnt") || HAS("ssse3") || HAS("sse4.2") || HAS("avx2") || HAS("fma") ||
-           HAS("bmi") || HAS("bmi2") || HAS("f16c") || HAS("lzcnt") || HAS("movbe") ||
-           HAS("avx512f") || HAS("avx512bw") || HAS("avx512cd") || HAS("avx512dq") ||
-           HAS("avx512vl") || HAS("avxvnni") || HAS("avx512vnni") || HAS("avx512bf16");
-#elif defined(__aarch64__)
-    return (strcmp(feature, "dotprod") == 0 && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) ||
-           (strcmp(feature, "bf16") == 0 && (getauxval(AT_HWCAP2) & HWCAP2_BF16));
-#else
-    return !feature;
-#endif
-}
-
-static rxj_status require_features(rxj_name_list features) {
-    for (size_t i = 0; i < features.count; i++)
-        if (!cpu_has(features.at[i]))
-            return rxj_error(RXJ_ERROR_UNAVAILABLE,
-                             "the code needs a CPU with %s, which this one lacks", features.at[i]);
-    return NULL;
+/* The last of the chain that this CPU can run. */
+static rxj_status choose_level(const rxj_library *library, const rxj_library **out) {
+    const char *lacking = rxj_lacking_feature(library);
+    *out = lacking ? NULL : library;
+    for (const rxj_library *level = library->abi_version >= 3 ? library->better : NULL; level;
+         level = level->better)
+        *out = rxj_lacking_feature(level) ? *out : level;
+    return *out ? NULL
+                : rxj_error(RXJ_ERROR_UNAVAILABLE,
+                            "the code needs a CPU with %s, which this one lacks", lacking);
 }
 
 static rxj_symbol find_symbol(const rxj_symbol *symbols, const char *name) {
@@ -71,7 +60,8 @@ static rxj_status link_library(rxj_executable *executable, const rxj_packed *fun
                                size_t count) {
     rxj_needs needs = {0};
     RXJ_TRY(rxj_read_manifest(executable, &needs));
-    RXJ_TRY(require_features(needs.cpu_features));
+    for (size_t i = 0; i < executable->entry_count; i++)
+        RXJ_TRY(rxj_find_stored_weights(executable, (rxj_entry *)&executable->entries[i]));
     RXJ_TRY(needs.cuda ? rxj_load_cudart(&needs.cuda->cuda) : NULL);
     for (size_t i = 0; needs.cuda && i < needs.imports.count; i++)
         if (strcmp(needs.imports.at[i], "rxj_rt_matmul") == 0)
@@ -92,34 +82,59 @@ static rxj_status link_library(rxj_executable *executable, const rxj_packed *fun
     return NULL;
 }
 
-rxj_status rxj_load_library(const rxj_library *library, const void *const *constants,
-                            const rxj_packed *functions, size_t count, rxj_code_owner owner,
-                            rxj_executable **out) {
+static rxj_status load(const rxj_library *library, const void *const *constants,
+                       const char *weights_file, const rxj_packed *functions, size_t count,
+                       rxj_executable **out) {
     if (memcmp(library->magic, RXJ_MAGIC, sizeof library->magic) != 0)
         return rxj_error(RXJ_ERROR_ARGUMENT, "this is not a library that relaxjit built");
     if (library->abi_version < RXJ_OLDEST_ABI_VERSION || library->abi_version > RXJ_ABI_VERSION)
         return rxj_error(RXJ_ERROR_UNAVAILABLE,
                          "the library was built for runtime ABI %" PRId64 ", but this is ABI %d",
                          library->abi_version, RXJ_ABI_VERSION);
+    const rxj_library *level = NULL;
+    RXJ_TRY(choose_level(library, &level));
     rxj_executable *executable = malloc(sizeof *executable);
     if (!executable)
         return rxj_out_of_memory();
     *executable =
-        (rxj_executable){1, library, .constants = constants ? constants : library->constants,
+        (rxj_executable){1, level, library, .constants = constants ? constants : level->constants,
                          .device = RXJ_CURRENT_DEVICE};
-    rxj_status status = link_library(executable, functions, count);
+    rxj_status status = rxj_open_store(executable, weights_file);
+    status = status ? status : link_library(executable, functions, count);
     if (status) {
         rxj_executable_release(executable);
         return status;
     }
-    executable->owner = owner;
     *out = executable;
     return NULL;
 }
 
+rxj_status rxj_load_library(const rxj_library *library, const void *const *constants,
+                            const rxj_packed *functions, size_t count, rxj_code_owner owner,
+                            rxj_executable **out) {
+    RXJ_TRY(load(library, constants, NULL, functions, count, out));
+    (*out)->owner = owner;
+    return NULL;
+}
+
+rxj_status rxj_executable_load_with_file(const rxj_library *library, const char *weights_file,
+                                         const rxj_packed *functions, size_t count,
+                                         rxj_executable **out) {
+    return load(library, NULL, weights_file, functions, count, out);
+}
+
 rxj_status rxj_executable_load(const rxj_library *library, const rxj_packed *functions,
                                size_t count, rxj_executable **out) {
-    return rxj_load_library(library, NULL, functions, count, (rxj_code_owner){0}, out);
+    return load(library, NULL, NULL, functions, count, out);
+}
+
+rxj_status rxj_instance_load(const rxj_library *library, const rxj_instance_options *options,
+                             rxj_instance **out) {
+    rxj_executable *executable = NULL;
+    RXJ_TRY(rxj_executable_load(library, NULL, 0, &executable));
+    rxj_status status = rxj_instance_create(executable, options, out);
+    rxj_executable_release(executable);
+    return status;
 }
 
 static void close_file(void *file) {
@@ -146,11 +161,18 @@ rxj_status rxj_executable_open(const char *path, const rxj_packed *functions, si
     return rxj_error_in(path, status);
 }
 
+rxj_status rxj_require_library(const rxj_executable *executable, const rxj_library *library) {
+    return executable->first_level == library
+               ? NULL
+               : rxj_error(RXJ_ERROR_ARGUMENT, "the instance is of another library");
+}
+
 rxj_status rxj_rt_call(rxj_instance *instance, const rxj_value *args, size_t count,
                        rxj_value *result, const rxj_library *library, int64_t entry) {
-    const rxj_executable *executable = instance->executable;
-    if (executable->library == library)
-        return rxj_call(instance, &executable->entries[entry].function, args, count, result);
+    rxj_status status = rxj_require_library(instance->executable, library);
+    if (!status)
+        return rxj_call(instance, &instance->executable->entries[entry].function, args, count,
+                        result);
     *result = (rxj_value){0};
-    return rxj_error(RXJ_ERROR_ARGUMENT, "the instance is of another library");
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "runtime/manifest.h"
 
+#include "runtime/cpu_features.h"
 #include "runtime/packed/samplers.h"
 
 #include <string.h>
@@ -136,9 +137,19 @@ static rxj_cuda_code *cuda_code(reader *r) {
     return code;
 }
 
+const char *rxj_lacking_feature(const rxj_library *library) {
+    reader r = {.at = library->manifest};
+    for (int64_t left = number(&r); left > 0; left--) {
+        const char *feature = text(&r);
+        if (!rxj_cpu_has(feature))
+            return feature;
+    }
+    return NULL;
+}
+
 rxj_status rxj_read_manifest(rxj_executable *executable, rxj_needs *out) {
     reader r = {executable, executable->library->manifest, executable->library->functions};
-    out->cpu_features = names(&r);
+    names(&r); /* the CPU's features */
     out->imports = names(&r);
     out->packed = names(&r);
     rxj_name_list faults = names(&r);

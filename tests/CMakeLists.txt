@@ -52,6 +52,7 @@ endforeach()
 
 target_sources(cli.progress PRIVATE ../cli/progress.c ../cli/common.c)
 
+add_subdirectory(aot)
 add_subdirectory(fuzz)
 
 # It sees only what a user's program does.

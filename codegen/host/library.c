@@ -1,7 +1,6 @@
 #include "codegen/host/library.h"
 
 #include "codegen/emitter.h"
-#include "runtime/library.h"
 
 static const char imports_symbol[] = "relaxjit.imports";
 
@@ -64,7 +63,35 @@ rxj_names rxj_emit_imports(rxj_unit *unit) {
     return names;
 }
 
-static LLVMValueRef emit_descriptor(rxj_emitter *e, const char *symbol,
+static LLVMValueRef add_struct(const rxj_emitter *e, const char *name, rxj_values members) {
+    return add_global(
+        e->unit, name,
+        LLVMConstStructInContext(e->unit->llvm, members.at, (unsigned)members.count, false));
+}
+
+static LLVMValueRef emit_store(rxj_emitter *e, const rxj_pack_site *store) {
+    LLVMValueRef null = LLVMConstNull(e->ptr);
+    if (!store)
+        return null;
+    return add_struct(e, "relaxjit.store",
+                      store->file
+                          ? RXJ_VALUES(rxj_global_text(e, store->file),
+                                       rxj_global_text(e, store->identity), null, rxj_i64(e, 0))
+                          : RXJ_VALUES(null, null,
+                                       rxj_global_data(e, "pack", store->bytes, (size_t)store->size,
+                                                       RXJ_ALIGNMENT),
+                                       rxj_i64(e, store->size)));
+}
+
+static LLVMValueRef emit_offsets(const rxj_emitter *e, const rxj_library_contents *contents) {
+    rxj_values words = {0};
+    RXJ_PUSH(e->c, words, rxj_i64(e, (int64_t)contents->constant_offsets.count));
+    RXJ_EACH (offset, contents->constant_offsets)
+        RXJ_PUSH(e->c, words, rxj_i64(e, offset));
+    return add_global(e->unit, "relaxjit.offsets", LLVMConstArray2(e->i64, words.at, words.count));
+}
+
+static LLVMValueRef emit_descriptor(rxj_emitter *e, LLVMValueRef store,
                                     const rxj_library_contents *contents) {
     rxj_values functions = {0}, constants = {0};
     RXJ_EACH (name, contents->functions)
@@ -79,12 +106,10 @@ static LLVMValueRef emit_descriptor(rxj_emitter *e, const char *symbol,
         rxj_global_data(e, "manifest", contents->manifest.at, contents->manifest.count, 1),
         add_table(e, "relaxjit.functions", functions),
         add_table(e, "relaxjit.constants", constants),
-        LLVMGetNamedGlobal(e->module, imports_symbol));
-    LLVMValueRef library = add_global(
-        e->unit, symbol,
-        LLVMConstStructInContext(e->unit->llvm, members.at, (unsigned)members.count, false));
-    LLVMSetLinkage(library, LLVMExternalLinkage);
-    return library;
+        LLVMGetNamedGlobal(e->module, imports_symbol),
+        contents->better ? emit_descriptor(e, store, contents->better) : LLVMConstNull(e->ptr),
+        store, emit_offsets(e, contents));
+    return add_struct(e, "relaxjit.level", members);
 }
 
 /* LLVM would rename the newcomer. What is there is a private text, or a function of libm. */
@@ -104,7 +129,10 @@ static const char *claim(rxj_unit *unit, const char *prefix, const char *name) {
 
 void rxj_emit_library(rxj_unit *unit, const char *prefix, const rxj_library_contents *contents) {
     rxj_emitter e = rxj_new_emitter(unit, unit->host, "");
-    LLVMValueRef library = emit_descriptor(&e, claim(unit, prefix, "library"), contents);
+    LLVMValueRef library = emit_descriptor(&e, emit_store(&e, contents->store), contents);
+    const char *symbol = claim(unit, prefix, "library");
+    LLVMSetValueName2(library, symbol, strlen(symbol));
+    LLVMSetLinkage(library, LLVMExternalLinkage);
     for (size_t i = 0; i < contents->entries.count; i++) {
         rxj_begin_function(&e, claim(unit, prefix, contents->entries.at[i]), e.ptr,
                            (LLVMTypeRef[]){e.ptr, e.ptr, e.i64, e.ptr}, 4);

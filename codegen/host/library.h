@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/codegen.h"
+#include "runtime/library.h"
 
 typedef RXJ_VEC(const DLTensor *) rxj_tensor_list;
 
@@ -11,6 +12,11 @@ typedef struct rxj_library_contents {
     rxj_names functions; /* by their symbols so far */
     rxj_names entries;   /* what follows the prefix in each entry point's symbol */
     rxj_tensor_list constants;
+
+    /* Of a built library. The first level's store is that of all. */
+    const struct rxj_library_contents *better;
+    const rxj_pack_site *store;
+    RXJ_VEC(int64_t) constant_offsets;
 } rxj_library_contents;
 
 /* Gives a body to each function of the runtime that the module declares, and returns their names.

@@ -157,9 +157,35 @@ RXJ_API rxj_status rxj_compile(const rxj_module *module, const rxj_config *confi
 
 /* Compiles ahead of time, to an object file and the C header that declares its symbols. Those are
  * `prefix` followed by "library", an rxj_library, and followed by each entry point's name, an
- * rxj_entry_point. The caller owns both texts. */
+ * rxj_entry_point. Attached weights stay plain. The caller owns both texts. */
 RXJ_API rxj_status rxj_module_build(const rxj_module *module, const rxj_config *config,
                                     const char *prefix, rxj_text *object, rxj_text *header);
+
+/* How a built library has its weights. For CUDA they are always plain. */
+typedef enum rxj_weights_form {
+    RXJ_PACKED_WEIGHTS = 0,   /* as its kernels read them; inside it, unless they are too large */
+    RXJ_EXTERNAL_WEIGHTS = 1, /* the same, but in a file whatever their size */
+    RXJ_PLAIN_WEIGHTS = 2,    /* as they are given, so that each instance packs them */
+} rxj_weights_form;
+
+/* Zeroed members have their defaults, but for the prefix. */
+typedef struct rxj_build_options {
+    size_t size; /* sizeof(rxj_build_options), so that members can be added */
+    const char *prefix;
+    const rxj_tensors *weights; /* found by name for each function, as by rxj_bind_file */
+    int32_t form;               /* an rxj_weights_form */
+    /* The name of the file that the library is to find beside itself, if it needs one. That file's
+     * bytes then go to `write_weights`, in order and as the last step. Without these, constants and
+     * weights may take 1.5 GiB. */
+    const char *weights_file;
+    rxj_status (*write_weights)(void *data, const void *bytes, size_t size);
+    void *write_data;
+} rxj_build_options;
+
+/* rxj_module_build, with options. `warnings` gets lines for people. The caller owns the texts. */
+RXJ_API rxj_status rxj_module_build_with(const rxj_module *module, const rxj_config *config,
+                                         const rxj_build_options *options, rxj_text *object,
+                                         rxj_text *header, rxj_text *warnings);
 
 /* Waits until no other thread is inside LLVM, and keeps them out for good: their compiles stand
  * still for two seconds, and then fail. `exit` does this first, if the main thread calls it and has

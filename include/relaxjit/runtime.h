@@ -119,6 +119,9 @@ typedef struct rxj_function {
     size_t weight_count; /* those after them, which can be bound */
     const rxj_parameter *const *parameters;
     int32_t has_collectives; /* so every rank of the instance's world makes each call */
+    /* A built library has all its weights, in the place of any `attached`. The first call binds
+     * them, as does rxj_bind with none. */
+    int32_t has_stored_weights;
 } rxj_function;
 
 /* Finds an entry point, which lives as long as `executable`. The error lists those that exist. */
@@ -184,6 +187,9 @@ RXJ_API rxj_status rxj_instance_create(rxj_executable *executable,
                                        const rxj_instance_options *options, rxj_instance **out);
 
 RXJ_API void rxj_instance_release(rxj_instance *instance);
+
+/* It lives as long as `instance`. */
+RXJ_API rxj_executable *rxj_instance_executable(const rxj_instance *instance);
 
 /* Starts the instance's random numbers anew. After one seed, the same calls give the same numbers,
  * with any number of threads. A new instance's seed is 0. No call may be running on it. */
@@ -337,19 +343,64 @@ typedef struct rxj_library rxj_library;
 
 /* Refuses a library that is for another runtime ABI, that needs a CPU feature which this machine
  * lacks, or that calls a packed function which is neither built in nor among `functions`. Those are
- * copied. The library must stay loaded until `*out`, which the caller owns, is gone. */
+ * copied. The library must stay loaded until `*out`, which the caller owns, is gone.
+ *
+ * Of several levels of CPU, it takes the best that this machine has. A file of weights is mapped
+ * from beside the program or the shared library that has `library` in it. */
 RXJ_API rxj_status rxj_executable_load(const rxj_library *library, const rxj_packed *functions,
                                        size_t count, rxj_executable **out);
+
+/* The same, for a library whose file of weights is elsewhere. */
+RXJ_API rxj_status rxj_executable_load_with_file(const rxj_library *library,
+                                                 const char *weights_file,
+                                                 const rxj_packed *functions, size_t count,
+                                                 rxj_executable **out);
 
 /* The same from a shared library, which stays open as long as it is needed. */
 RXJ_API rxj_status rxj_executable_open(const char *path, const rxj_packed *functions, size_t count,
                                        rxj_executable **out);
 
+/* rxj_executable_load and then rxj_instance_create, for a library that needs no packed functions.
+ */
+RXJ_API rxj_status rxj_instance_load(const rxj_library *library,
+                                     const rxj_instance_options *options, rxj_instance **out);
+
 /* A library's own symbol for an entry point. It is rxj_call, on an instance of that library. */
 typedef rxj_status rxj_entry_point(rxj_instance *instance, const rxj_value *args, size_t arg_count,
                                    rxj_value *result);
 
-/* ---- Tensor files ---- */
+/* ---- Only for the typed entry points of a built header ---- */
+
+/* An input or a result. A tuple's fields follow it. `data` is a tensor's elements, an int64_t, a
+ * double, or for RXJ_NONE an rxj_value. A result is written to `data` and to `sizes`. */
+typedef struct rxj_plain {
+    int32_t kind;
+    DLDataType dtype;
+    int32_t count; /* a rank, or a tuple's fields */
+    const void *data;
+    int64_t *sizes;
+} rxj_plain;
+
+/* `values` are the inputs, and then the result. */
+RXJ_API rxj_status rxj_call_plain(rxj_instance *instance, const rxj_library *library, size_t entry,
+                                  const rxj_plain *values, size_t count);
+
+static inline int64_t rxj_smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t rxj_larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* `b` is positive. */
+static inline int64_t rxj_divide_down(int64_t a, int64_t b) {
+    return a / b - (a % b < 0);
+}
+
+/* ---- Tensor files ----
+ *
+ * These alone need jansson and libzip. A runtime can be built without them. */
 
 /* Named tensors on the CPU. Immutable, and may be shared between threads. */
 typedef struct rxj_tensors rxj_tensors;
@@ -369,6 +420,11 @@ RXJ_API const DLTensor *rxj_tensors_at(const rxj_tensors *tensors, size_t index)
 RXJ_API const char *rxj_tensors_refusal(const rxj_tensors *tensors, size_t index);
 
 RXJ_API void rxj_tensors_release(rxj_tensors *tensors);
+
+/* Reads such a file, and binds the weights of the entry point `function` from it. A tensor has a
+ * weight's own name, or the framework's: "fc.weight" for p_fc_weight. Attached weights fill in for
+ * those that the file lacks, and tensors that no weight takes are ignored. */
+RXJ_API rxj_status rxj_bind_file(rxj_instance *instance, const char *function, const char *path);
 
 /* Writes compact CPU tensors as .npz or .safetensors, by the extension: whole, or not at all. */
 RXJ_API rxj_status rxj_tensors_write(const char *path, const char *const *names,

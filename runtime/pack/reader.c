@@ -185,7 +185,7 @@ rxj_status rxj_pack_find(rxj_pack pack, const char *name, const char *fingerprin
     while (bytes_left(&r)) {
         bool has_name = strcmp(text(&r), name) == 0;
         if (strcmp(text(&r), fingerprint) == 0 && (has_name || !out->at))
-            out->at = r.at;
+            *out = (rxj_pack_cursor){pack, r.at, has_name};
         RXJ_TRY(value(&r, 0, NULL));
         RXJ_TRY(value(&r, 0, NULL));
     }

@@ -19,6 +19,7 @@ void rxj_pack_close(rxj_pack *pack);
 typedef struct rxj_pack_cursor {
     rxj_pack pack;
     const char *at; /* NULL if there is no such section */
+    bool has_name;
 } rxj_pack_cursor;
 
 /* The section that has `fingerprint`. Of several, the one called `name`, or else the first. */

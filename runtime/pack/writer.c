@@ -74,23 +74,24 @@ static bool has_same_bytes(const piece *earlier, const DLTensor *tensor, int64_t
                   (size_t)bytes) == 0;
 }
 
-static rxj_status place(rxj_pack_writer *w, const rxj_value *value, int64_t *offset) {
-    int64_t bytes = rxj_tensor_bytes(&value->tensor);
+rxj_status rxj_pack_place(rxj_pack_writer *writer, const rxj_value *tensor, int64_t *offset) {
+    int64_t bytes = rxj_tensor_bytes(&tensor->tensor);
+    *offset = 0;
     if (!bytes)
         return NULL;
-    for (const piece *earlier = w->first; earlier; earlier = earlier->next) {
+    for (const piece *earlier = writer->first; earlier; earlier = earlier->next) {
         *offset = earlier->offset;
-        if (has_same_bytes(earlier, &value->tensor, bytes))
+        if (has_same_bytes(earlier, &tensor->tensor, bytes))
             return NULL;
     }
     piece *added = malloc(sizeof *added);
     if (!added)
         return rxj_out_of_memory();
-    *offset = rxj_round_up(w->data_bytes, RXJ_ALIGNMENT);
-    *added = (piece){NULL, rxj_value_retain(value), *offset, bytes};
-    *w->last = added;
-    w->last = &added->next;
-    w->data_bytes = *offset + bytes;
+    *offset = rxj_round_up(writer->data_bytes, RXJ_ALIGNMENT);
+    *added = (piece){NULL, rxj_value_retain(tensor), *offset, bytes};
+    *writer->last = added;
+    writer->last = &added->next;
+    writer->data_bytes = *offset + bytes;
     return NULL;
 }
 
@@ -114,7 +115,7 @@ static rxj_status tensor(rxj_pack_writer *w, const rxj_value *kept, const rxj_va
     const DLTensor *t = &kept->tensor;
     state_search search = {kept};
     RXJ_TRY(rxj_each_tensor(states, try_state, &search));
-    RXJ_TRY(search.state ? NULL : place(w, kept, &search.offset));
+    RXJ_TRY(search.state ? NULL : rxj_pack_place(w, kept, &search.offset));
     number(w, t->dtype.code);
     number(w, t->dtype.bits);
     number(w, t->dtype.lanes);
@@ -173,55 +174,71 @@ static rxj_pack_header header_of(const rxj_pack_writer *w) {
     return header;
 }
 
-void rxj_pack_copy(const rxj_pack_writer *writer, char *to) {
-    rxj_pack_header header = header_of(writer);
-    memcpy(to, &header, sizeof header);
-    memcpy(to + sizeof header, writer->index, writer->index_bytes);
-    for (const piece *p = writer->first; p; p = p->next)
-        memcpy(to + data_start(writer) + p->offset, rxj_tensor_data(&p->value.tensor),
-               (size_t)p->bytes);
-}
+typedef struct stream {
+    rxj_pack_sink *sink;
+    void *data;
+    int64_t done;
+} stream;
 
-static rxj_status put(const rxj_draft *draft, int64_t offset, const void *bytes, size_t size) {
-    return rxj_write_draft(draft, offset, bytes, size) ? NULL : rxj_file_error();
+/* What lies before `offset` is padding. */
+static rxj_status put(stream *s, int64_t offset, const void *bytes, int64_t size) {
+    static const char zeros[RXJ_ALIGNMENT];
+    RXJ_TRY(offset > s->done ? s->sink(s->data, zeros, (size_t)(offset - s->done)) : NULL);
+    s->done = offset + size;
+    return size ? s->sink(s->data, bytes, (size_t)size) : NULL;
 }
 
 /* One at a time, so that the host needs room only for the largest. */
-static rxj_status put_from_device(const rxj_draft *draft, int64_t offset, rxj_instance *instance,
+static rxj_status put_from_device(stream *s, int64_t offset, rxj_instance *instance,
                                   const piece *p) {
     void *fetched = malloc((size_t)p->bytes);
     if (!fetched)
         return rxj_out_of_memory();
     rxj_status status = rxj_copy_data(instance, fetched, RXJ_CPU, &p->value.tensor);
     status = rxj_first_error(status, rxj_wait(instance));
-    status = status ? status : put(draft, offset, fetched, (size_t)p->bytes);
+    status = status ? status : put(s, offset, fetched, p->bytes);
     free(fetched);
     return status;
 }
 
-static rxj_status fill(const rxj_draft *draft, const rxj_pack_writer *w, rxj_instance *instance) {
-    rxj_pack_header header = header_of(w);
-    RXJ_TRY(put(draft, 0, &header, sizeof header));
-    RXJ_TRY(put(draft, sizeof header, w->index, w->index_bytes));
-    for (const piece *p = w->first; p; p = p->next) {
-        int64_t offset = data_start(w) + p->offset;
+rxj_status rxj_pack_stream(const rxj_pack_writer *writer, rxj_instance *instance,
+                           rxj_pack_sink *sink, void *data) {
+    rxj_pack_header header = header_of(writer);
+    stream s = {sink, data};
+    RXJ_TRY(put(&s, 0, &header, sizeof header));
+    RXJ_TRY(put(&s, sizeof header, writer->index, header.index_bytes));
+    RXJ_TRY(put(&s, data_start(writer), NULL, 0));
+    for (const piece *p = writer->first; p; p = p->next) {
+        int64_t offset = data_start(writer) + p->offset;
         RXJ_TRY(rxj_is_on(&p->value.tensor, RXJ_CPU)
-                    ? put(draft, offset, rxj_tensor_data(&p->value.tensor), (size_t)p->bytes)
-                    : put_from_device(draft, offset, instance, p));
+                    ? put(&s, offset, rxj_tensor_data(&p->value.tensor), p->bytes)
+                    : put_from_device(&s, offset, instance, p));
     }
-    /* The data has no checksum, so it must be on the disk before the file has its name. */
-    return ftruncate(draft->file, header.bytes) == 0 && fdatasync(draft->file) == 0
-               ? NULL
-               : rxj_file_error();
+    return NULL;
 }
 
+typedef struct output {
+    rxj_draft draft;
+    off_t size;
+} output;
+
+static rxj_status add_to_draft(void *data, const void *bytes, size_t size) {
+    output *file = data;
+    bool is_written = rxj_write_draft(&file->draft, file->size, bytes, size);
+    file->size += (off_t)size;
+    return is_written ? NULL : rxj_file_error();
+}
+
+/* The data has no checksum, so it must be on the disk before the file has its name. */
 static rxj_status write_file(const rxj_pack_writer *w, rxj_instance *instance, const char *path) {
     char resolved[PATH_MAX];
-    rxj_draft draft;
+    output file = {0};
     RXJ_TRY(rxj_resolve_output(&path, resolved));
-    RXJ_TRY(rxj_begin_tensor_file(path, &draft));
-    rxj_status status = fill(&draft, w, instance);
-    return rxj_end_draft(&draft, !status) || status ? status : rxj_file_error();
+    RXJ_TRY(rxj_begin_tensor_file(path, &file.draft));
+    rxj_status status = rxj_pack_stream(w, instance, add_to_draft, &file);
+    if (!status && fdatasync(file.draft.file) != 0)
+        status = rxj_file_error();
+    return rxj_end_draft(&file.draft, !status) || status ? status : rxj_file_error();
 }
 
 rxj_status rxj_pack_write(const rxj_pack_writer *writer, rxj_instance *instance, const char *path) {

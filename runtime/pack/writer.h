@@ -12,12 +12,17 @@ void rxj_pack_writer_release(rxj_pack_writer *writer);
 rxj_status rxj_pack_add(rxj_pack_writer *writer, const char *name, const char *fingerprint,
                         const rxj_bound *bound);
 
+/* Adds only the bytes of a tensor, which is kept or else outlives the writer. */
+rxj_status rxj_pack_place(rxj_pack_writer *writer, const rxj_value *tensor, int64_t *offset);
+
 /* The size of the pack so far. */
 int64_t rxj_pack_bytes(const rxj_pack_writer *writer);
 
-/* `to` is zeroed and has that size. The tensors must be on the CPU. */
-void rxj_pack_copy(const rxj_pack_writer *writer, char *to);
+/* Gives `sink` all of the pack, in order. `instance` is in use by the caller, and is needed only to
+ * fetch tensors from its device. */
+typedef rxj_status rxj_pack_sink(void *data, const void *bytes, size_t size);
+rxj_status rxj_pack_stream(const rxj_pack_writer *writer, rxj_instance *instance,
+                           rxj_pack_sink *sink, void *data);
 
-/* Whole or not at all. `instance` is in use by the caller, and is needed only to fetch tensors from
- * its device. */
+/* The same to a file: whole, or not at all. */
 rxj_status rxj_pack_write(const rxj_pack_writer *writer, rxj_instance *instance, const char *path);

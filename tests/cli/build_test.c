@@ -3,6 +3,8 @@
 
 #include <elf.h>
 
+#define WEIGHTS " --weights shapes/weights.safetensors"
+
 static char first[MOST_TEXT], header[MOST_TEXT];
 
 START_TEST(a_shared_library_gives_what_its_module_gives) {
@@ -29,6 +31,58 @@ START_TEST(attached_weights_are_inside_the_library) {
     relaxjit(0, "build data/attached.py --output attached.so --cpu generic");
     relaxjit(0, "run attached.so --random-inputs");
     ck_assert_str_eq(out, first);
+}
+END_TEST
+
+START_TEST(weights_are_packed_inside_or_beside) {
+    relaxjit(0, "run " EXAMPLE " " EXAMPLE_FILES " --config relaxjit.cpu=native");
+    memcpy(first, out, sizeof first);
+    relaxjit(0, _i ? "build " EXAMPLE WEIGHTS " --output libmodel.so --store-weights external"
+                   : "build " EXAMPLE WEIGHTS " --output libmodel.so");
+    ck_assert_str_eq(err, "");
+    ck_assert_int_eq(exists("libmodel.weights"), _i);
+    relaxjit(0, "run libmodel.so --inputs shapes/inputs.npz --random-inputs");
+    ck_assert_str_eq(out, first);
+    relaxjit(0, "run libmodel.so " EXAMPLE_FILES);
+    ck_assert_str_eq(out, first);
+    read_text("libmodel.h", header);
+    EXPECT_IN(header, "The library has its weights.\n *\n"
+                      " *   in_images  images: float32 (8, 1, 24, 24)\n"
+                      " *   out_0      int64 (8)\n");
+}
+END_TEST
+
+static void write_numbers(const char *first_name, const char *second_name) {
+    DLTensor one = {&(float){1}, {kDLCPU}, 1, {kDLFloat, 32, 1}, &(int64_t){1}};
+    EXPECT_OK(rxj_tensors_write("some.npz", (const char *[]){first_name, second_name},
+                                (DLTensor[]){one, one}, 2));
+}
+
+START_TEST(attached_weights_fill_in_until_they_are_packed) {
+    write_numbers("first", "secnod");
+    relaxjit(0, "build data/attached.py --weights some.npz --output model.so");
+    EXPECT_IN(err, "warning: no weight takes the tensor secnod");
+    relaxjit(0, "run model.so --random-inputs");
+    memcpy(first, out, sizeof first);
+    relaxjit(1, "run model.so --random-inputs --weights some.npz");
+    EXPECT_IN(err, "the files lack 1 of its weights; give all, or none");
+    relaxjit(0, "build data/attached.py --store-weights plain --output model.so");
+    relaxjit(0, "run model.so --random-inputs --weights some.npz");
+    ck_assert_str_eq(out, first);
+}
+END_TEST
+
+/* tests/install/static.sh has the other choices, under an emulator. */
+START_TEST(a_library_for_several_cpus_runs_as_that_for_the_best) {
+    relaxjit(0, "run " EXAMPLE " " EXAMPLE_FILES " --config relaxjit.cpu=native");
+    memcpy(first, out, sizeof first);
+    relaxjit(0, "build " EXAMPLE WEIGHTS " --cpu native,generic --output model.so");
+    relaxjit(0, "run model.so --inputs shapes/inputs.npz");
+    ck_assert_str_eq(out, first);
+    relaxjit(1, "build " EXAMPLE " --triple x86_64-linux-gnu --cpu znver3,haswell --output m.o");
+    EXPECT_IN(err, "znver3 and haswell have the same instructions");
+    relaxjit(1, "build " EXAMPLE " --cpu generic, --output m.o");
+    EXPECT_IN(err, "an empty name");
 }
 END_TEST
 
@@ -72,7 +126,9 @@ START_TEST(what_cannot_be_built_leaves_no_file) {
     setenv("CC", "false", true);
     relaxjit(1, "build " SIGNATURES " --output model.so");
     EXPECT_IN(err, "linking failed");
-    ck_assert(!exists("model.o") && !exists("model.so") && !exists("model.h"));
+    relaxjit(1, "build data/attached.py --output model.so --store-weights external");
+    ck_assert(!exists("model.weights") && !exists("model.o") && !exists("model.so") &&
+              !exists("model.h"));
 }
 END_TEST
 
@@ -91,6 +147,9 @@ void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, enter_folder, leave_folder);
     tcase_add_test(tests, a_shared_library_gives_what_its_module_gives);
     tcase_add_test(tests, attached_weights_are_inside_the_library);
+    tcase_add_loop_test(tests, weights_are_packed_inside_or_beside, 0, 2);
+    tcase_add_test(tests, attached_weights_fill_in_until_they_are_packed);
+    tcase_add_test(tests, a_library_for_several_cpus_runs_as_that_for_the_best);
     tcase_add_loop_test(tests, code_is_built_for_a_named_machine, 0, COUNT(targets));
     tcase_add_test(tests, what_cannot_be_built_leaves_no_file);
     tcase_add_test(tests, a_hosts_function_is_declared_to_build_and_missed_on_loading);

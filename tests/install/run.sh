@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs BUILD in a temporary folder, and uses it from there in each way that a user would.
-# usage: run.sh BUILD [--quick]     --quick leaves out the second build and the package
+# usage: run.sh BUILD [--quick]     --quick leaves out the other builds and the package
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$(realpath "$1")
@@ -10,15 +10,8 @@ cd "$work"
 prefix=$work/prefix
 export RELAXJIT_CACHE=off
 
-# expect WHAT EXPECTED FOUND
-expect() {
-  [[ $2 == "$3" ]] || { printf 'FAIL %s\nexpected: %s\nfound:    %s\n' "$@" && exit 1; }
-  echo "ok   $1"
-}
-
-quietly() {
-  "$@" >log 2>&1 || { cat log && exit 1; }
-}
+# shellcheck source=tests/install/expect.sh
+source "$root/tests/install/expect.sh"
 
 # build_example FOLDER OUTPUT [CMAKE_FLAG]...
 build_example() {
@@ -65,9 +58,8 @@ cc examples/c/first.c "${flags[@]}" -Wl,-rpath,"$libraries" -o first
 expect "C, through pkg-config" "13 24" "$(./first examples/c/model.py)"
 
 build_example aot ahead
-expect "ahead of time" "circle square triangle cross circle square triangle cross" \
-  "$(ahead/classify examples/shapes/weights.safetensors examples/shapes/inputs.npz)"
-expect "which loads no LLVM" 0 "$(ldd ahead/classify | grep -c LLVM || true)"
+expect "ahead of time" "triangle 0.957" "$(ahead/classify examples/aot/triangle.pgm)"
+expect "which loads no library" 0 "$(readelf --dynamic ahead/classify | grep -c NEEDED || true)"
 
 build_example jit in_a_jit
 expect "inside another JIT" $'5.5\n7\n-4' \
@@ -88,6 +80,8 @@ expect "perf's dump names a kernel" kernel.matmul \
   "$(grep -aho 'kernel\.matmul' .debug/jit/*/*.dump | sort -u)"
 
 [[ ${2:-} == --quick ]] && exit
+
+[[ $(uname -m) != x86_64 ]] || "$root/tests/install/static.sh" "$prefix"
 
 # FetchContent goes through add_subdirectory. It takes what is committed.
 build_example c fetched -DRELAXJIT_GIT="file://$root"
