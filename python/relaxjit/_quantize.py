@@ -15,7 +15,7 @@ Format: TypeAlias = Literal["int4", "int8"]
 _BITS = {"int4": 4, "int8": 8}
 # The codes that a block's peak is tried at. One past the last code clips it, for finer steps.
 _PEAK_CODES = {4: (8.0, 7.0, 7.35, 7.7, 8.3, 8.6, 8.9), 8: (128.0, 127.0, 126.0, 125.0)}
-_CHUNK = 1 << 16  # elements that stay in the cache through the search
+_CHUNK = 1 << 17  # elements that stay in the cache through the search
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ def quantize_matrix(matrix: Any, weights: Format = "int4", block: int = 32) -> Q
     step = max(_CHUNK // max(length, 1), 1)
     for first in range(0, rows if length else 0, step):
         part = slice(first, first + step)
-        padded = np.pad(values[part].astype(np.float32), ((0, 0), (0, blocks * block - length)))
-        columns = np.ascontiguousarray(padded.reshape(-1, block).T)  # a block in each
+        padding = ((0, 0), (0, blocks * block - length))
+        padded = np.pad(values[part], padding) if length % block else values[part]
+        columns = np.ascontiguousarray(padded.reshape(-1, block).T, np.float32)  # a block in each
         scales[part] = _best_scales(columns, bits).reshape(-1, blocks)
         codes[part] = _encode(columns, scales[part].ravel(), bits).reshape(codes[part].shape)
     return QuantizedWeight(codes, scales, bits, (rows, length))
@@ -80,9 +81,12 @@ def _ratio(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32
     return ratio
 
 
-def _rounded(steps: NDArray[np.float32], bits: int) -> NDArray[np.float32]:
+def _round(steps: NDArray[np.float32], bits: int, reach: float = np.inf) -> None:
+    """To the nearest codes, in place. No step is further from 0 than `reach`."""
     half = 1 << (bits - 1)
-    return np.clip(np.rint(steps, out=steps), -half, half - 1, out=steps)
+    np.rint(steps, out=steps)
+    if reach >= half - 0.5:
+        np.clip(steps, -half, half - 1, out=steps)
 
 
 def _best_scales(columns: NDArray[np.float32], bits: int) -> NDArray[np.float32]:
@@ -93,19 +97,19 @@ def _best_scales(columns: NDArray[np.float32], bits: int) -> NDArray[np.float32]
     high, low = columns.max(0), columns.min(0)
     peaks = np.where(high > -low, high, low)
     unit = _ratio(columns, peaks)
-    best, least = np.zeros_like(peaks), np.full_like(peaks, np.inf)
+    best, most, steps = np.zeros_like(peaks), np.zeros_like(peaks), np.empty_like(unit)
     for code in _PEAK_CODES[bits]:
-        steps = _rounded(unit * np.float32(-code), bits)
-        scales = _ratio(np.einsum("ij,ij->j", steps, unit), np.einsum("ij,ij->j", steps, steps))
-        steps *= scales
-        steps -= unit
-        errors = np.einsum("ij,ij->j", steps, steps)
-        best, least = np.where(errors < least, scales, best), np.minimum(errors, least)
+        _round(np.multiply(unit, np.float32(-code), out=steps), bits, reach=code)
+        overlaps = np.einsum("ij,ij->j", steps, unit)
+        scales = _ratio(overlaps, np.einsum("ij,ij->j", steps, steps))
+        explained = scales * overlaps  # the squared error is a constant less this
+        best, most = np.where(explained > most, scales, best), np.maximum(explained, most)
     scaled: NDArray[np.float32] = best * peaks
     return scaled
 
 
 def _encode(columns: NDArray[np.float32], scales: NDArray[Any], bits: int) -> NDArray[np.uint8]:
-    steps = _rounded(_ratio(columns, scales.astype(np.float32)), bits)
-    codes = (steps + (1 << (bits - 1))).astype(np.uint8)
+    steps = _ratio(columns, scales.astype(np.float32))
+    _round(steps, bits)
+    codes = steps.astype(np.int8).view(np.uint8) + np.uint8(1 << (bits - 1))
     return (codes if bits == 8 else codes[0::2] | codes[1::2] << 4).T

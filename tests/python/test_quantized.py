@@ -117,7 +117,7 @@ def test_products_are_exact_where_floats_are(bits, block, length, zero_points, q
         f"quantize_data={quantize_data})"
     )
     linear = compile_call(call, x, weights)
-    for rows in (0, 1, 2, 5, 8, 9, 70):
+    for rows in (0, 1, 2, 3, 5, 16, 17, 70):
         np.testing.assert_array_equal(linear(x[:rows]), x[:rows] @ matrix.T + weights["b"])
 
 
@@ -127,6 +127,11 @@ def test_products_are_exact_where_floats_are(bits, block, length, zero_points, q
         ("R.linear(x, w, b)", (24, 40)),
         ("R.add(R.matmul(x, w), b)", (40, 24)),
         ("R.add(R.matmul(x, R.permute_dims(R.astype(w, 'float32'))), b)", (24, 40)),
+        ("R.add(R.matmul(x, R.permute_dims(w, (1, 0))), b)", (24, 40)),
+        ("R.add(R.matmul(x, R.permute_dims(w, [-1, -2]), 'float32'), b)", (24, 40)),
+        ("R.add(R.matmul(x, R.permute_dims(w, [0, 1])), b)", (40, 24)),
+        ("R.add(R.einsum((x, w), 'ti,oi->to'), b)", (24, 40)),
+        ("R.add(R.einsum((x, w), '...i,io->...o'), b)", (40, 24)),
     ],
 )
 def test_a_module_is_converted(call, shape):
@@ -141,11 +146,53 @@ def test_a_module_is_converted(call, shape):
     assert module["main"].weights == ("b", "w")
 
 
-def test_a_weight_with_other_readers_is_not_converted():
+@pytest.mark.parametrize(
+    ("mode", "indices", "rows"),
+    [
+        ("fast", [0, 49], [0, 49]),
+        ("signed", [-50, -1, 3], [0, 49, 3]),
+        ("clip", [-7, 50, 3], [0, 49, 3]),
+        ("wrap", [-7, 50, 3], [43, 0, 3]),
+    ],
+)
+def test_an_embedding_is_converted(mode, indices, rows):
+    w, x = np.random.default_rng(0).normal(size=(50, 40)).astype(np.float16), np.int32(indices)
+    small = relaxjit.quantize(compile_call(f"R.take(w, x, 0, '{mode}')", x, {"w": w}), "int4")
+    expected = relaxjit.quantize(w, "int8").dequantize()[rows].astype(np.float16)
+    np.testing.assert_array_equal(small(x), expected, strict=True)
+    if mode in ("fast", "signed"):
+        with pytest.raises(Exception, match="out of range"):
+            small(x - 51)
+
+
+def test_tied_weights_are_converted_once():
+    w, x = np.random.default_rng(0).normal(size=(50, 64)).astype(np.float32), np.arange(5)
+    call = "R.matmul(R.take(w, x, axis=0), R.permute_dims(w))"
+    small = relaxjit.quantize(compile_call(call, x, {"w": w}))
+    assert small["main"].weights == ("w", "w_scales")
+    table = relaxjit.quantize(w, "int8").dequantize()
+    rounding = np.abs(table).max() / 254 * np.abs(table).sum(1)
+    assert (np.abs(small(x) - table[x] @ table.T) < rounding).all()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "R.add(R.linear(x, w), R.sum(w))",
+        "R.add(R.linear(x, w), R.matmul(x, w))",
+        "R.matmul(w, R.permute_dims(x))",
+        "R.einsum((x, w), 'ti,oi->ot')",
+        "R.einsum((x, w), 'ti,oi->toi')",
+        "R.einsum((x, w), 'ti,ii->t')",
+        "R.take(w, R.astype(x, 'int64'), 1)",
+        "R.take(w, R.astype(x, 'int64'), 0, 'nan')",
+        "R.take(R.permute_dims(w), R.astype(x, 'int64'), 1)",
+    ],
+)
+def test_a_weight_with_other_readers_is_not_converted(call):
     x = np.ones((1, 32), np.float32)
-    module = compile_call("R.add(R.linear(x, w), R.sum(w))", x, {"w": x.repeat(8, 0)})
     with pytest.raises(ValueError, match="no weight of main"):
-        relaxjit.quantize(module)
+        relaxjit.quantize(compile_call(call, x, {"w": x.repeat(32, 0)}))
 
 
 def test_a_pytorch_model_is_still_called_as_one():
