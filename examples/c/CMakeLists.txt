@@ -10,7 +10,7 @@ elseif(PROJECT_IS_TOP_LEVEL)
   find_package(relaxjit 0.1 REQUIRED)
 endif()
 
-foreach(example first generate)
+foreach(example first generate complete)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE relaxjit::relaxjit)
 endforeach()

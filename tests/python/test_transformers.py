@@ -64,7 +64,9 @@ def test_ways_of_generating(llama, options):
 
 
 def test_guesses_are_rolled_back(llama):
-    assert_same_text(*llama, {"input_ids": tokens(1, 4).repeat(1, 3)}, prompt_lookup_num_tokens=3)
+    given = {"input_ids": tokens(1, 4).repeat(1, 3)}
+    assert_same_text(*llama, given, prompt_lookup_num_tokens=3)
+    assert_same_text(*llama, given, assistant_model=llama[0])
 
 
 def test_a_pipeline_takes_it(llama):

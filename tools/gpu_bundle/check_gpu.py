@@ -42,7 +42,9 @@ SKIPPED_STATUS = 77
 INHERITED_FOLDERS = list(filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
 MOST_SECONDS_EACH = 120  # so that one check that hangs leaves time for the others
 GRACE_SECONDS = 2
-FEATURES = "device enqueue queue cublaslt paged decoder attention matvec ordering sampling graphs gemm"
+FEATURES = (
+    "device enqueue queue cublaslt paged decoder attention matvec ordering sampling graphs gemm"
+)
 SANITIZED = "enqueue cublaslt paged sampling"
 TORCH_CHECKS = ("streams", "capture", "faults", "backend", "last_gpu")
 HEATS = ("decoder", "matvec", "attention", "matmul", "sampling")

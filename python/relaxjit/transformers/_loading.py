@@ -99,9 +99,8 @@ def load(request: Request) -> Loaded:
 def _origin(request: Request, folder: Path) -> str:
     if not Path(request.name).is_dir():
         return str(folder)
-    files = sorted(path for path in folder.resolve().glob("*") if path.is_file())
-    files += sorted(folder.resolve().glob(f"*/{_WEIGHTS}")) + sorted(folder.glob("*/model.py"))
-    return _kept.stamps(files)
+    files = [path for pattern in ("*", "*/*") for path in sorted(folder.resolve().glob(pattern))]
+    return _kept.stamps(x for x in files if x.suffix in (".json", ".safetensors", ".bin", ".py"))
 
 
 def _whole_folder(request: Request, folder: Path) -> Path:

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
@@ -116,10 +116,12 @@ class _Model(transformers.GenerationMixin):
     device = property(lambda _: torch.device("cpu"))
     dtype = property(lambda _: torch.float32)
 
-    def _apply(self: Model, *_args: Any, **_keywords: Any) -> Model:
-        warnings.warn(
-            "a compiled model is not moved or cast; see target= and weights=", stacklevel=3
-        )
+    def _apply(self: Model, change: Callable[[torch.Tensor], torch.Tensor], **_: Any) -> Model:
+        """What `to`, `half` and the like come to. A pipeline calls it unasked, if it sees a GPU."""
+        changed = change(torch.empty(0, dtype=self.dtype))
+        if (changed.device, changed.dtype) != (self.device, self.dtype):
+            message = "a compiled model is not moved or cast; load it with target= or weights="
+            warnings.warn(message, stacklevel=3)
         return self
 
     def __reduce__(self) -> NoReturn:
@@ -191,6 +193,7 @@ class ModelForCausalLM(_Model):
         return_dict: bool | None = None,
         **others: Any,
     ) -> Any:
+        cache = others.pop("past_key_values", cache)  # as transformers still lets it be called
         _refuse_others(others)
         own = PagedCache() if cache is None else cache
         logits = self._decode(input_ids, position_ids, attention_mask, logits_to_keep, own)
@@ -259,6 +262,7 @@ class ModelForSeq2SeqLM(_Model):
         **others: Any,
     ) -> Any:
         inputs = others.pop(self.main_input_name, inputs)
+        cache = others.pop("past_key_values", cache)
         _refuse_others(others)
         if encoder_outputs is None:
             encoder_outputs = self.get_encoder()(inputs, attention_mask)
