@@ -3,7 +3,6 @@
 #include "model.h"
 #include "output.h"
 #include "peak.h"
-#include "results.h"
 #include "sources.h"
 
 #include <jansson.h>
@@ -21,7 +20,7 @@ typedef struct timings {
     rxj_kernel_time *kernels; /* those that ran in the warm calls, slowest first */
     size_t kernel_count;
     uint64_t kernel_nanoseconds;
-    peak peak; /* zeros unless kernels were timed on the CPU */
+    peak peak; /* zeros unless kernels were timed on the CPU, by one rank alone */
 } timings;
 
 typedef struct figure {
@@ -60,9 +59,13 @@ static bool time_call(const model *loaded, rxj_value *result, double *seconds) {
 static bool time_warm_calls(const model *loaded, rxj_value *result, timings *t) {
     t->warm_calls = allocate(MOST_CALLS, sizeof *t->warm_calls);
     double end = now() + warm_seconds;
-    while (t->call_count < FEWEST_CALLS || (t->call_count < MOST_CALLS && now() < end))
+    for (bool goes_on = true; goes_on;) {
         if (!time_call(loaded, result, &t->warm_calls[t->call_count++]))
             return false;
+        goes_on = t->call_count < FEWEST_CALLS || (t->call_count < MOST_CALLS && now() < end);
+        if (!follow_first_rank(loaded->world, &goes_on))
+            return false;
+    }
     qsort(t->warm_calls, t->call_count, sizeof *t->warm_calls, faster_first);
     return true;
 }
@@ -100,7 +103,8 @@ static bool measure(const options *asked, const model *loaded, rxj_value *result
         return false;
     rank_kernels(loaded->instance, t);
     bool is_cpu = rxj_instance_device(loaded->instance).device_type == kDLCPU;
-    return !t->kernel_count || !is_cpu || measure_peak(asked->threads, &t->peak);
+    bool is_alone = !loaded->world || rxj_world_size(loaded->world) == 1;
+    return !t->kernel_count || !is_cpu || !is_alone || measure_peak(asked->threads, &t->peak);
 }
 
 /* ---- Reporting ---- */
@@ -197,9 +201,8 @@ bool bench_command(const options *asked) {
     timings measured = {0};
     rxj_value result = {0};
     bool ok = load_model(asked, &loaded) && measure(asked, &loaded, &result, &measured) &&
-              report(asked, &loaded, &measured) &&
-              (!asked->output ||
-               (fetch_result(&loaded, &result) && write_results(&result, asked->output)));
+              (!is_first_rank(loaded.world) || report(asked, &loaded, &measured)) &&
+              write_result(asked, &loaded, &result);
     free(measured.warm_calls);
     free(measured.kernels);
     rxj_value_release(&result);

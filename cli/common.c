@@ -7,13 +7,29 @@
 
 enum { LONGEST_LIST = 12 };
 
+static int own_rank = -1;
+
+void speak_as_rank(int rank) {
+    own_rank = rank;
+}
+
+/* In one write, since the ranks share a terminal. */
+static void report(const char *message) {
+    if (own_rank < 0 || strncmp(message, "rank ", strlen("rank ")) == 0)
+        fprintf(stderr, "relaxjit: error: %s\n", message);
+    else
+        fprintf(stderr, "relaxjit: error: rank %d: %s\n", own_rank, message);
+}
+
 bool fail(const char *format, ...) {
     va_list args;
     va_start(args, format);
-    fputs("relaxjit: error: ", stderr);
-    vfprintf(stderr, format, args);
-    fputc('\n', stderr);
+    char *message = NULL;
+    bool is_formatted = vasprintf(&message, format, args) >= 0;
     va_end(args);
+    report(is_formatted ? message : "out of memory");
+    if (is_formatted)
+        free(message);
     return false;
 }
 
@@ -22,8 +38,8 @@ bool succeeded(rxj_status status) {
         return true;
     if (rxj_status_code(status) == RXJ_ERROR_SOURCE)
         fprintf(stderr, "%s\n", rxj_status_message(status));
-    else
-        fail("%s", rxj_status_message(status));
+    else if (rxj_status_code(status) != RXJ_ERROR_RANKS || own_rank <= 0)
+        report(rxj_status_message(status));
     rxj_status_release(status);
     return false;
 }

@@ -10,6 +10,9 @@
 /* Reports an error, and returns false. */
 bool fail(const char *format, ...) PRINTF_LIKE(1);
 
+/* From now on an error names this rank. One that all the ranks have is left to rank 0. */
+void speak_as_rank(int rank);
+
 /* Whether `status` is success. An error is reported and released. */
 bool succeeded(rxj_status status);
 

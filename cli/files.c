@@ -7,28 +7,32 @@
 
 typedef bool matcher(const rxj_parameter *parameter, const char *key);
 
-static bool read_file(const char *path, tensor_files *files) {
+static bool read_file(const char *pattern, const rxj_world *world, tensor_files *files) {
     tensor_file *file = &files->at[files->count];
-    if (!succeeded(rxj_tensors_read(path, &file->tensors)))
+    char *path = path_of_rank(pattern, world);
+    if (!succeeded(rxj_tensors_read(path, &file->tensors))) {
+        free(path);
         return false;
+    }
     file->path = path;
     file->taken = allocate(rxj_tensors_count(file->tensors), sizeof *file->taken);
     files->count++;
     return true;
 }
 
-bool read_files(const options *asked, tensor_files *out) {
-    if (asked->inputs && !read_file(asked->inputs, out))
+bool read_files(const options *asked, const rxj_world *world, tensor_files *out) {
+    if (asked->inputs && !read_file(asked->inputs, world, out))
         return false;
     if (!asked->weights || (asked->inputs && strcmp(asked->inputs, asked->weights) == 0))
         return true;
-    return read_file(asked->weights, out);
+    return read_file(asked->weights, world, out);
 }
 
 void release_files(tensor_files *files) {
     for (size_t i = 0; i < files->count; i++) {
         rxj_tensors_release(files->at[i].tensors);
         free(files->at[i].taken);
+        free(files->at[i].path);
     }
 }
 

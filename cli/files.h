@@ -2,10 +2,11 @@
 #pragma once
 
 #include "options.h"
+#include "ranks.h"
 #include "signature.h"
 
 typedef struct tensor_file {
-    const char *path;
+    char *path;
     rxj_tensors *tensors;
     bool *taken; /* for each tensor, whether it is some parameter's */
 } tensor_file;
@@ -17,7 +18,7 @@ typedef struct tensor_files {
 } tensor_files;
 
 /* Reads --inputs and --weights into a zeroed `*out`, which the caller releases in any case. */
-bool read_files(const options *asked, tensor_files *out);
+bool read_files(const options *asked, const rxj_world *world, tensor_files *out);
 void release_files(tensor_files *files);
 
 /* Supplies each parameter for which the files have a tensor. */

@@ -11,7 +11,7 @@ enum {
     EXIT_USAGE = 2,
     CROSS = FLAG(TRIPLE) | FLAG(CPU),
     CALLING = COMPILING | FLAG(FUNCTION) | FLAG(INPUTS) | FLAG(WEIGHTS) | FLAG(RANDOM_INPUTS) |
-              FLAG(DIM) | FLAG(THREADS) | FLAG(SEED) | FLAG(TENSOR_OUTPUT),
+              FLAG(DIM) | FLAG(THREADS) | FLAG(GROUPS) | FLAG(SEED) | FLAG(TENSOR_OUTPUT),
 };
 
 static const command commands[] = {
@@ -19,7 +19,8 @@ static const command commands[] = {
      .summary = "compile a module and call one of its functions",
      .details = "Compiles MODULE and calls one of its functions. Tensors are found by the\n"
                 "parameter's name, or by the framework's name for it. The results are named\n"
-                "out0, out1, ...; without --output, the first values of each are printed."},
+                "out0, out1, ...; without --output, the first values of each are printed.\n"
+                "Under mpirun, {rank} in a file's name is the rank, and rank 0 prints."},
     {"bench", "MODULE", 1, CALLING | FLAG(PROFILE) | FLAG(JSON), .run = bench_command,
      .summary = "time compiling, binding and calling",
      .details = "Times compiling MODULE, binding its weights, the first call, and warm calls\n"

@@ -2,6 +2,7 @@
 
 #include "progress.h"
 #include "random.h"
+#include "results.h"
 #include "sizes.h"
 
 #include <stdio.h>
@@ -122,7 +123,8 @@ static bool find_arguments(const options *asked, model *m) {
 }
 
 static bool instantiate(const options *asked, model *m) {
-    rxj_instance_options chosen = {.size = sizeof chosen, .threads = asked->threads};
+    rxj_instance_options chosen = {
+        .size = sizeof chosen, .threads = asked->threads, .world = m->world};
     if (!succeeded(rxj_instance_create(m->executable, &chosen, &m->instance)))
         return false;
     rxj_instance_seed(m->instance, (uint64_t)asked->seed);
@@ -138,8 +140,10 @@ static bool instantiate(const options *asked, model *m) {
 
 bool load_model(const options *asked, model *out) {
     *out = (model){0};
-    return read_files(asked, &out->files) && compile(asked, out) && find_arguments(asked, out) &&
-           instantiate(asked, out);
+    return (!asks_for_ranks(asked) || join_world(asked, &out->world)) &&
+           read_files(asked, out->world, &out->files) && compile(asked, out) &&
+           (!rxj_executable_uses_ranks(out->executable) || join_world(asked, &out->world)) &&
+           find_arguments(asked, out) && instantiate(asked, out);
 }
 
 void release_model(model *loaded) {
@@ -152,6 +156,7 @@ void release_model(model *loaded) {
     rxj_instance_release(loaded->instance);
     rxj_executable_release(loaded->executable);
     release_files(&loaded->files);
+    rxj_world_release(loaded->world);
 }
 
 bool call_model(const model *loaded, rxj_value *result) {
@@ -164,5 +169,14 @@ bool fetch_result(const model *loaded, rxj_value *result) {
     bool ok = succeeded(rxj_copy_out(loaded->instance, result, &copy));
     rxj_value_release(result);
     *result = copy;
+    return ok;
+}
+
+bool write_result(const options *asked, const model *loaded, rxj_value *result) {
+    if (!writes(loaded->world, asked->output))
+        return true;
+    char *path = path_of_rank(asked->output, loaded->world);
+    bool ok = fetch_result(loaded, result) && write_results(result, path);
+    free(path);
     return ok;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "files.h"
+#include "ranks.h"
 
 typedef struct model {
+    rxj_world *world; /* NULL unless the module or the flags have to do with ranks */
     tensor_files files;
     rxj_executable *executable;
     rxj_instance *instance;
@@ -25,6 +27,9 @@ bool call_model(const model *loaded, rxj_value *result);
 
 /* Replaces a result by its copy on the CPU. */
 bool fetch_result(const model *loaded, rxj_value *result);
+
+/* Writes one to --output, if that is given and is this rank's to write. */
+bool write_result(const options *asked, const model *loaded, rxj_value *result);
 
 /* Seconds on a clock that never steps. */
 double now(void);

@@ -18,6 +18,7 @@ const flag flags[FLAG_COUNT] = {
     [FLAG_RANDOM_INPUTS] = {"random-inputs", NULL, "make up the inputs and weights not given"},
     [FLAG_DIM] = {"dim", "NAME=SIZE", "a symbolic size for --random-inputs", .repeats = true},
     [FLAG_THREADS] = {"threads", "N", "how many threads to use (default and most: one a core)"},
+    [FLAG_GROUPS] = {"groups", "N", "how many pipeline stages mpirun's ranks form (default: 1)"},
     [FLAG_SEED] = {"seed", "N", "for the module's own random numbers (default: 0)"},
     [FLAG_PROFILE] = {"profile", NULL, "also time each kernel"},
     [FLAG_PASSES] = {"passes", "A,B", "the passes to run, in place of relax.lower"},
@@ -127,6 +128,7 @@ static bool store_flag(options *out, flag_id id, const char *value) {
     case FLAG_TENSOR_OUTPUT:
     case FLAG_TEXT_OUTPUT: out->output = value; return true;
     case FLAG_THREADS: return set_threads(out, value);
+    case FLAG_GROUPS: return parse_count(value, id, &out->groups);
     case FLAG_SEED: return parse_count(value, id, &out->seed);
     case FLAG_DIM: return add_dim(out, value);
     case FLAG_CONFIG: return add_config(out, value);

@@ -12,6 +12,7 @@ typedef enum flag_id {
     FLAG_RANDOM_INPUTS,
     FLAG_DIM,
     FLAG_THREADS,
+    FLAG_GROUPS,
     FLAG_SEED,
     FLAG_PROFILE,
     FLAG_PASSES,
@@ -71,7 +72,7 @@ typedef struct options {
     size_t class_count;
     const char *function, *inputs, *weights, *output, *passes, *format, *prefix, *weights_form;
     size_t threads;
-    int64_t seed;
+    int64_t groups, seed;
     chosen_size *dims;
     size_t dim_count;
     rxj_config *config;

@@ -55,7 +55,8 @@ static const char *send_message(void *data, int32_t to, const void *message, siz
             break;
     }
     if (!copy) {
-        if (!(copy = malloc(sizeof *copy)))
+        copy = malloc(sizeof *copy);
+        if (!copy)
             return "out of memory";
         copy->next = e->outgoing;
         copy->request = MPI_REQUEST_NULL;

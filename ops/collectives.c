@@ -27,6 +27,12 @@ static rxj_expr *worker_count(rxj_definition *d) {
     return count;
 }
 
+static rxj_expr *part_size(rxj_definition *d, rxj_expr *whole, rxj_expr *workers) {
+    rxj_ensure(d, RXJ_FORMULA(d, "n % workers == 0", whole, workers),
+               "a dimension of {} does not divide among {} workers", RXJ_EXPRS(whole, workers));
+    return RXJ_INDEX(d, "n // workers", whole, workers);
+}
+
 static rxj_buffer *allreduce(rxj_definition *d) {
     static const char *const reductions[] = {"sum", "prod", "min", "max", "avg"};
     rxj_buffer *x = rxj_tensor_arg(d, "x");
@@ -56,10 +62,7 @@ static rxj_buffer *broadcast(rxj_definition *d) {
 static rxj_buffer *scatter(rxj_definition *d) {
     rxj_buffer *x = rxj_tensor_arg(d, "x");
     size_t axis = rxj_axis_arg(d, "axis", x->shape.count);
-    rxj_expr *workers = worker_count(d), *whole = x->shape.at[axis];
-    rxj_ensure(d, RXJ_FORMULA(d, "n % workers == 0", whole, workers),
-               "a dimension of {} does not divide among {} workers", RXJ_EXPRS(whole, workers));
-    rxj_expr *size = RXJ_INDEX(d, "n // workers", whole, workers);
+    rxj_expr *workers = worker_count(d), *size = part_size(d, x->shape.at[axis], workers);
     rxj_exprs part = rxj_list_with(d, x->shape, axis, size);
     if (axis) {
         rxj_expr *worker = rxj_axis_over(d, workers);
@@ -103,11 +106,29 @@ static rxj_buffer *receive(rxj_definition *d) {
     return rxj_tensor_of(d, "received", buffer);
 }
 
-static rxj_buffer *worker_id(rxj_definition *d) {
+/* ---- By a rank's id ---- */
+
+static rxj_expr *own_rank(rxj_definition *d) {
     rxj_context *c = d->c;
     rxj_type *type = rxj_without_values(c, rxj_type_of(c, NULL, rxj_int(c, 0)));
-    rxj_expr *call = rxj_new_call(c, RXJ_OP_CALL_PACKED, RXJ_EXPRS(disco(d, "worker_rank")), type);
-    return rxj_compute(d, RXJ_NO_EXPRS, rxj_host_call(d, call));
+    return rxj_host_call(
+        d, rxj_new_call(c, RXJ_OP_CALL_PACKED, RXJ_EXPRS(disco(d, "worker_rank")), type));
+}
+
+static rxj_buffer *worker_id(rxj_definition *d) {
+    return rxj_compute(d, RXJ_NO_EXPRS, own_rank(d));
+}
+
+static rxj_buffer *own_part(rxj_definition *d) {
+    rxj_buffer *x = rxj_tensor_arg(d, "x");
+    size_t axis = rxj_axis_arg(d, "axis", x->shape.count);
+    rxj_expr *workers = worker_count(d), *size = part_size(d, x->shape.at[axis], workers),
+             *rank = own_rank(d);
+    rxj_ensure(d, RXJ_FORMULA(d, "rank < workers", rank, workers),
+               "rank {} is not among {} workers", RXJ_EXPRS(rank, workers));
+    rxj_exprs at = rxj_axes_over(d, rxj_list_with(d, x->shape, axis, size));
+    rxj_expr *from = RXJ_INDEX(d, "rank * size + i", rank, size, at.at[axis]);
+    return rxj_compute(d, at, rxj_load(d->c, x, rxj_list_with(d, at, axis, from)));
 }
 
 #define OURS .traits = RXJ_EXTENSION
@@ -123,5 +144,6 @@ rxj_operator_row rxj_collective_rows[] = {
     {"ccl.send_to_worker", "x worker", send, WITH_WORKER, OURS},
     {"ccl.recv_from_worker", "shape worker dtype=float32", receive, WITH_WORKER, OURS},
     {"ccl.worker_id", "", worker_id, OURS},
+    {"dist.redistribute_replica_to_shard", "x num_workers axis", own_part},
     {0},
 };

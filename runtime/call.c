@@ -4,6 +4,7 @@
 #include "runtime/enqueued.h"
 #include "runtime/lifecycle.h"
 #include "runtime/packed/packed.h"
+#include "runtime/ranks/joint.h"
 #include "runtime/run.h"
 #include "runtime/transfer.h"
 #include "runtime/written.h"

@@ -2,7 +2,6 @@
 
 #include "runtime/cuda/gpu.h"
 #include "runtime/executable.h"
-#include "runtime/ranks/joint.h"
 #include "runtime/threads/forks.h"
 #include "runtime/threads/workers.h"
 
@@ -16,6 +15,13 @@ typedef struct rxj_own_memory {
     rxj_pool *pool;
     char *arena;
 } rxj_own_memory;
+
+/* An instance's part in a call that all its world's ranks make. */
+typedef struct rxj_joint_call {
+    bool has_begun;
+    int32_t function;
+    uint64_t module;
+} rxj_joint_call;
 
 struct rxj_instance {
     rxj_env env; /* first, so that compiled code's pointer leads here */

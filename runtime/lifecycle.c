@@ -2,6 +2,7 @@
 
 #include "runtime/enqueued.h"
 #include "runtime/packed/packed.h"
+#include "runtime/ranks/joint.h"
 #include "runtime/ranks/world.h"
 #include "runtime/written.h"
 

@@ -80,3 +80,12 @@ endforeach()
 add_executable(bench.pools ../bench/pools.c)
 target_include_directories(bench.pools PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench.pools PRIVATE relaxjit_runtime_static)
+
+# Open MPI keeps some memory to the end.
+if(TARGET relaxjit_mpi)
+  add_executable(mpi.host mpi/host.c)
+  target_link_libraries(mpi.host PRIVATE relaxjit_shared relaxjit_mpi MPI::MPI_C)
+  add_test(NAME mpi.host COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mpi/run.sh -n 3 $<TARGET_FILE:mpi.host>)
+  set_tests_properties(mpi.host PROPERTIES
+    ENVIRONMENT "RELAXJIT_CACHE=off;ASAN_OPTIONS=detect_leaks=0")
+endif()

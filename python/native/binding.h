@@ -4,6 +4,7 @@
 
 #include "values.h"
 
+#include <relaxjit/ranks.h>
 #include <relaxjit/relaxjit.h>
 
 /* ---- Statuses ---- */
@@ -55,6 +56,7 @@ HANDLE(config, rxj_config_release)
 HANDLE(module, rxj_module_release)
 HANDLE(executable, rxj_executable_release)
 HANDLE(instance, rxj_instance_release)
+HANDLE(world, (void))
 HANDLE(function, (void)) /* which belongs to its executable */
 
 /* ---- Methods ---- */
@@ -64,4 +66,4 @@ HANDLE(function, (void)) /* which belongs to its executable */
 
 #define ROW(name) {#name, name, METH_VARARGS}
 
-extern PyMethodDef builder_methods[], runtime_methods[], layout_methods[];
+extern PyMethodDef builder_methods[], runtime_methods[], layout_methods[], rank_methods[];

@@ -179,6 +179,7 @@ PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Pyth
     if (module && (PyModule_AddFunctions(module, runtime_methods) < 0 ||
                    PyModule_AddFunctions(module, builder_methods) < 0 ||
                    PyModule_AddFunctions(module, layout_methods) < 0 ||
+                   PyModule_AddFunctions(module, rank_methods) < 0 ||
                    PyModule_AddFunctions(module, signal_methods) < 0))
         Py_CLEAR(module);
     return module;

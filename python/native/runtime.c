@@ -35,10 +35,14 @@ METHOD(instance_create) {
     Py_ssize_t threads = 0;
     int type = 0, id = 0;
     rxj_instance *instance = NULL;
-    if (!PyArg_ParseTuple(args, "O&n(ii)", as_executable, &executable, &threads, &type, &id))
+    rxj_world *world = NULL;
+    if (!PyArg_ParseTuple(args, "O&n(ii)|O&", as_executable, &executable, &threads, &type, &id,
+                          as_world, &world))
         return NULL;
-    rxj_instance_options options = {
-        .size = sizeof options, .threads = (size_t)threads, .device = {(DLDeviceType)type, id}};
+    rxj_instance_options options = {.size = sizeof options,
+                                    .threads = (size_t)threads,
+                                    .device = {(DLDeviceType)type, id},
+                                    .world = world};
     PyThreadState *thread = PyEval_SaveThread();
     rxj_status status = rxj_instance_create(executable, &options, &instance);
     return resumed(thread, status) ? own_instance(instance) : NULL;
@@ -119,7 +123,9 @@ METHOD(bind) {
     return serve(args, perform_bind);
 }
 
-static PyObject *use_packed_file(PyObject *args, rxj_status (*use)(rxj_instance *, const rxj_function *, const char *)) {
+static PyObject *use_packed_file(PyObject *args,
+                                 rxj_status (*use)(rxj_instance *, const rxj_function *,
+                                                   const char *)) {
     rxj_instance *instance = NULL;
     rxj_function *function = NULL;
     const char *path = NULL;

@@ -11,6 +11,7 @@ from ._api import compile, export, from_onnx, from_torch
 from ._compiled import CompiledModule, Function
 from ._quantize import QuantizedWeight
 from ._quantize_module import quantize
+from ._ranks import World, world
 from ._values import Opaque, Shape
 
 __all__ = [
@@ -19,10 +20,12 @@ __all__ = [
     "Opaque",
     "QuantizedWeight",
     "Shape",
+    "World",
     "compile",
     "export",
     "from_onnx",
     "from_torch",
     "quantize",
+    "world",
 ]
 __version__ = _metadata.version(__name__)

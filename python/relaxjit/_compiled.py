@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _gpus, _native, _weights
+from . import _gpus, _native, _ranks, _weights
 from ._sources import ATTACHED, PackedFile, Source
 from ._tensors import CPU
 from ._values import Exchange, Parameter
@@ -69,7 +69,8 @@ class _Instance:
         self.code = code
         self.executable = code.executable
         self.entries = {entry[1]: entry for entry in _native.executable_functions(code.executable)}
-        self.handle = _native.instance_create(code.executable, code.threads, device)
+        world = [_ranks.world()._handle] if _native.executable_uses_ranks(code.executable) else []
+        self.handle = _native.instance_create(code.executable, code.threads, device, *world)
         self.device = _native.instance_device(self.handle)
         self.stage = None if self.device[0] == CPU else self.handle
         self.turn = threading.Lock()
@@ -145,12 +146,17 @@ class Function:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the function on its inputs, or on its inputs and then its weights."""
-        arguments = self._in_order(args, kwargs) if kwargs else args
         instance = self._instance
-        stream = _gpus.stream_for(arguments) if instance.stage else None
-        exchange = Exchange(instance.executable, instance.stage, is_enqueued=stream is not None)
         with instance.turn:
-            lowered = exchange.lower(arguments, self._parameters, self._name)
+            try:
+                arguments = self._in_order(args, kwargs) if kwargs else args
+                stream = _gpus.stream_for(arguments) if instance.stage else None
+                exchange = Exchange(instance.executable, instance.stage, is_enqueued=bool(stream))
+                lowered = exchange.lower(arguments, self._parameters, self._name)
+            except Exception as error:
+                if _native.function_has_collectives(self._handle):
+                    _ranks.world()._fail(error)
+                raise
             if stream is None:
                 return exchange.finish(_native.call(instance.handle, lowered, self._handle))
             instance.has_enqueued = True

@@ -1,7 +1,7 @@
 /* Finds and loads cuBLASLt. */
 #include "runtime/cuda/cublaslt.h"
 
-#include "runtime/cuda/search.h"
+#include "runtime/cuda/companion.h"
 
 #include <stdio.h>
 

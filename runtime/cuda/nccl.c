@@ -1,7 +1,7 @@
 /* Loads NCCL, and puts collectives in its terms. */
 #include "runtime/cuda/nccl.h"
 
-#include "runtime/cuda/search.h"
+#include "runtime/cuda/companion.h"
 
 static const char library_name[] = "libnccl.so.2";
 

@@ -1,7 +1,7 @@
 /* Where NVIDIA's files are installed: by a toolkit, by pip or by conda. */
 #pragma once
 
-#include "runtime/cuda/cudart.h"
+#include "runtime/status.h"
 
 #include <limits.h>
 
@@ -18,14 +18,3 @@ bool rxj_find_cuda_file(const char *file, rxj_path_visitor *visit, void *data);
 
 /* The same for a shared library, which is first visited by its `name` alone, for dlopen to find. */
 bool rxj_find_cuda_library(const char *name, rxj_path_visitor *visit, void *data);
-
-/* A function, and where in a struct its address goes. A row without a name ends a list. */
-typedef struct rxj_wanted_function {
-    const char *name;
-    size_t member;
-} rxj_wanted_function;
-
-/* Fills in `out` from the first library of this `name` that has all the functions, for good. It
- * looks beside the CUDA runtime first, and only there if RELAXJIT_CUDART has named that. */
-bool rxj_load_beside_cudart(const rxj_cudart *cuda, const char *name,
-                            const rxj_wanted_function *functions, void *out);

@@ -2,6 +2,7 @@
 
 #include "runtime/packed/packed.h"
 #include "runtime/ranks/exchange.h"
+#include "runtime/ranks/joint.h"
 #include "runtime/transfer.h"
 
 #include <inttypes.h>
@@ -87,10 +88,9 @@ static rxj_status exchange(rxj_instance *instance, const request *r, const DLTen
     return instance->gpu ? rxj_exchange_on_gpu(&x) : rxj_exchange_on_cpu(&x);
 }
 
-static rxj_status run(rxj_instance *instance, request r) {
+/* `part` is the one of its tensors that has the size of a rank's part. */
+static rxj_status run(rxj_instance *instance, request r, const DLTensor *part) {
     rxj_collective *c = &r.collective;
-    bool outputs_part = c->kind == RXJ_SCATTER || c->kind == RXJ_BROADCAST || !r.input;
-    const DLTensor *part = outputs_part ? r.output : r.input;
     RXJ_TRY(rxj_join_call(instance, NULL));
     RXJ_TRY(r.input ? rxj_tensor_check_type(r.input) : NULL);
     RXJ_TRY(r.output ? rxj_tensor_check_type(r.output) : NULL);
@@ -126,7 +126,7 @@ rxj_status rxj_disco_allreduce(void *data, rxj_instance *instance, const rxj_val
                          RXJ_REDUCE_MEAN);
     request r = {among(instance, RXJ_ALL_REDUCE, &args[2]), &args[0].tensor, &args[3].tensor};
     r.collective.reduction = (int32_t)*reduction;
-    return run(instance, r);
+    return run(instance, r, r.input);
 }
 
 /* The arguments are an input, in_group and an output. The one at `optional` is the root's, and the
@@ -138,7 +138,7 @@ static rxj_status move(rxj_instance *instance, const rxj_value *args, int32_t ki
         *(optional ? &r.output : &r.input) = NULL;
     else
         RXJ_TRY(rxj_expect_arguments(instance, args, 3, "TIW"));
-    return run(instance, r);
+    return run(instance, r, &args[2 - optional].tensor);
 }
 
 #define PACKED(name)                                                                               \
@@ -147,8 +147,8 @@ static rxj_status move(rxj_instance *instance, const rxj_value *args, int32_t ki
                                 __attribute__((unused)) size_t count)
 
 PACKED(allgather) {
-    return run(instance, (request){among(instance, RXJ_ALL_GATHER, &args[1]), &args[0].tensor,
-                                   &args[2].tensor});
+    request r = {among(instance, RXJ_ALL_GATHER, &args[1]), &args[0].tensor, &args[2].tensor};
+    return run(instance, r, r.input);
 }
 
 PACKED(broadcast) {
@@ -172,8 +172,8 @@ static rxj_status pass(rxj_instance *instance, int32_t kind, const DLTensor *ten
         return rxj_error(RXJ_ERROR_ARGUMENT, "%" PRId64 " is not another of the %d ranks", peer,
                          place.ranks);
     rxj_collective c = {.kind = kind, .ranks = 2, .peer = (int32_t)peer};
-    return run(instance,
-               kind == RXJ_SEND ? (request){c, tensor, NULL} : (request){c, NULL, tensor});
+    request r = kind == RXJ_SEND ? (request){c, tensor, NULL} : (request){c, NULL, tensor};
+    return run(instance, r, tensor);
 }
 
 /* With the rank that has the same place in the group before or after. */

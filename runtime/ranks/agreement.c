@@ -27,14 +27,15 @@ static rxj_status lose_touch(rxj_world *world, int32_t rank, const char *why) {
                : NULL;
 }
 
-static rxj_status tell(rxj_world *world, rxj_rank_range ranks, const rxj_notice *notice,
-                       size_t payload_bytes) {
+/* A failure only breaks the world: the others must still hear, and the rank that is gone may have
+ * said why. */
+static void tell(rxj_world *world, rxj_rank_range ranks, const rxj_notice *notice,
+                 size_t payload_bytes) {
     const rxj_communicator *link = &world->link;
     for (int32_t rank = ranks.first; rank < ranks.first + ranks.count; rank++)
         if (rank != link->rank)
-            RXJ_TRY(lose_touch(
+            rxj_status_release(lose_touch(
                 world, rank, link->send(link->data, rank, notice, sizeof *notice + payload_bytes)));
-    return NULL;
 }
 
 static rxj_status hear(rxj_world *world, int32_t rank) {
@@ -52,7 +53,8 @@ static rxj_notice *own_notice(rxj_world *world, rxj_notice_kind kind) {
 }
 
 rxj_status rxj_announce_launch(rxj_world *world, rxj_rank_range partners) {
-    return tell(world, partners, &(rxj_notice){RXJ_LAUNCH_NOTICE}, 0);
+    tell(world, partners, &(rxj_notice){RXJ_LAUNCH_NOTICE}, 0);
+    return copy_of(world->breakage);
 }
 
 /* ---- Differences ---- */
@@ -142,11 +144,11 @@ rxj_status rxj_agree(rxj_world *world, const rxj_proposal *proposal) {
     notice->step = proposal->step;
     if (proposal->bytes)
         memcpy(notice->payload, proposal->payload, proposal->bytes);
-    RXJ_TRY(tell(world, partners, notice, proposal->bytes));
+    tell(world, partners, notice, proposal->bytes);
     for (int32_t rank = partners.first; rank < partners.first + partners.count; rank++)
         if (rank != world->link.rank)
             RXJ_TRY(await_step(world, proposal, rank));
-    return NULL;
+    return copy_of(world->breakage);
 }
 
 /* ---- Joint work ---- */
@@ -175,13 +177,10 @@ static rxj_status signed_by_rank(const rxj_world *world, rxj_status status) {
     return rxj_error_in(name, status);
 }
 
-/* It tries every rank, since one that is gone must not keep the others from hearing. */
 static void tell_all(rxj_world *world, rxj_notice_kind kind, const char *why) {
     rxj_notice *notice = own_notice(world, kind);
     snprintf(notice->payload, RXJ_MOST_PAYLOAD, "%s", why);
-    for (int32_t rank = 0; rank < world->link.ranks; rank++)
-        rxj_status_release(
-            tell(world, (rxj_rank_range){rank, 1}, notice, strlen(notice->payload) + 1));
+    tell(world, (rxj_rank_range){0, world->link.ranks}, notice, strlen(notice->payload) + 1);
 }
 
 static rxj_status await_ends(rxj_world *world) {
@@ -209,7 +208,8 @@ rxj_status rxj_end_joint_work(rxj_world *world, rxj_status status) {
     rxj_status failure = NULL;
     if (!world->breakage) {
         tell_all(world, RXJ_END_NOTICE, rxj_status_message(status));
-        failure = world->breakage ? copy_of(world->breakage) : await_ends(world);
+        failure = await_ends(world);
+        failure = rxj_first_error(failure, copy_of(world->breakage));
     }
     status = rxj_first_error(status, rxj_first_error(world->others_error, failure));
     if (world->breakage)

@@ -6,7 +6,7 @@
  * ends. So whoever waits for a rank hears from it, and no message is left for the next call. */
 #pragma once
 
-#include "runtime/ranks/world.h"
+#include "runtime/ranks/state.h"
 
 /* Steps of the runtime's own, which follow the rxj_collective_kinds. */
 enum { RXJ_SHARE = RXJ_RECEIVE + 1, RXJ_START_NCCL };

@@ -1,3 +1,5 @@
+#include "runtime/ranks/joint.h"
+
 #include "runtime/instance.h"
 #include "runtime/packed/packed.h"
 #include "runtime/ranks/exchange.h"

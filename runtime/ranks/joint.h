@@ -3,13 +3,6 @@
 
 #include "runtime/executable.h"
 
-/* An instance's part in the joint call in progress. */
-typedef struct rxj_joint_call {
-    bool has_begun;
-    int32_t function;
-    uint64_t module;
-} rxj_joint_call;
-
 /* Makes the use in progress joint work, unless it is already or the instance is alone. `entry` is
  * NULL for a collective that is reached in another way than through an entry that has one. */
 rxj_status rxj_join_call(rxj_instance *instance, const rxj_entry *entry);

@@ -178,7 +178,8 @@ static rxj_status start_nccl(rxj_world *world, const rxj_gpu *gpu) {
 rxj_status rxj_begin_gpu_exchanges(rxj_instance *instance) {
     rxj_gpu *gpu = instance->gpu;
     rxj_world *world = instance->options.world;
-    if (!gpu->exchanges && !(gpu->exchanges = calloc(1, sizeof *gpu->exchanges)))
+    gpu->exchanges = gpu->exchanges ? gpu->exchanges : calloc(1, sizeof *gpu->exchanges);
+    if (!gpu->exchanges)
         return rxj_out_of_memory();
     gpu->exchanges->world = world;
     if (gpu->exchanges->capture_count > MOST_CAPTURES)
@@ -192,12 +193,19 @@ rxj_status rxj_begin_gpu_exchanges(rxj_instance *instance) {
     return world->nccl.all ? NULL : start_nccl(world, gpu);
 }
 
+static bool has_lost_partner(const exchanges *e) {
+    bool has_lost = false;
+    for (int32_t i = 0; e && i < e->queued.count; i++)
+        has_lost |= e->world->peers[e->queued.first + i].has_left;
+    return has_lost;
+}
+
 /* What was agreed on is launched even in a call that has failed, since the partners launch it.
  * After a failure of CUDA's, there is no telling what has been. */
 rxj_status rxj_end_gpu_exchanges(rxj_instance *instance, rxj_status status) {
     rxj_gpu *gpu = instance->gpu;
     rxj_world *world = instance->options.world;
-    if (rxj_status_code(status) == RXJ_ERROR_DEVICE)
+    if (rxj_status_code(status) == RXJ_ERROR_DEVICE || has_lost_partner(gpu->exchanges))
         status = rxj_break_world(world, status);
     if (!world->breakage && gpu->exchanges && gpu->exchanges->queued.count)
         status = rxj_first_error(status, rxj_break_world(world, rxj_submit(gpu)));

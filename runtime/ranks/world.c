@@ -1,5 +1,6 @@
-#include "runtime/ranks/agreement.h"
+#include "runtime/ranks/world.h"
 
+#include "runtime/ranks/agreement.h"
 #include "runtime/threads/cores.h"
 
 #include <stdio.h>

@@ -33,9 +33,9 @@ static void print_family(FILE *out, const rxj_family *family) {
                 row->traits & RXJ_EXTENSION ? "†" : "");
         if (rxj_is(row[1].parameters, row->parameters))
             continue;
-        fputs(" | `", out);
+        fputs(*row->parameters ? " | `" : " |", out);
         print_parameters(out, row->parameters);
-        fputs("` |\n", out);
+        fputs(*row->parameters ? "` |\n" : " |\n", out);
     }
 }
 

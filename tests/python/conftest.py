@@ -9,7 +9,7 @@ import pytest
 
 import relaxjit
 
-collect_ignore = ["data"]
+collect_ignore = ["data", "ranks"]
 os.environ["RELAXJIT_CACHE"] = "off"
 
 

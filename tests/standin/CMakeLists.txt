@@ -15,9 +15,11 @@ set_target_properties(standin PROPERTIES OUTPUT_NAME cudart SOVERSION ${cuda_maj
 target_link_options(standin PRIVATE LINKER:-z,nodelete
   INTERFACE LINKER:--enable-new-dtags LINKER:--no-as-needed)
 
-# It is cuBLASLt too, where that has a header.
-add_custom_command(TARGET standin POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
-  libcudart.so.${cuda_major} ${PROJECT_BINARY_DIR}/tests/libcublasLt.so.${cuda_major})
+# It is cuBLASLt and NCCL too, where those have headers.
+foreach(library libcublasLt.so.${cuda_major} libnccl.so.2)
+  add_custom_command(TARGET standin POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+    libcudart.so.${cuda_major} ${PROJECT_BINARY_DIR}/tests/${library})
+endforeach()
 
 # An instruction is a loop over 32 lanes, which should become a few vector instructions. Its
 # rounding is the one that the PTX asks for, so nothing may be fused.

@@ -22,7 +22,7 @@ typedef struct standin_machine {
 /* What has been made and not released. Allocations and bytes are cudaMalloc's. */
 typedef struct standin_live {
     long allocations, bytes, host_allocations, streams, events, graphs, graph_execs, libraries;
-    long descriptors; /* cuBLASLt's, with its handles */
+    long descriptors; /* cuBLASLt's, with its handles, and NCCL's communicators */
     long contexts;    /* a bit for each device that has one */
 } standin_live;
 

@@ -17,7 +17,8 @@ import transformers
 from .. import _api, _native, _weights
 from .._compiled import CompiledModule
 from .._drafts import replacing
-from . import _kept
+from .._ranks import World
+from . import _kept, _sharding
 from ._folders import DESCRIPTION, Description, place_of
 from ._importing import Importer, Progress, checkpoint_of, convert
 from ._storage import FORMATS
@@ -37,6 +38,7 @@ class Request:
     weights: str | None
     max_length: int | None
     compiling: Mapping[str, Any]  # `target`, `threads` and `config`
+    ranks: World | None = None  # among which it is split
 
     def folder(self) -> Path:
         """That of the configuration, which for a hub's model is named after its commit."""
@@ -48,6 +50,9 @@ class Request:
         return bool(transformers.utils.cached_file(self.name, DESCRIPTION, **self.hub, **optional))
 
     def checkpoint(self) -> Any:
+        if self.ranks:
+            is_float32 = self.weights == "float32"
+            return _sharding.share_of(self.auto_class, self.name, self.hub, is_float32, self.ranks)
         dtype = torch.float32 if self.weights == "float32" else "auto"
         return self.auto_class.from_pretrained(
             self.name, dtype=dtype, attn_implementation="eager", **self.hub
@@ -80,12 +85,15 @@ def load(request: Request) -> Loaded:
         request.compiling["config"],
         [request.auto_class.__name__, origin, request.weights, request.max_length],
         [str(request.compiling["target"]), request.compiling["config"]],
+        request.ranks and [request.ranks.rank, request.ranks.size],
     )
     if entry and _kept.take(entry):
         with suppress(OSError, ValueError):  # it is damaged, or was packed for another CPU
             return _read(request, origin, entry, is_packed=True)
     with _progress_bar() as progress:
         if request.is_saved():
+            if request.ranks:
+                raise ValueError(f"{request.name} was saved whole; tp_plan needs its checkpoint")
             progress("Compiling")
             loaded = _read(request, origin, _whole_folder(request, folder), is_packed=False)
         else:

@@ -11,6 +11,7 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
@@ -23,7 +24,7 @@ from transformers.modeling_utils import slice_logits_to_keep
 from .._api import Target
 from .._compiled import CompiledModule
 from .._weights import StrPath
-from . import _loading
+from . import _loading, _sharding
 from ._decoder import Decoder, Integers, Pool
 from ._pages import PagedCache
 from ._storage import cache_dtype
@@ -41,8 +42,9 @@ Model = TypeVar("Model", bound="_Model")
 
 
 @functools.cache
-def _joined(ours: type, theirs: type) -> type:
-    return type(theirs.__name__, (ours, theirs), {"__module__": theirs.__module__})
+def _joined(ours: type, theirs: type, is_split: bool) -> type:
+    bases = (_sharding.Sharded, ours, theirs) if is_split else (ours, theirs)
+    return type(theirs.__name__, bases, {"__module__": theirs.__module__})
 
 
 class _Model(transformers.GenerationMixin):
@@ -60,6 +62,7 @@ class _Model(transformers.GenerationMixin):
         target: Target = "cpu",
         threads: int | None = None,
         config: Mapping[str, object] | None = None,
+        tp_plan: str | None = None,
         **hub: Any,
     ) -> Model:
         """Loads and compiles a model, or takes it from the cache.
@@ -69,6 +72,7 @@ class _Model(transformers.GenerationMixin):
             weights: "int4", "int8", "float16", "bfloat16" or "float32"; by default its own.
             max_length: The most tokens in a sequence; by default the model's own, up to 4,096.
             target, threads, config: As for `relaxjit.compile`.
+            tp_plan: "auto" splits it among the ranks that mpirun started, which all call this.
             hub: `revision`, `token`, `cache_dir` and the like, as transformers takes them.
         """
         if unknown := sorted(hub.keys() - _HUB_KEYWORDS):
@@ -77,9 +81,13 @@ class _Model(transformers.GenerationMixin):
         if isinstance(config, transformers.PreTrainedConfig):
             raise TypeError("config has compiler options; the model's own is read from its folder")
         compiling = {"target": target, "threads": threads, "config": config}
-        loaded = _loading.load(
-            _loading.Request(cls._auto, os.fspath(name), hub, weights, max_length, compiling)
-        )
+        ranks = _sharding.ranks_for(tp_plan)
+        with ranks.together() if ranks else nullcontext():
+            loaded = _loading.load(
+                _loading.Request(
+                    cls._auto, os.fspath(name), hub, weights, max_length, compiling, ranks
+                )
+            )
         about = loaded.description
         if bool(loaded.config.is_encoder_decoder) == issubclass(cls, ModelForCausalLM):
             raise ValueError(f"{cls.__name__} cannot load {name}, a {about.architecture}")
@@ -87,7 +95,7 @@ class _Model(transformers.GenerationMixin):
         loaded.config.name_or_path = os.fspath(name)
         with torch.device("meta"):
             model = theirs(loaded.config).eval()
-        model.__class__ = _joined(cast(type, cls), theirs)
+        model.__class__ = _joined(cast(type, cls), theirs, ranks is not None)
         model.generation_config, model._loaded = loaded.generation_config, loaded
         model._decoder = Decoder(
             loaded.modules["decoder"],

@@ -160,7 +160,8 @@ static standin_live count_live(void) {
                          .graph_execs = count_handles(GRAPH_EXEC),
                          .libraries = count_handles(LIBRARY),
                          .descriptors = count_handles(LT_HANDLE) + count_handles(LT_LAYOUT) +
-                                        count_handles(LT_OPERATION) + count_handles(LT_PREFERENCE),
+                                        count_handles(LT_OPERATION) + count_handles(LT_PREFERENCE) +
+                                        count_handles(COMMUNICATOR),
                          .contexts = made_contexts()};
     count_memory(&live);
     return live;

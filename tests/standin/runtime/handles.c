@@ -53,6 +53,7 @@ void *find_object(const void *handle, handle_kind kind) {
         [LT_LAYOUT] = {"a matrix layout", "the matrix layout has been destroyed"},
         [LT_OPERATION] = {"a matmul descriptor", "the matmul descriptor has been destroyed"},
         [LT_PREFERENCE] = {"a matmul preference", "the matmul preference has been destroyed"},
+        [COMMUNICATOR] = {"a communicator", "the communicator has been destroyed"},
     };
     size_t index = (uintptr_t)handle - first_handle;
     if (index >= entries.count || entries.items[index].kind != kind) {

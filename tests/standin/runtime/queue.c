@@ -45,9 +45,18 @@ void free_streams(void) {
     streams.count = 0;
 }
 
+static bool has_collective(const work_item *work) {
+    for (EACH(child, work->children))
+        if (has_collective(child))
+            return true;
+    return work->kind == COLLECTIVE;
+}
+
 uint64_t enqueue(cuda_stream *stream, work_item work) {
     work.ticket = ++last_ticket;
     PUSH(stream->queue, work);
+    if (has_collective(&work))
+        run_until(stream, work.ticket);
     return work.ticket;
 }
 
@@ -58,6 +67,7 @@ static cudaError_t run_work(const work_item *work) {
     case LAUNCH: return run_launch(&work->launch);
     case TRANSFER: return run_transfer(&work->transfer);
     case MATMUL: return run_matmul(&work->matmul);
+    case COLLECTIVE: return run_collective(&work->collective);
     case RECORD: run_record(work->event, work->ticket); return cudaSuccess;
     default: return cudaSuccess;
     }

@@ -96,7 +96,8 @@ typedef enum handle_kind {
     LT_HANDLE,
     LT_LAYOUT,
     LT_OPERATION,
-    LT_PREFERENCE
+    LT_PREFERENCE,
+    COMMUNICATOR
 } handle_kind;
 
 /* A handle is a number that is never used again, so a stale one is always found out. Retiring it
@@ -157,7 +158,43 @@ typedef struct matmul_work {
     bool transposes_a, transposes_b, has_relu, rounds_to_tf32, splits_in_output_type;
 } matmul_work;
 
-typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD, CHILD, MATMUL } work_kind;
+/* One rank's end of one of NCCL's. */
+typedef struct communicator {
+    char folder[64];
+    int colour; /* -1 unless it was split off */
+    int rank, ranks, device;
+    long collectives, sends[MAX_DEVICES], receives[MAX_DEVICES]; /* calls so far */
+    long posted[MAX_DEVICES], fetched[MAX_DEVICES];              /* messages so far */
+    bool has_unwritten; /* the collective that is running has had such bytes */
+} communicator;
+
+typedef enum collective_kind {
+    SUM,
+    PRODUCT,
+    MAXIMUM,
+    MINIMUM,
+    MEAN,
+    ALL_GATHER,
+    BROADCAST,
+    SEND,
+    RECEIVE
+} collective_kind;
+
+typedef struct collective_work {
+    collective_kind kind;
+    const void *input;
+    void *output;
+    size_t count;
+    int peer; /* or the root */
+    const struct ptx_type_info *format;
+    const void *communicator; /* a handle */
+    long call;                /* its number among those with the same partners */
+} collective_work;
+
+/* Every rank gives a number, and gets them all. */
+cudaError_t share_number(communicator *c, int own, int *all);
+
+typedef enum work_kind { WAIT, LAUNCH, TRANSFER, RECORD, CHILD, MATMUL, COLLECTIVE } work_kind;
 
 /* One entry of a stream, or one node of a graph. */
 typedef struct work_item {
@@ -166,6 +203,7 @@ typedef struct work_item {
     transfer_work transfer;
     const void *event;
     matmul_work matmul;
+    collective_work collective;
     VECTOR(struct work_item)
     children; /* a graph within a graph, in an order that its edges allow */
 
@@ -200,7 +238,8 @@ void free_streams(void);
 work_item copy_work(const work_item *original);
 void free_work(work_item *work);
 
-/* Takes the work, and returns its ticket. Nothing runs until something waits for it. */
+/* Takes the work, and returns its ticket. Nothing runs until something waits for it, as another
+ * process does for a collective. */
 uint64_t enqueue(cuda_stream *stream, work_item work);
 
 /* These run queued work, and return the sticky error. */
@@ -240,6 +279,7 @@ cudaError_t prepare_launch(const struct cudaKernelNodeParams *request, work_item
 cudaError_t run_launch(const launch_work *launch);
 cudaError_t run_transfer(const transfer_work *transfer);
 cudaError_t run_matmul(const matmul_work *w);
+cudaError_t run_collective(const collective_work *w);
 void run_record(const void *handle, uint64_t ticket);
 
 /* ---- graph.c ---- */
