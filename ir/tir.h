@@ -79,6 +79,9 @@ typedef const struct rxj_kernel {
  */
 #define RXJ_QUANTIZE_ATTR "relaxjit.quantize_data"
 
+/* On a kernel of attention: a key whose mask is -inf may be left out, whatever it holds. */
+#define RXJ_SKIP_ATTR "relaxjit.skip_hidden"
+
 static inline const char *rxj_title_of(rxj_kernel *kernel) {
     return kernel->title ? kernel->title : kernel->name;
 }

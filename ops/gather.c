@@ -211,13 +211,14 @@ static rxj_buffer *index_put(rxj_definition *d) {
     while (values->shape.count > s.shape.count && rxj_is_int(values->shape.at[0], 1))
         values = rxj_reshaped(d, values, rxj_exprs_from(values->shape, 1));
     rxj_ensure_broadcasts(d, values, s.shape);
-    bool accumulates = rxj_flag_arg(d, "accumulate");
+    bool accumulates = rxj_flag_arg(d, "accumulate"), are_distinct = rxj_flag_arg(d, "distinct");
     if (!rxj_flag_arg(d, "in_place"))
         return scatter(d, &s, values, true, accumulates ? "add" : "update", true);
     rxj_ensure_same_dtype(d, s.data, values);
     rxj_exprs at = rxj_axes_over(d, s.shape);
     rxj_scatter(d, (rxj_updates){at, rxj_load(d->c, s.data, s.place(d, &s, at)),
-                                 rxj_fetch_broadcast(d, values, at), accumulates, RXJ_BY_SUM});
+                                 rxj_fetch_broadcast(d, values, at), accumulates, RXJ_BY_SUM,
+                                 are_distinct});
     return s.data;
 }
 
@@ -230,6 +231,6 @@ rxj_operator_row rxj_gather_rows[] = {
      scatter_updates, ELEMENTS},
     {"scatter_nd", "data indices updates reduction=update include_self=True", scatter_updates,
      TUPLES},
-    {"index_put", "data indices values accumulate=False in_place=False", index_put},
+    {"index_put", "data indices values accumulate=False in_place=False distinct=False", index_put},
     {0},
 };

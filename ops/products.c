@@ -255,7 +255,10 @@ static rxj_buffer *whole_attention(rxj_definition *d) {
     attention a = read_attention(d);
     rxj_expr *sees = is_visible(d, &a, rxj_list_repeat(d, rxj_int(d->c, 0), 2),
                                 RXJ_EXPRS(a.q->shape.at[1], a.k->shape.at[1]));
-    return attend(d, &a, rxj_optional_tensor_arg(d, "bias"), sees);
+    rxj_buffer *attended = attend(d, &a, rxj_optional_tensor_arg(d, "bias"), sees);
+    if (rxj_flag_arg(d, "skip_hidden"))
+        rxj_mark_kernel(d, RXJ_SKIP_ATTR);
+    return attended;
 }
 
 /* Sequences lie end to end, and each attends to itself. TVM prints the keys' starts before the
@@ -291,8 +294,9 @@ rxj_operator_row rxj_product_rows[] = {
     {"linear", "data weight bias=None out_dtype=None", matmul, true},
     {"outer", "x1 x2", outer},
     {"einsum", "operands subscripts", einsum},
-    {"nn.attention", "query key value bias=None " MASKED, whole_attention},
-    {"nn.attention_bias", "query key value bias=None " MASKED, whole_attention},
+    {"nn.attention", "query key value bias=None " MASKED " skip_hidden=False", whole_attention},
+    {"nn.attention_bias", "query key value bias=None " MASKED " skip_hidden=False",
+     whole_attention},
     {"nn.attention_var_len",
      "queries keys values seqstart_q max_seqlen_q seqstart_k=None max_seqlen_k=None " MASKED,
      packed_attention},

@@ -219,9 +219,9 @@ static void launch_for_rivals(scatterer *s) {
     rxj_definition *d = s->d;
     const rxj_updates *u = s->u;
     rxj_interval count = rxj_bounds(s->count, NULL);
-    if (rivals_agree(s) || adds_words(u)) {
+    if (u->are_distinct || rivals_agree(s) || adds_words(u)) {
         rxj_exprs at = rxj_for_threads(d, rxj_list_extents(d, u->at));
-        if (u->combines)
+        if (adds_words(u))
             rxj_add_atomically(d, rxj_moved(d, u->target, u->at, at),
                                rxj_moved(d, u->value, u->at, at));
         else

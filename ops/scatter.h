@@ -9,6 +9,7 @@ typedef struct rxj_updates {
     rxj_expr *target, *value;
     bool combines;
     rxj_combiner combiner;
+    bool are_distinct; /* the module says that no two are for one place */
 } rxj_updates;
 
 /* Adds loops that make them. Those for one place take effect in the order of their axes. On a GPU,

@@ -286,6 +286,7 @@ static const option options[] = {
     {"relaxjit.memory_limit", set_bytes, offsetof(rxj_config, memory_limit)},
     {"relaxjit.poison", CHOICE(poison, NO_OR_YES)},
     {"relaxjit.fuse", CHOICE(fuse, NO_OR_YES)},
+    {"relaxjit.noalias", CHOICE(noalias, NO_OR_YES)},
     {"relaxjit.winograd", CHOICE(winograd, NO_OR_YES)},
     {"relaxjit.replace_paged_attention", CHOICE(replace_paged_attention, NO_OR_YES)},
     {"relaxjit.quantize_data", CHOICE(quantize_data, NO_OR_YES)},

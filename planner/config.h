@@ -27,7 +27,7 @@ struct rxj_config {
     int packing; /* an rxj_packing */
     int graphs;  /* an rxj_graphs */
     int fuse, in_place, poison, profile, perf, verify, use_cuda_graph, tf32, dependent_launch;
-    int check_bounds, link_params, winograd, quantize_data, replace_paged_attention;
+    int check_bounds, link_params, noalias, winograd, quantize_data, replace_paged_attention;
     int cublas;                           /* none of the products, the large ones, or all */
     int64_t multiprocessors;              /* 0 unless it was chosen */
     char arch[16], triple[128], cpu[128]; /* each is empty unless it was chosen */

@@ -30,7 +30,8 @@ static void release(rxj_object *object) {
     if (!object || atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) > 1)
         return;
     rxj_value *fields = object->payload;
-    for (size_t i = 0; i < object->field_count; i++)
+    /* The last go first, so that the pool gives the next such tuple the same addresses. */
+    for (size_t i = object->field_count; i-- > 0;)
         release(fields[i].owner);
     const rxj_foreign *foreign = object->payload;
     if (object->is_foreign)

@@ -17,6 +17,7 @@
 #include "planner/liveness.h"
 #include "planner/rewriter.h"
 #include "planner/weight_sizes.h"
+#include "schedule/feed_kernel.h"
 #include "schedule/kernel_maker.h"
 #include "schedule/schedule.h"
 #include "schedule/stage/read.h"
@@ -38,6 +39,8 @@ typedef struct fuser {
     rxj_map values;   /* buffer to the Relax value that holds it, and twin to its symbol */
     rxj_map twins;    /* symbol to one that knows its bound, for the stages to use */
     rxj_map owners;   /* buffer to the variable that must hold it */
+    rxj_map reread;   /* the buffers that are pinned more than once */
+    rxj_map fed;      /* a binding that stays to its `feed`, and that one's node to the binding */
     rxj_table shared; /* a hoisted call's key to its result */
 } fuser;
 
@@ -170,6 +173,7 @@ static bool absorb_call(fuser *f, rxj_binding *binding, size_t position) {
         !writes_just(r.stages, inputs, outputs))
         return false;
     RXJ_EACH (stage, r.stages) {
+        stage.skips_zeros = stage.term && rxj_attr_is_true(kernel->attrs, RXJ_SKIP_ATTR);
         rxj_graph_node *node = rxj_add_node(&f->graph, stage, position, binding->loc);
         node->reads_mutable = !is_stable;
         node->may_quantize = stage.term && rxj_attr_is_true(kernel->attrs, RXJ_QUANTIZE_ATTR);
@@ -204,7 +208,10 @@ static bool pin(rxj_expr *e, void *data) {
     fuser *f = data;
     const rxj_buffers *made = e->kind == RXJ_VAR ? rxj_get(&f->outputs, e->var) : NULL;
     for (size_t i = 0; made && i < made->count; i++) {
-        ((rxj_graph_node *)rxj_get(&f->graph.producers, made->at[i]))->is_pinned = true;
+        rxj_graph_node *node = rxj_get(&f->graph.producers, made->at[i]);
+        if (node->is_pinned)
+            rxj_put(f->c, &f->reread, made->at[i], node);
+        node->is_pinned = true;
         rxj_put(f->c, &f->owners, made->at[i], e->var);
     }
     return true;
@@ -257,15 +264,48 @@ static void emit_node(fuser *f, const rxj_graph_node *node) {
     rxj_put(c, &f->values, out, value);
 }
 
+/* A node that the kernel of a binding works out, in the place of an argument. */
+typedef struct feed {
+    const rxj_graph_node *node;
+    size_t index;
+} feed;
+
+/* That saves a launch. On a CPU it would only keep the map from its vectors. */
+static void choose_feed(fuser *f, rxj_binding *binding) {
+    rxj_expr *call = binding->value;
+    if (!f->graph.machine->is_gpu || binding->kind != RXJ_BIND ||
+        rxj_get(&f->outputs, binding->var) ||
+        (!rxj_is_op(call, RXJ_OP_CALL_TIR) && !rxj_is_op(call, RXJ_OP_CALL_TIR_INPLACE)) ||
+        call->args.at[1]->kind != RXJ_FIELDS)
+        return;
+    rxj_exprs args = call->args.at[1]->args;
+    for (size_t i = 0; i < args.count && !rxj_get(&f->fed, binding); i++) {
+        rxj_buffer *buffer =
+            args.at[i]->kind == RXJ_VAR ? rxj_get(&f->buffers, args.at[i]->var) : NULL;
+        const rxj_graph_node *node = buffer ? rxj_get(&f->graph.producers, buffer) : NULL;
+        if (node && !rxj_get(&f->reread, buffer) && rxj_can_feed_kernel(f->w, call, i, node)) {
+            rxj_put(f->c, &f->fed, binding, RXJ_NEW(f->c, feed, node, i));
+            rxj_put(f->c, &f->fed, node, binding);
+        }
+    }
+}
+
 static rxj_body rebuild(fuser *f, rxj_body body) {
     rxj_context *c = f->c;
     size_t next = 0;
+    RXJ_EACH (binding, body.bindings)
+        choose_feed(f, binding);
     for (size_t i = 0; i < body.bindings.count; i++) {
         rxj_binding *binding = f->w->current = body.bindings.at[i];
         for (; next < f->graph.nodes.count && f->graph.nodes.at[next]->position == i; next++)
-            emit_node(f, f->graph.nodes.at[next]);
+            if (!rxj_get(&f->fed, f->graph.nodes.at[next]))
+                emit_node(f, f->graph.nodes.at[next]);
         const rxj_buffers *made = rxj_get(&f->outputs, binding->var);
-        if (!made) {
+        const feed *fed = rxj_get(&f->fed, binding);
+        if (fed) {
+            rxj_rebind(f->w, binding,
+                       rxj_feed_kernel(f->w, binding->value, fed->index, fed->node, &f->values));
+        } else if (!made) {
             rxj_keep(f->w, binding);
         } else if (binding->var->type->kind == RXJ_TUPLE_TYPE && rxj_get(&f->owners, made->at[0])) {
             rxj_exprs fields = {0};

@@ -32,6 +32,7 @@ typedef struct group {
     rxj_kernel *kernel;
     rxj_exprs args;
     rxj_roots read, written;
+    bool reads_param, writes_param; /* that the caller may have passed twice */
 } group;
 
 typedef struct merger {
@@ -39,7 +40,10 @@ typedef struct merger {
     rxj_rewriter *w;
     const state *pass;
     const rxj_liveness *liveness;
-    RXJ_VEC(group) queue;
+    struct {
+        group at[QUEUE_LENGTH + 1];
+        size_t count;
+    } queue;
     rxj_bindings waiting;
     rxj_map unbound; /* the variables of those that are not emitted yet, to their bindings */
     bool has_merged;
@@ -55,7 +59,6 @@ static bool meet(rxj_roots a, rxj_roots b) {
     return false;
 }
 
-/* A caller may pass one tensor twice. */
 static bool has_param(rxj_roots roots) {
     RXJ_EACH (root, roots)
         if (!root->binding)
@@ -67,11 +70,11 @@ static bool has_param(rxj_roots roots) {
 static bool may_join(const group *earlier, const group *later) {
     return !meet(earlier->written, later->read) && !meet(earlier->written, later->written) &&
            !meet(earlier->read, later->written) &&
-           !(has_param(earlier->written) && (has_param(later->read) || has_param(later->written)));
+           !(earlier->writes_param && (later->reads_param || later->writes_param));
 }
 
 static bool may_overtake(const group *earlier, const group *later) {
-    return may_join(earlier, later) && !(has_param(earlier->read) && has_param(later->written));
+    return may_join(earlier, later) && !(earlier->reads_param && later->writes_param);
 }
 
 static void add_roots(rxj_context *c, rxj_roots *onto, rxj_roots roots) {
@@ -85,6 +88,10 @@ static group group_of(const merger *m, rxj_binding *binding, rxj_kernel *kernel)
     for (size_t i = 0; i < g.args.count; i++)
         add_roots(m->c, rxj_kernel_writes(m->pass->analysis, kernel, i) ? &g.written : &g.read,
                   rxj_roots_of(m->liveness, g.args.at[i]));
+    bool may_alias =
+        !m->pass->p->config.noalias || m->liveness->is_called || m->liveness->is_captured;
+    g.reads_param = may_alias && has_param(g.read);
+    g.writes_param = may_alias && has_param(g.written);
     return g;
 }
 
@@ -159,6 +166,8 @@ static bool join(merger *m, group *g, const group *other) {
     g->kernel = both.kernel;
     g->args = both.args;
     RXJ_PUSH(c, g->members, other->first);
+    g->reads_param |= other->reads_param;
+    g->writes_param |= other->writes_param;
     add_roots(c, &g->read, other->read);
     add_roots(c, &g->written, other->written);
     return m->has_merged = true;
@@ -223,8 +232,10 @@ static void emit_group(merger *m, const group *g) {
 }
 
 static void shorten_queue(merger *m, size_t length) {
-    for (; m->queue.count > length; m->queue.count--, m->queue.capacity--)
-        emit_group(m, m->queue.at++);
+    while (m->queue.count > length) {
+        emit_group(m, m->queue.at);
+        memmove(m->queue.at, m->queue.at + 1, --m->queue.count * sizeof(group));
+    }
 }
 
 static void flush(merger *m) {
@@ -242,13 +253,13 @@ static void enqueue(merger *m, group call) {
     for (size_t i = first; i < m->queue.count; i++)
         if (join(m, &m->queue.at[i], &call))
             return;
-    RXJ_PUSH(m->c, m->queue, call);
+    m->queue.at[m->queue.count++] = call;
     shorten_queue(m, QUEUE_LENGTH);
 }
 
 static bool uses_queued_call(const merger *m, rxj_expr *e) {
-    RXJ_EACH (g, m->queue)
-        RXJ_EACH (member, g.members)
+    for (size_t i = 0; i < m->queue.count; i++)
+        RXJ_EACH (member, m->queue.at[i].members)
             if (rxj_mentions(e, member->var))
                 return true;
     return false;

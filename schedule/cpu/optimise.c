@@ -90,7 +90,7 @@ void rxj_optimise_for_cpu(rxj_graph *graph) {
     if (rxj_merge_siblings(graph, RXJ_FEW_ROWS, RXJ_SHORT_STREAM_BYTES))
         rxj_inline_views_and_chains(graph);
     rxj_inline_prologues(graph);
-    rxj_fuse_attention(graph, RXJ_MAX_HEAD_BYTES);
+    rxj_fuse_attention(graph, (rxj_head_limits){RXJ_MAX_HEAD_BYTES, RXJ_MAX_HEAD_BYTES});
     rxj_split_phases(graph);
     choose_layouts(graph);
     rxj_gather_statistics(graph, rxj_object_to_rows);

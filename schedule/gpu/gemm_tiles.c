@@ -119,20 +119,23 @@ static rxj_stmts for_each_run(const rxj_gemm_block *b, size_t side, const share 
     return rxj_unrolled_over(c, s->pass, s->turn, rxj_branch(c, has_line, lets, (rxj_stmts){0}));
 }
 
+/* What is only widened is held as it comes, so that starting waits for no load. */
 static rxj_gemm_fetch through_registers(const rxj_gemm_block *b, size_t side, const share *s,
                                         rxj_expr *target) {
     rxj_context *c = b->c;
     rxj_gemm_fetch fetch = {0};
     int64_t width = target->dtype.lanes, turns = s->turn->extent->integer;
-    rxj_buffer *fetched =
-        rxj_local_array(c, "fetched", b->gemm->operand, s->pass->extent->integer * turns * width,
-                        &fetch.declarations);
+    rxj_expr *narrow = rxj_unwidened(s->value);
+    narrow = narrow->kind == RXJ_LOAD ? narrow : s->value;
+    DLDataType dtype = rxj_with_lanes(narrow->dtype, 1);
+    rxj_buffer *fetched = rxj_local_array(
+        c, "fetched", dtype, s->pass->extent->integer * turns * width, &fetch.declarations);
     rxj_expr *run = rxj_fuse_index(c, rxj_use(c, s->pass), turns, rxj_use(c, s->turn));
     rxj_expr *held = rxj_vector_at(c, fetched, rxj_fuse_index(c, run, width, rxj_int(c, 0)), width);
-    rxj_expr *value =
-        rxj_choose(c, RXJ_IF_THEN_ELSE, s->exists, s->value, rxj_number(c, b->gemm->operand, 0));
+    rxj_expr *value = rxj_choose(c, RXJ_IF_THEN_ELSE, s->exists, narrow, rxj_number(c, dtype, 0));
     fetch.start = for_each_run(b, side, s, s->lets, rxj_store(c, held, value));
-    fetch.finish = for_each_run(b, side, s, (rxj_stmts){0}, rxj_store(c, target, held));
+    fetch.finish = for_each_run(b, side, s, (rxj_stmts){0},
+                                rxj_store(c, target, rxj_cast(c, target->dtype, held)));
     return fetch;
 }
 

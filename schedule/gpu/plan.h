@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/gpu/library.h"
+#include "schedule/gpu/masks.h"
 #include "schedule/gpu/matvec.h"
 #include "schedule/gpu/teams.h"
 
@@ -45,6 +46,8 @@ struct rxj_gpu_plan {
     rxj_transpose transpose;
     const rxj_gemm *gemm;   /* for attention, the weights times the values */
     const rxj_gemm *scores; /* and its queries times its keys */
+    const rxj_mask_plan *mask;
+    rxj_gpu_plan *bounding; /* the earlier launch that the mask needs, or NULL */
 
     const rxj_matvec *matvec;
     const rxj_library_matmul *library;
@@ -80,6 +83,6 @@ struct rxj_gpu_plan *rxj_plan_scan(rxj_scheduler *s, rxj_flat_stage f);
 struct rxj_gpu_plan *rxj_combine_parts(rxj_scheduler *s, struct rxj_gpu_plan *plan,
                                        rxj_vars columns);
 
-/* The most that a head of keys and one of values may take together. */
-int64_t rxj_max_gpu_head_bytes(const rxj_machine *machine);
+/* The most that a head of keys may take. One of values is cut into tiles. */
+int64_t rxj_max_gpu_key_bytes(const rxj_machine *machine);
 struct rxj_gpu_plan *rxj_plan_gpu_attention(rxj_scheduler *s, rxj_flat_stage f);

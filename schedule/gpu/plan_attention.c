@@ -8,6 +8,8 @@
 #include "schedule/gpu/plan.h"
 #include "schedule/stage/attention.h"
 
+#include <math.h>
+
 enum {
     MOST_QUERIES = 64, /* in a tile */
     MOST_KEYS = 64,
@@ -16,12 +18,14 @@ enum {
     FMA_ROW_THREADS = 8,     /* without tensor cores, those that share a row */
     FMA_MOST_ROWS = 4,       /* of one of those */
     MOST_PARTS = 64,
-    STEPS_OF_A_PART = 2, /* at the least, so that the second is fetched during the first */
-    BLOCKS_TO_FILL = 4,  /* a multiprocessor, when each is about a warp */
+    MOST_PARTS_BYTES = 16 << 20, /* that may be set aside in case the batch is small */
+    SPARE_SHARED_BYTES = 256,    /* for what a block finds out about its mask */
+    STEPS_OF_A_PART = 2,         /* at the least, so that the second is fetched during the first */
+    BLOCKS_TO_FILL = 4,          /* a multiprocessor, when each is about a warp */
 };
 
 /* With these, the smallest tiles fit. */
-int64_t rxj_max_gpu_head_bytes(const rxj_machine *machine) {
+int64_t rxj_max_gpu_key_bytes(const rxj_machine *machine) {
     return rxj_shared_bytes(machine) / 64;
 }
 
@@ -78,15 +82,31 @@ static double count_blocks(const rxj_gemm *sums) {
     return blocks;
 }
 
+static bool has_few_rows(const rxj_gemm *scores) {
+    return rxj_largest(scores->sides[RXJ_ROWS].index->extent) <= MOST_QUERIES;
+}
+
+/* Enough for the smallest batch, as far as their sums are sure to be small. */
+static double parts_to_fill(const rxj_machine *machine, const rxj_gemm *sums) {
+    double usual = (double)(BLOCKS_TO_FILL * rxj_multiprocessors(machine)) / count_blocks(sums),
+           wanted = usual, bytes = (double)rxj_dtype_bytes(sums->sum);
+    RXJ_EACH (axis, sums->batch) {
+        wanted *= (double)rxj_estimate(axis->extent) / (double)rxj_smallest(axis->extent);
+        bytes *= (double)rxj_largest(axis->extent);
+    }
+    for (size_t side = 0; side < RXJ_SIDES; side++)
+        bytes *= (double)rxj_largest(sums->sides[side].index->extent);
+    return fmax(usual, fmin(wanted, (double)MOST_PARTS_BYTES / bytes));
+}
+
 /* Only the keys of a few queries are split, since the parts' sums take memory. */
 static int64_t count_parts(const rxj_machine *machine, const rxj_gemm *scores,
                            const rxj_gemm *sums) {
     const rxj_gemm_side *keys = &scores->sides[RXJ_COLUMNS];
-    if (rxj_largest(scores->sides[RXJ_ROWS].index->extent) > MOST_QUERIES)
+    if (!has_few_rows(scores))
         return 1;
-    double wanted = (double)(BLOCKS_TO_FILL * rxj_multiprocessors(machine)) / count_blocks(sums);
     int64_t most = rxj_largest(keys->index->extent) / (STEPS_OF_A_PART * keys->tile);
-    return rxj_max(rxj_min((int64_t)wanted, rxj_min(most, MOST_PARTS)), 1);
+    return rxj_max(rxj_min((int64_t)parts_to_fill(machine, sums), rxj_min(most, MOST_PARTS)), 1);
 }
 
 /* The most queries that fit and leave each multiprocessor a block. A long step over the keys needs
@@ -104,7 +124,8 @@ static void choose_tiles(const rxj_machine *machine, rxj_gemm *scores, rxj_gemm 
         int64_t keys = is_long ? MOST_KEYS : FEWEST_COLUMNS;
         set_tile(scores, rows, keys, scores->depth->extent->integer);
         set_tile(sums, rows, rxj_max(columns, FEWEST_COLUMNS), keys);
-        bool fits = rxj_tile_bytes(scores) + rxj_tile_bytes(sums) <= rxj_shared_bytes(machine);
+        bool fits = rxj_tile_bytes(scores) + rxj_tile_bytes(sums) + SPARE_SHARED_BYTES <=
+                    rxj_shared_bytes(machine);
         bool fills = count_blocks(sums) * (double)count_parts(machine, scores, sums) >=
                      (double)rxj_multiprocessors(machine);
         if (rows == fewest || (fits && fills))
@@ -147,6 +168,9 @@ struct rxj_gpu_plan *rxj_plan_gpu_attention(rxj_scheduler *s, rxj_flat_stage f) 
         scores->sides[i].copy = rxj_plan_gemm_copy(s, scores, i);
     }
     sums->sides[RXJ_COLUMNS].copy = rxj_plan_gemm_copy(s, sums, RXJ_COLUMNS);
+    plan->mask = rxj_plan_mask(s, &f.stage, &a, &in_scores, has_few_rows(scores));
+    if (plan->mask && plan->mask->largest)
+        plan->bounding = rxj_plan_teams(s, *plan->mask->largest);
     sums->target = rxj_over_fused(c, f.target, &in_sums);
     sums->value = rxj_over_fused(c, f.stage.value, &in_sums);
     if (plan->part->extent->integer > 1) {

@@ -88,6 +88,10 @@ static void print_attention(rxj_stage_printer *p, rxj_gpu_plan *plan) {
     print_side(p, "queries", &scores->sides[RXJ_ROWS]);
     print_side(p, "keys", &scores->sides[RXJ_COLUMNS]);
     print_side(p, "values", &sums->sides[RXJ_COLUMNS]);
+    if (plan->mask)
+        rxj_line(&p->script, "mask: hidden keys are found by %s, and skipped%s",
+                 plan->mask->is_scanned ? "a scan" : "its formula",
+                 plan->mask->bound ? " if an earlier launch finds all finite" : "");
     if (plan->partials.count)
         rxj_line(&p->script, "split: %d parts of the keys", (int)plan->part->extent->integer);
 }
@@ -201,6 +205,10 @@ static void verify_attention(rxj_gpu_plan *plan) {
             "a thread has the same rows of both products");
     require(plan, sums->slots * sums->step == scores->sides[RXJ_COLUMNS].tile,
             "both products take the same keys");
+    require(plan, !plan->mask || !plan->mask->is_scanned || !plan->partials.count,
+            "a scanned mask has one part");
+    if (plan->bounding)
+        rxj_verify_gpu_plan(plan->bounding);
 }
 
 void rxj_verify_gpu_plan(rxj_gpu_plan *plan) {

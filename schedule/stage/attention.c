@@ -316,7 +316,7 @@ static void start_reduction(finder *f, rxj_expr *score, rxj_expr *value) {
 
 /* Returns why it is no attention, or NULL. */
 static const char *match(finder *f, const rxj_contraction *product, size_t side,
-                         int64_t max_head_bytes) {
+                         rxj_head_limits limits) {
     rxj_context *c = f->c;
     const rxj_stage *stage = &f->node->stage;
     rxj_vars columns = product->operands[!side].axes,
@@ -330,8 +330,9 @@ static const char *match(finder *f, const rxj_contraction *product, size_t side,
     if (f->score->dtype.bits > stage->term->dtype.bits || !find_product(f, &scores))
         return "the scores are no product, or something else reads them";
     rxj_expr *heads = rxj_add(c, rxj_count_of(c, scores.reduce_axes), rxj_count_of(c, columns));
-    if (heads->kind != RXJ_INT ||
-        heads->integer > max_head_bytes / rxj_dtype_bytes(stage->term->dtype))
+    int64_t bytes = rxj_dtype_bytes(stage->term->dtype);
+    if (heads->kind != RXJ_INT || heads->integer > limits.both / bytes ||
+        rxj_count_of(c, scores.reduce_axes)->integer > limits.key / bytes)
         return "the head size is symbolic, or too large";
 
     start_reduction(f, rxj_make_inner(c, &scores, axes),
@@ -345,11 +346,11 @@ static const char *match(finder *f, const rxj_contraction *product, size_t side,
     return f->has_failed ? "the softmax is changed in a way that differs along its row" : NULL;
 }
 
-static void fuse(rxj_graph *graph, rxj_graph_node *node, size_t side, int64_t max_head_bytes) {
+static void fuse(rxj_graph *graph, rxj_graph_node *node, size_t side, rxj_head_limits limits) {
     rxj_context *c = graph->c;
     rxj_contraction product = rxj_analyse_contraction(c, &node->stage);
     finder f = {c, graph, node, product.depth.at[0]};
-    const char *why = match(&f, &product, side, max_head_bytes);
+    const char *why = match(&f, &product, side, limits);
     if (why) {
         rxj_decline(c, &node->declined, "fused attention", why);
         return;
@@ -362,13 +363,13 @@ static void fuse(rxj_graph *graph, rxj_graph_node *node, size_t side, int64_t ma
         rxj_absorb(graph, node, part);
 }
 
-void rxj_fuse_attention(rxj_graph *graph, int64_t max_head_bytes) {
+void rxj_fuse_attention(rxj_graph *graph, rxj_head_limits limits) {
     RXJ_EACH (node, graph->nodes) {
         const rxj_stage *stage = &node->stage;
         for (size_t side = 0; side < 2 && rxj_is_contraction(stage); side++)
             if (stage->reduce_axes.count == 1 && rxj_is_float(stage->term->dtype) &&
                 follows_exponential(graph, stage->term->args.at[side], MAX_HOPS))
-                fuse(graph, node, side, max_head_bytes);
+                fuse(graph, node, side, limits);
     }
     rxj_connect(graph);
 }

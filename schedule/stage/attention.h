@@ -12,9 +12,14 @@ static inline bool rxj_is_attention(const rxj_stage *stage) {
     return stage->term && stage->inner.count;
 }
 
+/* In bytes: of a head of keys, and of that and one of values together. */
+typedef struct rxj_head_limits {
+    int64_t key, both;
+} rxj_head_limits;
+
 /* Makes such a stage of each product, softmax and product whose scores nothing else reads, and
- * whose two head sizes are constants that take at most `max_head_bytes` together. */
-void rxj_fuse_attention(rxj_graph *graph, int64_t max_head_bytes);
+ * whose two head sizes are constants within the limits. */
+void rxj_fuse_attention(rxj_graph *graph, rxj_head_limits limits);
 
 typedef struct rxj_attention {
     rxj_expr *query, *key, *value;

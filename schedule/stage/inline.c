@@ -209,6 +209,7 @@ static void take_reduction(rxj_context *c, const rxj_stage *producer, rxj_expr *
     reader->starts = producer->starts;
     reader->totals = producer->totals;
     reader->is_scan = producer->is_scan;
+    reader->skips_zeros = producer->skips_zeros;
     if (!producer->is_scan)
         return;
     rxj_expr *step = rxj_instantiate(c, producer, rxj_use(c, producer->reduce_axes.at[0]), load);

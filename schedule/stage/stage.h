@@ -31,7 +31,9 @@ typedef struct rxj_stage {
     rxj_exprs starts; /* constants, with which any number of partial results may start */
     rxj_vars totals;
     bool is_scan;
-    bool skips_zeros; /* where a guard on its first factor fails, the term may be left out */
+    /* Where a guard on its first factor fails, the term may be left out. In attention, so may a key
+     * whose mask is -inf. */
+    bool skips_zeros;
 
     rxj_stages inner;
 } rxj_stage;

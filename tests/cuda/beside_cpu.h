@@ -2,9 +2,14 @@
 #pragma once
 
 #include "tests/cuda/gpu.h"
+#include "tests/support/explain.h"
 #include "tests/support/numbers.h"
 
 #include <stdlib.h>
+
+#define T(name, dims, dtype) name ": R.Tensor((" dims "), '" dtype "'), "
+#define X(dims) T("x", dims, "float32")
+#define MAIN(params, body) "@R.function\ndef main(" params "):\n    " body "\n"
 
 enum { MOST_TENSORS = 24, MOST_DIMS = 6 };
 
@@ -15,6 +20,13 @@ typedef struct comparison {
     size_t count;
     standin_counters counters; /* of the last call */
 } comparison;
+
+static inline bool is_planned(const char *script, const char *words) {
+    rxj_module *module = parse_module(script);
+    bool has = plan_has(module, config_with("relaxjit.target", "cuda"), words);
+    rxj_module_release(module);
+    return has;
+}
 
 static inline void start_comparison(comparison *both, const char *script) {
     rxj_config *config = config_with(NULL, NULL);

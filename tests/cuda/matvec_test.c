@@ -1,12 +1,6 @@
 /* Products with few rows, what is folded into them, and launches that run side by side. */
 #include "tests/cuda/beside_cpu.h"
-#include "tests/support/explain.h"
 
-#include <stdio.h>
-
-#define T(name, dims, dtype) name ": R.Tensor((" dims "), '" dtype "'), "
-#define X(dims) T("x", dims, "float32")
-#define MAIN(params, body) "@R.function\ndef main(" params "):\n    " body "\n"
 #define WIDE(w) "R.astype(" w ", 'float32')"
 
 static const struct product {
@@ -37,13 +31,6 @@ static const struct product {
     {MAIN(X("'n', 128") T("w", "24, 128", "float32"), "return R.matmul(w, R.permute_dims(x))"),
      "weights: 4 in 16 bytes"},
 };
-
-static bool is_planned(const char *script, const char *words) {
-    rxj_module *module = parse_module(script);
-    bool has = plan_has(module, config_with("relaxjit.target", "cuda"), words);
-    rxj_module_release(module);
-    return has;
-}
 
 START_TEST(weights_are_read_once_and_in_wide_loads) {
     static const int rows[] = {0, 1, 2, 7, 9};
@@ -108,8 +95,9 @@ END_TEST
 #define LAYER                                                                                      \
     X("'n', 64")                                                                                   \
     T("g", "64,", "float32")                                                                       \
-    T("b", "64,", "float32") T("u", "96, 64", "float16") T("v", "96, 64", "float16")               \
-        T("w", "32, 2, 16", "uint8") T("s", "32, 2", "float16")
+    T("b", "64,", "float32")                                                                       \
+    T("u", "96, 64", "float16")                                                                    \
+    T("v", "96, 64", "float16") T("w", "32, 2, 16", "uint8") T("s", "32, 2", "float16")
 #define RMS "h = R.nn.rms_norm(x, g, axes=[-1])\n    "
 #define BY(w) "R.linear(h, " WIDE(w) ")"
 

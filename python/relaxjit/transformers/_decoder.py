@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._compiled import CompiledModule
 from .._tensors import TENSOR, NativeTensor, lend, to_device, to_host
 from .._values import Opaque
+from . import _cuda
 
 if TYPE_CHECKING:
     from ._folders import Part
@@ -93,10 +94,10 @@ class Decoder:
             kept = (wanted_rows - rows.start) * (new.stop - new.start) + wanted_columns - new.start
             seen = rows, slice(past + new.stop)
             inputs = [ids[rows, new].ravel(), positions[rows, new].ravel(), columns[rows, new]]
-            inputs += [slots[seen], mask[seen], kept[is_here]]
+            inputs += [*self._table(slots[seen], mask[seen]), kept[is_here]]
             if source:
                 inputs += source[0]._arguments(rows, source[1])
-            result = self._main(*inputs, *pool.values)
+            result = self._call([*inputs, *pool.values])
             if len(result) == len(wanted):
                 logits = result
             elif len(result):
@@ -106,6 +107,15 @@ class Decoder:
         cache._hold(pool, slots)
         assert logits is not None
         return logits
+
+    def _table(self, slots: Integers, mask: NDArray[np.bool_]) -> list[Any]:
+        is_wide = self.module._instance.stage and self._part.is_flat
+        return _cuda.widened(slots, mask, self.max_length) if is_wide else [slots, mask]
+
+    def _call(self, arguments: Sequence[Any]) -> Any:
+        if self.module._instance.stage:
+            return _cuda.call(self._main, arguments)
+        return self._main(*arguments)
 
 
 def _chunks(count: int, length: int) -> Iterator[tuple[slice, slice]]:

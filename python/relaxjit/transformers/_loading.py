@@ -61,7 +61,8 @@ class Request:
     def compile(self, text: str, part: str) -> CompiledModule:
         """Under one name wherever the text is from, since that is in the object cache's key."""
         module = _native.module_parse(text, f"<{part}>")
-        return _api.compile_module(module, bounds=None, **self.compiling)
+        config = {"relaxjit.noalias": "true", **(self.compiling["config"] or {})}
+        return _api.compile_module(module, bounds=None, **{**self.compiling, "config": config})
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def remember(c: Call, pages: Tensor, new: Tensor, slots: Tensor, name: str, /) -
 
     Their shape is known only once they have been traced. Until then they are a vector of slots.
     """
-    return pages.update("index_put", [None, slots], new.to(pages.dtype).swap(0, 1), in_place=True)
+    by_head = new.to(pages.dtype).swap(0, 1)
+    return pages.update("index_put", [None, slots], by_head, in_place=True, distinct=True)
 
 
 @_operator(
@@ -97,7 +98,15 @@ def attend(
 
     rows = q.reshape([sequences, length, *q.shape[1:]])
     hidden = b.compute("mask", [sequences, 1, length, mask.shape[1]], bias)
-    attended = rows.op("nn.attention", k.swap(1, 2), v.swap(1, 2), hidden, scale, soft_cap=soft_cap)
+    attended = rows.op(
+        "nn.attention",
+        k.swap(1, 2),
+        v.swap(1, 2),
+        hidden,
+        scale,
+        soft_cap=soft_cap,
+        skip_hidden=True,
+    )
     return attended.reshape([*q.shape[:2], v.shape[3]])
 
 
