@@ -160,11 +160,15 @@ static struct rxj_cpu_plan *weigh_values(const planner *p, rxj_flat_stage f, rxj
     return is_contiguous ? in_tiles(p, f, column, rows) : rxj_plan_nest(f);
 }
 
-/* Whether a table says where each key's vector is. The hardware cannot foresee those addresses. */
-static bool is_gathered(const planner *p, rxj_expr *vector, rxj_vars head) {
-    rxj_expr *load = rxj_without_casts(vector);
-    return load->kind == RXJ_LOAD && !rxj_has_plain_indices(load) && head.count == 1 &&
-           rxj_step_through(p->c, load, head.at[0]) == 1;
+/* The load of each key's vector, if a table says where that is; else NULL. The hardware cannot
+ * foresee those addresses. */
+static rxj_expr *gathered_load(const planner *p, rxj_expr *vector, rxj_vars head) {
+    rxj_exprs loads = rxj_loads_in(p->c, vector);
+    RXJ_EACH (load, loads)
+        if (!rxj_has_plain_indices(load) && head.count &&
+            rxj_step_through(p->c, load, RXJ_LAST(head)) == 1)
+            return load;
+    return NULL;
 }
 
 /* A hint does no harm at any address. */
@@ -177,16 +181,19 @@ static rxj_expr *without_checks(rxj_context *c, rxj_expr *e, void *unused) {
 static rxj_expr *with_prefetch(const planner *p, rxj_expr *e, rxj_expr *vector, rxj_vars head,
                                rxj_expr *index) {
     rxj_context *c = p->c;
-    rxj_expr *load = rxj_without_casts(vector);
-    if (!is_gathered(p, vector, head))
+    rxj_expr *load = gathered_load(p, vector, head);
+    if (!load)
         return e;
     rxj_expr *last = rxj_sub(c, p->a.keys->extent, rxj_int(c, 1));
     load = at(p, without_checks(c, load, NULL), p->a.keys, rxj_binary(c, RXJ_MIN, index, last));
-    for (int64_t i = 0; i < head.at[0]->extent->integer;
-         i += RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype))
-        e = rxj_add(
-            c, e,
-            rxj_cast(c, e->dtype, call(p, "T.will_load", at(p, load, head.at[0], rxj_int(c, i)))));
+    for (int64_t i = 0; i < rxj_count_of(c, head)->integer;
+         i += RXJ_CACHE_LINE / rxj_dtype_bytes(load->dtype)) {
+        rxj_exprs digits = rxj_delinearize(c, rxj_int(c, i), rxj_extents(c, head));
+        rxj_expr *line = load;
+        for (size_t d = 0; d < head.count; d++)
+            line = at(p, line, head.at[d], digits.at[d]);
+        e = rxj_add(c, e, rxj_cast(c, e->dtype, call(p, "T.will_load", line)));
+    }
     return e;
 }
 
@@ -205,9 +212,9 @@ static void ask_for_next(const planner *p, struct rxj_cpu_plan *plan, rxj_expr *
 static bool can_share_vectors(const planner *p, rxj_vars rows) {
     rxj_vars depth = p->a.depth;
     int64_t count = (int64_t)rxj_estimate_count(rows);
-    return count > 1 && depth.count == 1 && depth.at[0]->extent->integer % p->lanes == 0 &&
+    return count > 1 && depth.count && RXJ_LAST(depth)->extent->integer % p->lanes == 0 &&
            count * p->lanes * FEW_KEYS * rxj_dtype_bytes(p->dtype) <= RXJ_MAX_BLOCK_BYTES / 2 &&
-           rxj_vector_cycles(p->c, p->a.key, depth.at[0], p->lanes) <= (double)rxj_cycles(p->a.key);
+           rxj_vector_cycles(p->c, p->a.key, RXJ_LAST(depth), p->lanes) <= (double)rxj_cycles(p->a.key);
 }
 
 /* Rows that share a key take each of its vectors together. Their lanes are added up only once the
@@ -223,13 +230,13 @@ static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_va
         rxj_add_step(plan, "queries times keys", each);
         return;
     }
-    rxj_var *depth = p->a.depth.at[0], *lane = rxj_new_axis(c, "lane", rxj_int(c, p->lanes)),
+    rxj_var *depth = RXJ_LAST(p->a.depth), *lane = rxj_new_axis(c, "lane", rxj_int(c, p->lanes)),
             *step = rxj_new_axis(c, "step", rxj_int(c, depth->extent->integer / p->lanes));
     rxj_vars all = both(p, one(p, key), rows);
     rxj_expr *sums = new_array(p, plan, "in_lanes", both(p, all, one(p, lane)));
     term = at(p, term, depth,
               rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
-    rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum", one(p, step), term);
+    rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum", rxj_with_axis_replaced(c, p->a.depth, depth, one(p, step)), term);
     rxj_add_step(each, NULL, in_tiles(p, f, lane, rows));
     rxj_add_step(plan, "queries times keys", each);
     rxj_add_step(plan, NULL,
