@@ -92,6 +92,13 @@ def load(weights: str) -> Any:
     )
 
 
+def manual_as_tokens() -> list[int]:
+    pages = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    tokens: list[int] = transformers.AutoTokenizer.from_pretrained(NAME)(manual, verbose=False).input_ids
+    return tokens
+
+
 def llama_cpp(track: Track) -> None:
     caption = (
         f"Tokens a second on {THREADS} threads for {NAME}: in a prompt of {PROMPT}, and one at a "
@@ -101,9 +108,7 @@ def llama_cpp(track: Track) -> None:
     if not (formats := track.table(caption, headings, ("int4", "int8", "float16"))):
         return
     logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
-    pages = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
-    manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    text = transformers.AutoTokenizer.from_pretrained(NAME)(manual, verbose=False).input_ids
+    text = manual_as_tokens()
     reference = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
     reference.requires_grad_(False)
     _, exact = take_turn(called_as_transformers(reference), text)

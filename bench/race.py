@@ -29,6 +29,7 @@ PARTS = {
     "decoders": ("decoders", "llama_cpp", "a language model's prompt and steps with llama.cpp's"),
     "batches": ("decoders", "batches", "a language model's step for eight sequences and for one"),
     "ranks": ("ranks", "two", "a decoder on two ranks of one thread with one rank of two"),
+    "mlc": ("mlc", "steps", "a step of MLC-LLM's module with that of relaxjit.transformers"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
     "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }
