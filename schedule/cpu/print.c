@@ -1,6 +1,7 @@
 /* Plans as text, and their verifier. */
 #include "schedule/cpu/print.h"
 
+#include "schedule/cpu/fields.h"
 #include "schedule/stage/verify.h"
 
 static void print_tile(rxj_stage_printer *p, const rxj_tile *tile) {
@@ -42,6 +43,9 @@ static void print_tiled(rxj_stage_printer *p, rxj_cpu_plan *plan) {
                  b->widens ? ", with the panel widened once for a block" : "");
     if (plan->scales_once)
         rxj_line(&p->script, "scales: applied to sums, not to terms");
+    if (plan->scales_once &&
+        rxj_multiplies_fields(&plan->f, &plan->tile, rxj_find_scale(plan->f.c, &plan->f.stage)))
+        rxj_line(&p->script, "codes: masked in their words, with the inputs shifted instead");
 }
 
 static void print_attention(rxj_stage_printer *p, const rxj_attention_blocks *b) {

@@ -3,7 +3,7 @@
 
 #include "ir/arith.h"
 #include "ir/walk.h"
-#include "schedule/cpu/packed.h"
+#include "schedule/cpu/fields.h"
 
 enum { MAX_UNROLLED_STEPS = 8, MAX_UNROLLED_TERMS = 96 };
 
@@ -129,6 +129,9 @@ static rxj_stmts inner_loop(const summer *s, rxj_expr *term) {
 
 /* An infinity for a scale so large that its product with a weight might overflow. */
 static rxj_expr *unless_huge(rxj_context *c, rxj_expr *scale) {
+    DLDataType stored = scale->kind == RXJ_CAST ? scale->args.at[0]->dtype : scale->dtype;
+    if (stored.code == kDLFloat && stored.bits == 16)
+        return scale;
     double headroom = scale->dtype.bits > 32 ? 0x1p996 : 0x1p100;
     DLDataType dtype = rxj_with_lanes(scale->dtype, 1);
     return rxj_mul(c, rxj_mul(c, scale, rxj_float(c, dtype, headroom)),
@@ -141,17 +144,21 @@ static rxj_stmts reduce_scaled(const summer *s) {
     rxj_scaled_term by = rxj_find_scale(c, &s->t->f->stage);
     rxj_vars axes = s->t->f->stage.reduce_axes;
     rxj_stmts body = {0}, finish = {0};
+    rxj_field_sum fields = rxj_mask_in_place(s->t, by, &body);
     summer group = *s;
     group.sums = rxj_local_array(c, "unscaled", s->sums->dtype, s->t->tile.vectors, &body);
     for (int64_t i = 0; i < s->t->tile.vectors; i++) {
         rxj_expr *sum = rxj_element(c, group.sums, i),
                  *scale = rxj_in_vector(s->t, unless_huge(c, by.scale), s->t->first_row, i, NULL);
         RXJ_PUSH(c, body, rxj_store(c, sum, rxj_int(c, 0)));
+        if (fields.factor)
+            sum = rxj_add(c, rxj_mul(c, sum, fields.factor),
+                          rxj_in_vector(s->t, fields.offset, s->t->first_row, i, NULL));
         rxj_accumulate(s->t->f, RXJ_EXPRS(rxj_element(c, s->sums, i)),
                        RXJ_EXPRS(rxj_mul(c, sum, scale)), &finish);
     }
     rxj_vars middle = {axes.at + by.depth, axes.count - by.depth - 1, 0};
-    rxj_push_all(c, &body, over_steps(s, middle, inner_loop(&group, by.term)));
+    rxj_push_all(c, &body, over_steps(s, middle, inner_loop(&group, fields.term)));
     rxj_push_all(c, &body, finish);
     return over_steps(s, (rxj_vars){axes.at, by.depth, 0}, body);
 }

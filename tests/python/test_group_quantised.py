@@ -97,6 +97,11 @@ def test_no_call_packs_or_decodes_the_whole_table():
     assert not [name for name in called if name.startswith(("pack", "dequantize", "transpose"))]
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_one_row_masks_the_codes_where_they_are(dtype):
+    assert "codes: masked in their words" in model_for(dtype).explain()
+
+
 def test_weights_that_disagree_on_the_vocabulary_are_refused():
     words, scales, _ = random_table(9, "float16")
     with pytest.raises(ValueError, match=r"should be .*9.*, but is 8"):
