@@ -71,7 +71,7 @@ static rxj_buffer *group_norm(rxj_definition *d) {
     size_t channel = rxj_axis_arg(d, "channel_axis", x->shape.count);
     rxj_axis_set set = rxj_axes_arg(d, "axes", x->shape.count), below = rxj_only_axis(channel) - 1;
     rxj_expr *groups = rxj_integer_arg(d, "num_groups"), *channels = x->shape.at[channel];
-    if (rxj_has_axis(set, channel))
+    if (rxj_set_has_axis(set, channel))
         rxj_reject(d, "axes cannot have channel_axis");
     affine a = read_affine(d, RXJ_EXPRS(channels));
     rxj_expr *each = rxj_group_size(d, channels, groups);

@@ -87,7 +87,7 @@ static rxj_buffer *squeeze(rxj_definition *d) {
     rxj_axis_set named = rxj_axes_arg(d, "axis", x->shape.count);
     rxj_exprs at = {0}, from = {0};
     RXJ_EACH (dim, x->shape) {
-        bool goes = rxj_has_axis(named, from.count) && !rxj_prove_unequal(c, dim, rxj_int(c, 1));
+        bool goes = rxj_set_has_axis(named, from.count) && !rxj_prove_unequal(c, dim, rxj_int(c, 1));
         if (goes && !rxj_arg(d, "axis") && !rxj_prove_equal(c, dim, rxj_int(c, 1)))
             rxj_reject(d, "the rank depends on a symbol\nnote: say which axes go");
         if (goes)
@@ -123,7 +123,7 @@ static rxj_buffer *flip(rxj_definition *d) {
     rxj_axis_set flipped = rxj_axes_arg(d, "axis", x->shape.count);
     rxj_exprs at = rxj_axes_over(d, x->shape), from = rxj_copy_exprs(d->c, at);
     for (size_t i = 0; i < at.count; i++)
-        if (rxj_has_axis(flipped, i))
+        if (rxj_set_has_axis(flipped, i))
             from.at[i] = RXJ_INDEX(d, "n - 1 - i", x->shape.at[i], at.at[i]);
     return rxj_compute(d, at, rxj_load(d->c, x, from));
 }

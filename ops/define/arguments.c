@@ -290,7 +290,7 @@ rxj_axis_set rxj_axes_arg(rxj_definition *d, const char *name, size_t rank) {
     rxj_exprs axes = rxj_integers_arg(d, name);
     RXJ_EACH (given, axes) {
         size_t axis = rxj_axis_in(d, given, rank);
-        if (rxj_has_axis(set, axis))
+        if (rxj_set_has_axis(set, axis))
             rxj_reject(d, "%s has axis %zu twice", name, axis);
         set |= rxj_only_axis(axis);
     }

@@ -275,6 +275,6 @@ static inline rxj_axis_set rxj_only_axis(size_t axis) {
     return (rxj_axis_set)1 << axis;
 }
 
-static inline bool rxj_has_axis(rxj_axis_set set, size_t axis) {
+static inline bool rxj_set_has_axis(rxj_axis_set set, size_t axis) {
     return set >> axis & 1;
 }
