@@ -95,7 +95,9 @@ def load(weights: str) -> Any:
 def manual_as_tokens() -> list[int]:
     pages = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
     manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    tokens: list[int] = transformers.AutoTokenizer.from_pretrained(NAME)(manual, verbose=False).input_ids
+    tokens: list[int] = transformers.AutoTokenizer.from_pretrained(NAME)(
+        manual, verbose=False
+    ).input_ids
     return tokens
 
 

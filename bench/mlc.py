@@ -9,7 +9,17 @@ import mlc_module
 import numpy as np
 import torch
 import transformers
-from decoders import LATER, MAX_LENGTH, NAME, PROMPT, Start, called_as_transformers, load, manual_as_tokens, take_turn
+from decoders import (
+    LATER,
+    MAX_LENGTH,
+    NAME,
+    PROMPT,
+    Start,
+    called_as_transformers,
+    load,
+    manual_as_tokens,
+    take_turn,
+)
 from track import THREADS, Track
 
 import relaxjit
@@ -39,7 +49,9 @@ def served(model: relaxjit.CompiledModule) -> Start:
         for first in range(0, len(tokens), CHUNK):
             ids = np.array(tokens[first : first + CHUNK], np.int32)
             begin(cache, [0], [len(ids)])
-            logits, _ = model["prefill" if len(ids) > 1 else "decode"](model["embed"](ids)[None], cache)
+            logits, _ = model["prefill" if len(ids) > 1 else "decode"](
+                model["embed"](ids)[None], cache
+            )
             end(cache)
         return torch.from_numpy(logits[0, 0])
 
@@ -66,7 +78,9 @@ def compiled(reference: Any, form: str, rope: str, rounds: bool) -> relaxjit.Com
 
 
 def steps(track: Track) -> None:
-    caption = f"Milliseconds a step on {THREADS} threads for {NAME}, after {PROMPT} and {LATER:,} tokens."
+    caption = (
+        f"Milliseconds a step on {THREADS} threads for {NAME}, after {PROMPT} and {LATER:,} tokens."
+    )
     headings = "module", "early", "our path", "ratio", "late", "our path", "ratio"
     if not (names := track.table(caption, headings, CASES)):
         return
@@ -77,7 +91,10 @@ def steps(track: Track) -> None:
         engines = served(compiled(reference, *options)), called_as_transformers(load(weights))
         turns = [take_turn(each, text) for _ in range(track.rounds) for each in engines]
         found, wanted = turns[0][1], turns[1][1]
-        if not (drift := float((wanted.exp() * (wanted - found)).sum(-1).mean())) <= MOST_DRIFT[weights]:
+        if (
+            not (drift := float((wanted.exp() * (wanted - found)).sum(-1).mean()))
+            <= MOST_DRIFT[weights]
+        ):
             raise SystemExit(f"{name} is off: its drift is {drift:.2f}")
         module, own = (np.min([times for times, _ in turns[i::2]], axis=0) for i in (0, 1))
         track.row(name, *(x for i in (1, 2) for x in (module[i], own[i], module[i] / own[i])))

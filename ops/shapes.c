@@ -87,7 +87,8 @@ static rxj_buffer *squeeze(rxj_definition *d) {
     rxj_axis_set named = rxj_axes_arg(d, "axis", x->shape.count);
     rxj_exprs at = {0}, from = {0};
     RXJ_EACH (dim, x->shape) {
-        bool goes = rxj_set_has_axis(named, from.count) && !rxj_prove_unequal(c, dim, rxj_int(c, 1));
+        bool goes =
+            rxj_set_has_axis(named, from.count) && !rxj_prove_unequal(c, dim, rxj_int(c, 1));
         if (goes && !rxj_arg(d, "axis") && !rxj_prove_equal(c, dim, rxj_int(c, 1)))
             rxj_reject(d, "the rank depends on a symbol\nnote: say which axes go");
         if (goes)

@@ -45,7 +45,8 @@ rxj_exprs rxj_list_pick(rxj_definition *d, rxj_exprs list, rxj_axis_set set) {
 rxj_exprs rxj_list_merge(rxj_definition *d, rxj_axis_set set, rxj_exprs inside, rxj_exprs outside) {
     rxj_exprs merged = {0};
     for (size_t in = 0, out = 0; in < inside.count || out < outside.count;) {
-        bool is_inside = in < inside.count && (rxj_set_has_axis(set, in + out) || out == outside.count);
+        bool is_inside =
+            in < inside.count && (rxj_set_has_axis(set, in + out) || out == outside.count);
         RXJ_PUSH(d->c, merged, is_inside ? inside.at[in++] : outside.at[out++]);
     }
     return merged;

@@ -7,7 +7,8 @@
 
 enum {
     MAX_STEPS = 256,
-    MAX_SHIFT = 24, /* at which a field stays. Inputs are scaled up by so many bits, lest they vanish. */
+    MAX_SHIFT =
+        24, /* at which a field stays. Inputs are scaled up by so many bits, lest they vanish. */
     MAX_MASK = 127, /* which leaves a word's sign alone there */
 };
 
@@ -99,16 +100,19 @@ rxj_field_sum rxj_mask_in_place(const rxj_placed_tile *t, rxj_scaled_term by, rx
     if (!read_product(t->f, &t->tile, by, &p))
         return (rxj_field_sum){by.term};
     DLDataType dtype = p.word->dtype;
-    rxj_expr *most = rxj_number(c, RXJ_UINT32, MAX_SHIFT), *shift = rxj_cast(c, RXJ_UINT32, p.shift),
+    rxj_expr *most = rxj_number(c, RXJ_UINT32, MAX_SHIFT),
+             *shift = rxj_cast(c, RXJ_UINT32, p.shift),
              *kept = rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_LE, shift, most), shift,
                                 rxj_number(c, RXJ_UINT32, 0));
     rxj_expr *word = apply(c, "T.shift_right", p.word, rxj_cast(c, dtype, rxj_sub(c, shift, kept))),
              *mask = apply(c, "T.shift_left", p.mask, rxj_cast(c, dtype, kept)),
              *field = rxj_cast(c, RXJ_INT32, apply(c, "T.bitwise_and", word, mask)),
-             *boost = apply(c, "T.shift_left", rxj_number(c, RXJ_UINT32, 1), rxj_sub(c, most, kept));
+             *boost =
+                 apply(c, "T.shift_left", rxj_number(c, RXJ_UINT32, 1), rxj_sub(c, most, kept));
     rxj_buffer *inputs =
         rxj_local_array(c, "inputs", RXJ_FLOAT32, rxj_count_of(c, p.steps)->integer, out);
-    rxj_expr *sum = tabulate(t, &p, rxj_mul(c, p.input, rxj_cast(c, RXJ_INT32, boost)), inputs, out);
+    rxj_expr *sum =
+        tabulate(t, &p, rxj_mul(c, p.input, rxj_cast(c, RXJ_INT32, boost)), inputs, out);
     rxj_expr *input = rxj_load(
         c, inputs, RXJ_EXPRS(rxj_linearize(c, rxj_uses(c, p.steps), rxj_extents(c, p.steps))));
     return (rxj_field_sum){rxj_mul(c, input, field),

@@ -214,7 +214,8 @@ static bool can_share_vectors(const planner *p, rxj_vars rows) {
     int64_t count = (int64_t)rxj_estimate_count(rows);
     return count > 1 && depth.count && RXJ_LAST(depth)->extent->integer % p->lanes == 0 &&
            count * p->lanes * FEW_KEYS * rxj_dtype_bytes(p->dtype) <= RXJ_MAX_BLOCK_BYTES / 2 &&
-           rxj_vector_cycles(p->c, p->a.key, RXJ_LAST(depth), p->lanes) <= (double)rxj_cycles(p->a.key);
+           rxj_vector_cycles(p->c, p->a.key, RXJ_LAST(depth), p->lanes) <=
+               (double)rxj_cycles(p->a.key);
 }
 
 /* Rows that share a key take each of its vectors together. Their lanes are added up only once the
@@ -236,7 +237,8 @@ static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_va
     rxj_expr *sums = new_array(p, plan, "in_lanes", both(p, all, one(p, lane)));
     term = at(p, term, depth,
               rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
-    rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum", rxj_with_axis_replaced(c, p->a.depth, depth, one(p, step)), term);
+    rxj_flat_stage f = reduction(p, both(p, rows, one(p, lane)), sums, "sum",
+                                 rxj_with_axis_replaced(c, p->a.depth, depth, one(p, step)), term);
     rxj_add_step(each, NULL, in_tiles(p, f, lane, rows));
     rxj_add_step(plan, "queries times keys", each);
     rxj_add_step(plan, NULL,
