@@ -1,6 +1,6 @@
 """Our definitions of Relax's operators give what TVM's kernels give, with random attributes.
 
-RELAXJIT_ROUNDS is how many calls each maker makes."""
+RELAXJIT_ROUNDS is how many calls each maker makes. TEST_TARGET may choose another target."""
 
 import os
 import random
@@ -14,6 +14,7 @@ from test_running import assert_close, load_results, run_in_tvm
 from tvm.relax.frontend import nn
 
 ROUNDS = int(os.environ.get("RELAXJIT_ROUNDS", "3"))
+TARGET = os.environ.get("TEST_TARGET", "cpu")
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def compare(relaxjit, save, tmp_path):
         inputs, outputs = tmp_path / "in.npz", tmp_path / "out.npz"
         np.savez(inputs, **arrays)
         expected = run_in_tvm(legalize(module), arrays)
-        relaxjit("run", save(module), "--inputs", inputs, "--output", outputs)
+        relaxjit("run", save(module), "--inputs", inputs, "--output", outputs, "--target", TARGET)
         for i, pair in enumerate(zip(load_results(outputs), expected, strict=True)):
             assert_close(*pair, f"out{i} of\n{module.script()}")
 
