@@ -8,8 +8,8 @@
 enum {
     RXJ_STORAGE = 64,   /* as a tensor, with the size in `byte_offset` and no shape */
     RXJ_CODE = 65,      /* a compiled function's address, as an integer */
-    RXJ_NEXT_TURN = 66, /* as a tuple: the arguments with which a loop goes on */
     RXJ_CLOSURE = 66,   /* as a tuple: the code, then what it captured */
+    RXJ_NEXT_TURN = 67, /* as a tuple: the arguments with which a loop goes on */
 };
 
 /* What an RXJ_OBJECT stands for. */

@@ -209,6 +209,22 @@ START_TEST(a_long_loop_takes_no_stack) {
 }
 END_TEST
 
+START_TEST(a_loop_may_give_a_closure) {
+    runner r = start(
+        parse_module("@I.ir_module\nclass Module:\n    @R.function(private=True)\n"
+                     "    def plus(a: R.Prim('int64'), b: R.Prim('int64')) -> R.Prim('int64'):\n"
+                     "        return a + b\n    @R.function(private=True)\n"
+                     "    def count(left: R.Prim('int64')) -> R.Any:\n        if left == 2:\n"
+                     "            f = R.make_closure(Module.plus, (left,))\n        else:\n"
+                     "            f = Module.count(left - 1)\n        return f\n    @R.function\n"
+                     "    def main(n: R.Prim('int64')):\n        f = Module.count(n)\n"
+                     "        return R.invoke_pure_closure(f, (n,), ty_args=R.Prim('int64'))\n"),
+        NULL);
+    ck_assert_int_eq(call(&r, "main", ARGS(INTEGER(5)))->integer, 7);
+    stop(&r);
+}
+END_TEST
+
 START_TEST(a_loop_only_reads_its_weights) {
     runner r = start(read_module("tests/ops/data/powers.py"), NULL);
     const rxj_function *entry = function_named(&r, "main");
@@ -225,6 +241,7 @@ void add_tests(TCase *tests) {
                         sizeof failures / sizeof *failures);
     tcase_add_loop_test(tests, random_numbers_follow_the_seed, 0,
                         sizeof distributions / sizeof *distributions);
+    tcase_add_test(tests, a_loop_may_give_a_closure);
     tcase_add_test(tests, a_loop_only_reads_its_weights);
     tcase_add_test(tests, a_long_loop_takes_no_stack);
     tcase_add_test(tests, a_tail_call_takes_no_stack);
