@@ -20,7 +20,22 @@ typedef struct rxj_source {
     size_t line_count;
     const char **places; /* the names of the positions past the text's end */
     size_t place_count, place_capacity;
+    const struct rxj_source_file {
+        const char *name;
+        size_t start, first_place;
+    } *files; /* if it was joined from several */
+    size_t file_count;
 } rxj_source;
+
+/* How the positions of a source move when it is joined with others. Zeroed, it moves none. */
+typedef struct rxj_source_shift {
+    rxj_loc first_place;
+    size_t of_text, of_places;
+} rxj_source_shift;
+
+static inline rxj_loc rxj_shifted(rxj_source_shift shift, rxj_loc loc) {
+    return !loc ? 0 : loc + (loc < shift.first_place ? shift.of_text : shift.of_places);
+}
 
 typedef struct rxj_context {
     struct rxj_chunk *chunks;
@@ -83,6 +98,10 @@ _Noreturn void rxj_fail(rxj_context *c, rxj_loc loc, const char *format, ...) RX
 
 /* Takes `text` as the source, and finds its lines. */
 void rxj_set_source(rxj_context *c, const char *name, const char *text, size_t size);
+
+/* Takes these, one after the other, as the source. Positions still name their own files. */
+void rxj_join_sources(rxj_context *c, const rxj_source *const *sources, size_t count,
+                      rxj_source_shift *shifts);
 
 /* A position for what has no text, such as "node /encoder/Add_3". Only for the source's maker. */
 rxj_loc rxj_name_place(rxj_context *c, const char *name);

@@ -27,6 +27,49 @@ rxj_loc rxj_name_place(rxj_context *c, const char *name) {
     return source->size + 2 + source->place_count++;
 }
 
+typedef struct rxj_source_file source_file;
+
+static source_file file_at(const rxj_source *source, size_t index) {
+    return source->file_count ? source->files[index] : (source_file){source->name};
+}
+
+void rxj_join_sources(rxj_context *c, const rxj_source *const *sources, size_t count,
+                      rxj_source_shift *shifts) {
+    rxj_string name = {0}, text = {0};
+    for (size_t i = 0; i < count; i++) {
+        shifts[i] = (rxj_source_shift){sources[i]->size + 2, text.count};
+        rxj_appendf(c, &name, "%s%s", i ? " + " : "", sources[i]->name);
+        rxj_append_bytes(c, &text, sources[i]->text, sources[i]->size);
+        rxj_append(c, &text, "\n");
+    }
+    rxj_set_source(c, name.at, text.at, text.count);
+    rxj_source *joined = (rxj_source *)c->source;
+    RXJ_VEC(source_file) files = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t f = 0; f == 0 || f < sources[i]->file_count; f++) {
+            source_file file = file_at(sources[i], f);
+            RXJ_PUSH(c, files,
+                     (source_file){file.name, file.start + shifts[i].of_text,
+                                   file.first_place + joined->place_count});
+        }
+        shifts[i].of_places = text.count - sources[i]->size + joined->place_count;
+        for (size_t p = 0; p < sources[i]->place_count; p++)
+            rxj_name_place(c, sources[i]->places[p]);
+    }
+    joined->files = files.at;
+    joined->file_count = files.count;
+}
+
+static source_file file_of(const rxj_source *source, rxj_loc loc) {
+    bool is_place = loc >= source->size + 2;
+    size_t index = 0;
+    while (index + 1 < source->file_count &&
+           (is_place ? source->files[index + 1].first_place <= loc - source->size - 2
+                     : source->files[index + 1].start < loc))
+        index++;
+    return file_at(source, index);
+}
+
 const char *rxj_place_name(rxj_context *c, rxj_loc loc) {
     size_t first = c->source->size + 2;
     return loc >= first && loc - first < c->source->place_count ? c->source->places[loc - first]
@@ -50,12 +93,13 @@ const char *rxj_where(rxj_context *c, rxj_loc loc) {
     const rxj_source *source = c->source;
     if (!loc)
         return source->name;
+    source_file file = file_of(source, loc);
     if (rxj_place_name(c, loc))
-        return rxj_format(c, "%s: %s", source->name, rxj_place_name(c, loc));
+        return rxj_format(c, "%s: %s", file.name, rxj_place_name(c, loc));
     size_t line = line_of(source, loc - 1), column = 1;
     for (size_t i = source->line_starts[line]; i < loc - 1; i++)
         column += !continues_character(source->text[i]);
-    return rxj_format(c, "%s:%zu:%zu", source->name, line + 1, column);
+    return rxj_format(c, "%s:%zu:%zu", file.name, line - line_of(source, file.start) + 1, column);
 }
 
 static const char *shown_text(rxj_context *c, const char *text, size_t size) {
@@ -71,7 +115,7 @@ static const char *shown_text(rxj_context *c, const char *text, size_t size) {
 
 rxj_source_line rxj_line_at(rxj_context *c, rxj_loc loc) {
     const rxj_source *source = c->source;
-    const char *file = rxj_format(c, "%s", source->name);
+    const char *file = rxj_format(c, "%s", file_of(source, loc).name);
     const char *place = rxj_place_name(c, loc);
     if (place)
         return (rxj_source_line){file, 0, shown_text(c, place, strlen(place))};
@@ -80,7 +124,8 @@ rxj_source_line rxj_line_at(rxj_context *c, rxj_loc loc) {
     text += strspn(text, " \t");
     while (size <= LINE_BYTES && !strchr("\r\n", text[size]))
         size++;
-    return (rxj_source_line){file, line + 1, shown_text(c, text, size)};
+    size_t first = line_of(source, file_of(source, loc).start);
+    return (rxj_source_line){file, line - first + 1, shown_text(c, text, size)};
 }
 
 static void show_line(rxj_context *c, rxj_string *out, size_t offset) {

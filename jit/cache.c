@@ -23,14 +23,15 @@ static void add_text(rxj_context *c, rxj_string *facts, const char *text) {
 }
 
 /* The source counts with its name and its layout, since the code's messages give positions. It does
- * not tell a module that was built, imported or lowered. No code depends on attached weights. */
+ * not tell a module that was built, imported, linked or lowered. No code depends on attached
+ * weights. */
 static void add_module(rxj_context *c, rxj_string *facts, const rxj_module *module) {
     add_text(c, facts, c->source->name);
     add_text(c, facts, module->class_name ? module->class_name : "");
     add_bytes(c, facts, c->source->text, c->source->size);
     for (size_t i = 0; i < c->source->place_count; i++)
         add_text(c, facts, c->source->places[i]);
-    if (module->parent || !c->source->size)
+    if (module->parent || module->parts.count || !c->source->size)
         add_text(c, facts, rxj_print_script(c, rxj_without_params(c, module->program)).at);
 }
 

@@ -115,8 +115,11 @@ rxj_status rxj_module_parse_onnx(const void *bytes, size_t size, const char *nam
 }
 
 rxj_status rxj_module_check_files(const rxj_module *module) {
-    for (; module; module = module->parent)
+    for (; module; module = module->parent) {
         RXJ_TRY(rxj_onnx_check_files(&module->files));
+        RXJ_EACH (part, module->parts)
+            RXJ_TRY(rxj_module_check_files(part));
+    }
     return NULL;
 }
 
@@ -142,6 +145,8 @@ void rxj_module_release(rxj_module *module) {
     while (module && atomic_fetch_sub(&module->references, 1) == 1) {
         rxj_module *parent = module->parent;
         rxj_onnx_release_files(&module->files);
+        RXJ_EACH (part, module->parts)
+            rxj_module_release(part);
         rxj_context_clear(&module->context);
         free(module);
         module = parent;

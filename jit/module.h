@@ -13,8 +13,9 @@ struct rxj_module {
     rxj_context context;
     const rxj_program *program;
     const char *warnings;
-    const char *class_name; /* if it was chosen among the modules of its source */
-    rxj_onnx_files files;   /* that its attached weights lie in */
+    const char *class_name;      /* if it was chosen among the modules of its source */
+    rxj_onnx_files files;        /* that its attached weights lie in */
+    RXJ_VEC(rxj_module *) parts; /* that it was linked from, whose constants it shares */
 };
 
 rxj_module *rxj_module_retain(const rxj_module *module);

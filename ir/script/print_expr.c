@@ -32,7 +32,8 @@ void rxj_line(rxj_printer *p, const char *format, ...) {
 }
 
 const char *rxj_give_name(rxj_printer *p, const void *node, const char *hint) {
-    hint = p->is_anonymous ? "v" : hint;
+    /* A weight that came with a linked callee is CALLEE.weight. */
+    hint = p->is_anonymous ? "v" : strchr(hint, '.') ? rxj_as_identifier(p->c, hint) : hint;
     const char *name = hint;
     size_t *suffix = rxj_find(&p->suffixes, hint);
     if (!suffix) {

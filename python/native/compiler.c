@@ -103,6 +103,28 @@ METHOD(module_lower) {
                                                                              : NULL;
 }
 
+/* From a tuple of pairs: a module, and its name or None. */
+METHOD(module_link) {
+    PyObject *pairs = NULL;
+    if (!PyArg_ParseTuple(args, "O!", &PyTuple_Type, &pairs))
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(pairs);
+    const rxj_module **modules = (const rxj_module **)PyMem_Calloc(count + 1, sizeof *modules);
+    const char **names = (const char **)PyMem_Calloc(count + 1, sizeof *names);
+    rxj_module *linked = NULL;
+    bool ok = (modules && names) || PyErr_NoMemory();
+    for (size_t i = 0; ok && i < count; i++)
+        ok = PyArg_ParseTuple(PyTuple_GetItem(pairs, (Py_ssize_t)i), "O&z", as_module, &modules[i],
+                              &names[i]);
+    if (ok) {
+        PyThreadState *thread = PyEval_SaveThread();
+        ok = resumed(thread, rxj_module_link(modules, names, count, &linked));
+    }
+    PyMem_Free((void *)modules);
+    PyMem_Free((void *)names);
+    return ok ? own_module(linked) : NULL;
+}
+
 METHOD(module_warnings) {
     rxj_module *module = NULL;
     if (!PyArg_ParseTuple(args, "O&", as_module, &module))
@@ -164,11 +186,22 @@ METHOD(compile) {
 }
 
 static PyMethodDef compiler_methods[] = {
-    ROW(config_create),      ROW(config_set),   ROW(cache_folder),
-    ROW(module_parse),       ROW(module_read),  ROW(module_import_onnx),
-    ROW(module_check_files), ROW(module_lower), ROW(module_warnings),
-    ROW(module_print),       ROW(module_plan),  ROW(module_explain),
-    ROW(module_emit),        ROW(compile),      {0},
+    ROW(config_create),
+    ROW(config_set),
+    ROW(cache_folder),
+    ROW(module_parse),
+    ROW(module_read),
+    ROW(module_import_onnx),
+    ROW(module_check_files),
+    ROW(module_lower),
+    ROW(module_link),
+    ROW(module_warnings),
+    ROW(module_print),
+    ROW(module_plan),
+    ROW(module_explain),
+    ROW(module_emit),
+    ROW(compile),
+    {0},
 };
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(misc-use-internal-linkage): Python looks it up

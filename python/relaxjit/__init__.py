@@ -9,6 +9,7 @@ from importlib import metadata as _metadata
 
 from ._api import compile, export, from_onnx, from_torch
 from ._compiled import CompiledModule, Function
+from ._link import link
 from ._quantize import QuantizedWeight
 from ._quantize_module import quantize
 from ._ranks import World, world
@@ -25,6 +26,7 @@ __all__ = [
     "export",
     "from_onnx",
     "from_torch",
+    "link",
     "quantize",
     "world",
 ]
