@@ -44,4 +44,5 @@ add_library(relaxjit::relaxjit ALIAS relaxjit_shared)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(relaxjit ${cli_sources})
 target_link_libraries(relaxjit PRIVATE relaxjit_shared PkgConfig::FORMATS m)
+add_dependencies(relaxjit relaxjit_runtime_shared) # which the libraries that it builds may open
 add_executable(relaxjit::command ALIAS relaxjit)

@@ -1,4 +1,5 @@
 /* Ahead of time: a library as an object file, the header that declares it, and its weights. */
+#include "codegen/host/ffi.h"
 #include "jit/aot/header.h"
 #include "jit/aot/storing.h"
 #include "jit/library.h"
@@ -55,6 +56,8 @@ static void build(rxj_context *c, void *data) {
     rxj_tell_progress(&first->p, "generating code", 0, 0);
     rxj_emit_library(unit, facts.prefix, contents);
     add_common_name(c, unit->host, facts.prefix);
+    rxj_emit_tvm_ffi(unit, rxj_format(c, "%slibrary", facts.prefix), facts.entries,
+                     first->made.cpu.runs_here);
     job->object = rxj_export_text(
         c, rxj_generate_code(c, unit->host, first->made.host_target, LLVMObjectFile));
     job->header = rxj_export_text(c, rxj_write_header(c, &facts));

@@ -398,6 +398,11 @@ static inline int64_t rxj_divide_down(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
 }
 
+/* What a library's own __tvm_ffi_NAME does, with TVMFFIAny for the values. Hosts call those. */
+typedef struct rxj_tvm_ffi_port rxj_tvm_ffi_port;
+RXJ_API int rxj_tvm_ffi_call(rxj_tvm_ffi_port *port, size_t entry, const void *args, int32_t count,
+                             void *result);
+
 /* ---- Tensor files ----
  *
  * These alone need jansson and libzip. A runtime can be built without them. */
