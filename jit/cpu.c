@@ -27,9 +27,9 @@ static const struct level {
     {"x86_64", "x86-64-v4", VNNI " avx512bf16", 64, 32,
      "cooperlake sapphirerapids emeraldrapids graniterapids znver4 znver5"},
     {"aarch64", "generic", "", 16, 32, "generic cortex-a53 cortex-a57 cortex-a72"},
-    {"aarch64", "generic", "dotprod", 16, 32,
+    {"aarch64", "generic", "fullfp16 dotprod", 16, 32,
      "cortex-a55 cortex-a76 cortex-a78 cortex-x1 neoverse-n1 apple-m1"},
-    {"aarch64", "generic", "dotprod bf16", 16, 32,
+    {"aarch64", "generic", "fullfp16 dotprod bf16", 16, 32,
      "neoverse-n2 neoverse-v1 neoverse-v2 ampere1 apple-m2 apple-m3"},
 };
 

@@ -54,6 +54,7 @@ target_sources(cli.progress PRIVATE ../cli/progress.c ../cli/common.c)
 
 add_subdirectory(aot)
 add_subdirectory(fuzz)
+add_subdirectory(arm EXCLUDE_FROM_ALL)
 
 # It sees only what a user's program does.
 add_executable(compat.program compat/program.c)

@@ -85,9 +85,9 @@ RXJ_API rxj_status rxj_module_parse_onnx(const void *bytes, size_t size, const c
 /* One module with the functions of all. Where one calls a packed function that has the name of
  * another's public function, it then calls that.
  *
- * Two entry points of one name are refused. `names`, and any of them, may be NULL. A module that has
- * a name gives it to its `main`, and its other public functions become NAME_function. The caller
- * owns `*out`. */
+ * Two entry points of one name are refused. `names`, and any of them, may be NULL. A module that
+ * has a name gives it to its `main`, and its other public functions become NAME_function. The
+ * caller owns `*out`. */
 RXJ_API rxj_status rxj_module_link(const rxj_module *const *modules, const char *const *names,
                                    size_t count, rxj_module **out);
 
