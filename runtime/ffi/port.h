@@ -13,8 +13,8 @@
 /* One in each library, which fills in `library` and leaves the rest zero. */
 struct rxj_tvm_ffi_port {
     const rxj_library *library;
-    void (*call)(void); /* rxj_tvm_ffi_call, once the library has found it */
-    void (*close)(rxj_tvm_ffi_port *);  /* if it is set, the library's destructor calls it */
+    void (*call)(void);                /* rxj_tvm_ffi_call, once the library has found it */
+    void (*close)(rxj_tvm_ffi_port *); /* if it is set, the library's destructor calls it */
 
     /* The runtime's. */
     rxj_instance *instance;

@@ -25,7 +25,7 @@ typedef struct decoder {
     struct variant is;
     rxj_value operands[2 * MATRICES]; /* codes, then scales */
     double *weights[MATRICES];
-    float gains[WIDTH]; /* of every norm */
+    float gains[WIDTH];  /* of every norm */
     double *nearest_tie; /* how near any input has come to being rounded the other way */
 } decoder;
 
@@ -40,7 +40,9 @@ static const char *linear(const decoder *d, const char *x, int m) {
 static rxj_module *module_of(const decoder *d) {
     rxj_context *c = d->c;
     rxj_string text = {0};
-    rxj_append(c, &text, "@R.function\ndef main(ids: R.Tensor((1, 'n'), 'int64'), gains: R.Tensor((64,), 'float32')");
+    rxj_append(c, &text,
+               "@R.function\ndef main(ids: R.Tensor((1, 'n'), 'int64'), gains: R.Tensor((64,), "
+               "'float32')");
     for (int m = 0; m < MATRICES; m++) {
         int rows = (int)matrices[m].rows, blocks = (int)matrices[m].depth / BLOCK;
         rxj_appendf(c, &text,
@@ -169,7 +171,8 @@ static double *last_logits(const decoder *d, const int64_t *ids, int count) {
 /* ---- The test ---- */
 
 static void expect_logits(const decoder *d, runner *r, const int64_t *ids, int count) {
-    const DLTensor *found = &call(r, "main", ARGS(TENSOR(I64, ids, 1, count), TENSOR(F32, d->gains, WIDTH)))->tensor;
+    const DLTensor *found =
+        &call(r, "main", ARGS(TENSOR(I64, ids, 1, count), TENSOR(F32, d->gains, WIDTH)))->tensor;
     ck_assert_uint_eq(element_count(found), (size_t)count * WORDS);
     for (int t = 0; t < count; t++) {
         const double *expected = last_logits(d, ids, t + 1);

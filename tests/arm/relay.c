@@ -1,8 +1,9 @@
 /* Makes a program's compiled code run on Arm, under qemu-user. The linker's --wrap puts these in
  * the place of the public functions, so a test needs no change.
  *
- * A module is still compiled for this machine, for its signatures and to hold copies of results,
- * but that code never runs. RELAXJIT_ARM_CPU is what to build for, and QEMU_CPU what to run on. */
+ * An executable here has only the module's signatures, and an instance only copies of the results.
+ * RELAXJIT_ARM_CPU is what to build for, and QEMU_CPU what to run on. */
+#include "jit/module.h"
 #include "planner/config.h"
 #include "tests/arm/wire.h"
 
@@ -33,7 +34,6 @@ typedef struct twin {
 
 static twin *twins;
 static rxj_instance *asking;
-static bool is_building; /* the compiler's own calls stay here */
 
 static void pair(const void *here, int64_t there) {
     twin *made = malloc(sizeof *made);
@@ -168,18 +168,33 @@ static rxj_status open_on_arm(const rxj_module *module, const rxj_config *given,
     return status;
 }
 
+static rxj_status compile_signatures(const rxj_module *module, rxj_executable **out) {
+    rxj_module *hollow = malloc(sizeof *hollow);
+    if (!hollow)
+        give_up("out of memory");
+    *hollow = (rxj_module){1, rxj_module_retain(module), rxj_context_after(module)};
+    rxj_context *c = &hollow->context;
+    rxj_program *program = rxj_new_program(c, module->program);
+    RXJ_EACH (func, module->program->funcs) {
+        struct rxj_func *copy = rxj_copy(c, func, sizeof *func);
+        copy->body = (rxj_body){.result = rxj_tuple(c, RXJ_NO_EXPRS)};
+        copy->result_type = &rxj_unit_type;
+        rxj_add_func(c, program, copy);
+    }
+    hollow->program = program;
+    rxj_status status = __real_rxj_compile(hollow, NULL, out);
+    rxj_module_release(hollow);
+    return status;
+}
+
 /* ---- The public functions ---- */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,misc-use-internal-linkage) */
 rxj_status __wrap_rxj_compile(const rxj_module *module, const rxj_config *config,
                               rxj_executable **out) {
-    if (is_building)
-        return __real_rxj_compile(module, config, out);
     rxj_value opened = {0};
-    is_building = true;
     rxj_status status = open_on_arm(module, config, &opened);
-    status = status ? status : __real_rxj_compile(module, config, out);
-    is_building = false;
+    status = status ? status : compile_signatures(module, out);
     if (!status)
         pair(*out, opened.integer);
     return status;
@@ -187,8 +202,6 @@ rxj_status __wrap_rxj_compile(const rxj_module *module, const rxj_config *config
 
 rxj_status __wrap_rxj_instance_create(rxj_executable *executable,
                                       const rxj_instance_options *options, rxj_instance **out) {
-    if (is_building)
-        return __real_rxj_instance_create(executable, options, out);
     rxj_value made = {0};
     RXJ_TRY(ask(CREATE, twin_of(executable), "", NULL, 0, &made));
     RXJ_TRY(__real_rxj_instance_create(executable, options, out));
@@ -197,7 +210,7 @@ rxj_status __wrap_rxj_instance_create(rxj_executable *executable,
 }
 
 void __wrap_rxj_instance_release(rxj_instance *instance) {
-    if (instance && !is_building)
+    if (instance)
         ask(RELEASE, twin_of(instance), "", NULL, 0, &(rxj_value){0});
     __real_rxj_instance_release(instance);
 }
@@ -209,15 +222,11 @@ void __wrap_rxj_instance_seed(rxj_instance *instance, uint64_t seed) {
 
 rxj_status __wrap_rxj_bind(rxj_instance *instance, const rxj_function *function,
                            const rxj_value *weights, size_t count) {
-    if (is_building)
-        return __real_rxj_bind(instance, function, weights, count);
     return ask_instance(BIND, instance, function->name, weights, count, &(rxj_value){0});
 }
 
 rxj_status __wrap_rxj_call(rxj_instance *instance, const rxj_function *function,
                            const rxj_value *args, size_t count, rxj_value *result) {
-    if (is_building)
-        return __real_rxj_call(instance, function, args, count, result);
     return ask_instance(CALL, instance, function->name, args, count, result);
 }
 

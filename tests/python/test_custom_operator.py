@@ -4,7 +4,7 @@ import torch
 
 
 def test_a_compiled_function_is_an_operator_of_pytorch(examples, capsys):
-    glu = runpy.run_path(examples / "python/custom_operator.py", run_name="__main__")["glu"]
+    glu = runpy.run_path(f"{examples}/python/custom_operator.py", run_name="__main__")["glu"]
     assert capsys.readouterr().out == f"3.0 {[[0.5] * 3] * 2}\n"
 
     torch.manual_seed(0)
