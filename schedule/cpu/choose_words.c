@@ -5,6 +5,7 @@
 #include "schedule/stage/integers.h"
 
 enum { BLOCK = 32, SMALL_BLOCK = 16 }; /* the inputs that share a scale */
+enum { COLUMNS_TO_PACK_TWICE = 256 };  /* that must share an input for that not to show */
 
 static const char dots[] = "dot instructions";
 
@@ -55,6 +56,23 @@ static bool fits_integers(const rxj_panel *p, rxj_word_product *w) {
            !rxj_axes_in(c, p->node->stage.reduce_axes,
                         rxj_tuple(c, RXJ_EXPRS(w->input.zero, w->weight.zero)), true)
                 .count;
+}
+
+/* Weights are often quantised to 7 bits for AVX2's sake, which their dtype does not tell. */
+static rxj_word_product with_test_of_range(const rxj_panel *p, rxj_var *columns,
+                                           rxj_word_product w) {
+    rxj_context *c = p->graph->c;
+    const rxj_multiply_add *narrow = w.instruction ? w.instruction->for_narrow : NULL;
+    rxj_vars rows = rxj_axes_in(c, p->node->stage.axes, w.weight.element, false);
+    if (!narrow || (narrow->needs & ~p->graph->machine->dots) || w.weight_bits != 8 ||
+        !p->is_fixed || w.positions.count ||
+        rxj_estimate(columns->extent) < COLUMNS_TO_PACK_TWICE ||
+        rxj_largest(rxj_count_of(c, rows)) <= RXJ_FEW_ROWS)
+        return w;
+    rxj_expr *zero = rxj_zero_point_for(p->graph, rxj_other_operand(p), narrow->inputs);
+    w.tests_range = zero && !rxj_axes_in(c, p->node->stage.reduce_axes, zero, true).count;
+    w.input.zero = w.tests_range ? zero : w.input.zero;
+    return w;
 }
 
 static bool fits_blocks(const rxj_panel *p, rxj_word_product *w) {
@@ -109,7 +127,7 @@ rxj_word_product rxj_choose_words(const rxj_panel *p, rxj_var *columns) {
     if (rxj_mentions(w.input.element, columns) || stage->skips_zeros || sum.bits > 32)
         return (rxj_word_product){0};
     if (rxj_dtype_equal(sum, RXJ_INT32))
-        return first_that_fits(p, w, kDLInt, fits_integers);
+        return with_test_of_range(p, columns, first_that_fits(p, w, kDLInt, fits_integers));
     rxj_scaled scaled = p->is_fixed && rxj_is_float(sum)
                             ? rxj_read_scaled(p->graph, w.weight.element)
                             : (rxj_scaled){0};

@@ -8,6 +8,20 @@ static const rxj_multiply_add multiply_adds[] = {
     {.name = "multiply and add", .code = kDLInt, .per_cycle = 1, .latency_cycles = 4},
 };
 
+/* Two products cannot saturate, and are widened at once. */
+static const rxj_multiply_add narrow_dot = {
+    .name = "vpmaddubsw and vpmaddwd",
+    .code = kDLInt,
+    .per_cycle = 1,
+    .latency_cycles = 2,
+    .temporaries = 2,
+    .intrinsic = "T.dot4_u8_halves",
+    .products = 4,
+    .needs = RXJ_PMADDUBSW,
+    .inputs = {INT8_MIN, INT8_MAX},
+    .weights = {0, 128},
+};
+
 static const rxj_multiply_add dots[] = {
     {.name = "vpdpbusd",
      .code = kDLInt,
@@ -47,7 +61,8 @@ static const rxj_multiply_add dots[] = {
      .products = 2,
      .needs = RXJ_PMADDWD,
      .inputs = {INT16_MIN, INT16_MAX},
-     .weights = {INT16_MIN, INT16_MAX}},
+     .weights = {INT16_MIN, INT16_MAX},
+     .for_narrow = &narrow_dot},
     {.name = "widening multiplies",
      .code = kDLInt,
      .per_cycle = 0.5,

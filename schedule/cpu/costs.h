@@ -15,8 +15,9 @@ typedef struct rxj_multiply_add {
     /* A dot instruction takes several elements in each 32-bit word of its factors. */
     const char *intrinsic;
     int64_t products;
-    unsigned needs;               /* an rxj_dot_feature, or 0 */
-    rxj_interval inputs, weights; /* the elements for which it is exact */
+    unsigned needs;                            /* an rxj_dot_feature, or 0 */
+    rxj_interval inputs, weights;              /* the elements for which it is exact */
+    const struct rxj_multiply_add *for_narrow; /* a faster one, for weights that turn out so */
     bool in_halves; /* it keeps two 16-bit sums, so it serves only a few small products */
 } rxj_multiply_add;
 

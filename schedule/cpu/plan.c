@@ -194,6 +194,35 @@ static int64_t choose_variant(const rxj_tile *many, int64_t least, int64_t *rows
     return *rows < FEW_ROWS_IN_TILE ? 2 * *rows - 1 : RXJ_FEW_ROWS;
 }
 
+static struct rxj_cpu_plan *shared_tiles(rxj_flat_stage f, rxj_tile tile) {
+    struct rxj_cpu_plan *plan = rxj_plan_tiles(f, tile);
+    rxj_share_plan(plan);
+    return plan;
+}
+
+/* A term that tests the range of its weights, as rxj_use_words makes it. Either arm is right for
+ * narrow ones, and only many rows gain from the first. */
+static struct rxj_cpu_plan *plan_arms(rxj_flat_stage f, rxj_tile tile) {
+    rxj_context *c = f.c;
+    if (!tile.dot || f.stage.term->kind != RXJ_IF_THEN_ELSE)
+        return shared_tiles(f, tile);
+    rxj_expr *const *choice = f.stage.term->args.at;
+    f.stage.term = choice[2];
+    rxj_tile lower = tile; /* taking a word's planes apart needs registers */
+    lower.rows -= tile.rows > FEW_ROWS_IN_TILE;
+    struct rxj_cpu_plan *any = shared_tiles(f, lower);
+    if (tile.most_rows)
+        return any;
+    rxj_var *plane = RXJ_LAST(f.stage.reduce_axes);
+    f.stage.term = rxj_simplify(c, rxj_replace(c, choice[1], plane, rxj_int(c, 0)));
+    f.stage.reduce_axes = rxj_axes_without(c, f.stage.reduce_axes, rxj_one_axis(c, plane));
+    tile.dot = tile.dot->for_narrow;
+    struct rxj_cpu_plan *narrow = shared_tiles(f, tile);
+    narrow->when = choice[0];
+    narrow->otherwise = any;
+    return narrow;
+}
+
 static rxj_cpu_plan *plan_product(rxj_flat_stage f, rxj_tile many) {
     rxj_context *c = f.c;
     rxj_expr *count = rxj_row_count(c, &many);
@@ -205,8 +234,7 @@ static rxj_cpu_plan *plan_product(rxj_flat_stage f, rxj_tile many) {
     else
         tile = many;
     tile.row_axes = tile.most_rows == 1 ? (rxj_vars){0} : tile.row_axes;
-    struct rxj_cpu_plan *plan = rxj_plan_tiles(f, tile);
-    rxj_share_plan(plan);
+    struct rxj_cpu_plan *plan = plan_arms(f, tile);
     if (tile.most_rows && rxj_bounds(count, NULL).high > tile.most_rows) {
         plan->when = rxj_binary(c, RXJ_LE, count, rxj_int(c, tile.most_rows));
         many.least_rows = tile.most_rows + 1;

@@ -66,7 +66,8 @@ struct rxj_cpu_plan {
 
     rxj_cpu_plan *then; /* runs when all cores are done, or NULL */
 
-    /* A variant serves only the sizes for which `when` holds, and `otherwise` the rest. */
+    /* A variant serves only the sizes or weights for which `when` holds, and `otherwise` the rest.
+     */
     rxj_expr *when;
     rxj_cpu_plan *otherwise;
 };

@@ -165,7 +165,10 @@ static void cut_into_bursts(rxj_flat_stage *f, const rxj_tile *tile) {
     rxj_stage *stage = &f->stage;
     if (!tile->panel || tile->rows == 1 || tile->panel_width > tile->lanes)
         return;
-    rxj_var *whole = RXJ_LAST(stage->reduce_axes);
+    rxj_vars axes = rxj_axes_in(c, stage->reduce_axes, rxj_panel_load(stage, tile), true);
+    if (!axes.count)
+        return;
+    rxj_var *whole = RXJ_LAST(axes);
     int64_t steps = whole->extent->kind == RXJ_INT ? whole->extent->integer : 0;
     if (steps <= RXJ_BURST_STEPS || steps % RXJ_BURST_STEPS)
         return;

@@ -223,20 +223,56 @@ static void reduce_over_words(const packer *k) {
 
 /* ---- Products ---- */
 
-/* The sum of `term` over the contraction's present reduce axes. */
-static rxj_expr *sum_of(const rxj_panel *p, rxj_expr *term) {
+/* The reduction of `term` over some of the contraction's axes. */
+static rxj_expr *reduced(const rxj_panel *p, const char *name, const char *reducer, rxj_vars axes,
+                         rxj_expr *term) {
     rxj_context *c = p->graph->c;
-    const rxj_stage *stage = &p->node->stage;
     rxj_vars over = {0};
-    RXJ_EACH (axis, stage->reduce_axes) {
+    RXJ_EACH (axis, axes) {
         RXJ_PUSH(c, over, rxj_new_axis(c, axis->name, axis->extent));
         term = rxj_replace(c, term, axis, rxj_use(c, RXJ_LAST(over)));
     }
-    return add_table(p, reduction(c, "sum_codes", "sum", over, term), stage->axes);
+    return add_table(p, reduction(c, name, reducer, over, term), p->node->stage.axes);
+}
+
+static rxj_expr *sum_of(const rxj_panel *p, rxj_expr *term) {
+    return reduced(p, "sum_codes", "sum", p->node->stage.reduce_axes, term);
+}
+
+/* Makes the weights' least code 0. Returns whether the highest then suits `for_narrow`. */
+static rxj_expr *test_range(const packer *k, rxj_word_operand *weight) {
+    rxj_context *c = k->c;
+    const rxj_stage *stage = &k->weights.node->stage;
+    rxj_expr *code = code_of(k, *weight);
+    rxj_vars axes = rxj_axes_in(c, rxj_concat_axes(c, stage->axes, stage->reduce_axes), code, true);
+    rxj_expr *least = reduced(&k->weights, "least_code", "min", axes, code),
+             *highest = reduced(&k->weights, "highest_code", "max", axes, code);
+    weight->zero = rxj_sub(c, weight->zero, least);
+    rxj_expr *most = int32(k, k->w->instruction->for_narrow->weights.high);
+    return rxj_tabulate(&k->weights, "is_narrow",
+                        rxj_binary(c, RXJ_LE, rxj_sub(c, highest, least), most));
+}
+
+/* Both planes in one step, from a second table of the input that has them in one word too. */
+static rxj_expr *narrow_dot(const packer *k, rxj_expr *input, rxj_expr *weight) {
+    rxj_context *c = k->c;
+    rxj_expr *planes[2], *zero = int32(k, 0);
+    for (int64_t i = 0; i < 2; i++)
+        planes[i] = apply(k, "T.bitwise_and",
+                          RXJ_EXPRS(rxj_replace(c, input, k->plane, rxj_int(c, i)),
+                                    in_each_element(k, UINT8_MAX)));
+    rxj_expr *high = apply(k, "T.shift_left", RXJ_EXPRS(planes[1], int32(k, 8)));
+    rxj_stage bytes = {"pack_bytes", .value = apply(k, "T.bitwise_or", RXJ_EXPRS(planes[0], high))};
+    const rxj_stage *stage = &k->inputs.node->stage;
+    input = add_table(&k->inputs, bytes, rxj_concat_axes(c, stage->axes, stage->reduce_axes));
+    rxj_expr *halves = apply(k, k->w->instruction->for_narrow->intrinsic,
+                             RXJ_EXPRS(input, rxj_loads_in(c, weight).at[0], zero));
+    return rxj_choose(c, RXJ_SELECT, rxj_binary(c, RXJ_EQ, rxj_use(c, k->plane), rxj_int(c, 0)),
+                      dot(k, halves, in_each_element(k, 1)), zero);
 }
 
 /* Integers wrap, so no step on the way needs room. */
-static void multiply_exactly(const packer *k) {
+static void multiply_exactly(const packer *k, rxj_expr *is_narrow) {
     rxj_context *c = k->c;
     const rxj_word_product *w = k->w;
     rxj_stage *stage = &k->weights.node->stage;
@@ -251,7 +287,11 @@ static void multiply_exactly(const packer *k) {
         rxj_expr *inputs = sum_of(&k->inputs, dot(k, input, in_each_element(k, 1)));
         total = rxj_sub(c, total, rxj_mul(c, w->weight.zero, inputs));
     }
-    stage->term = dot(k, input, weight_word(k));
+    rxj_expr *weight = weight_word(k);
+    stage->term = dot(k, input, weight);
+    if (is_narrow)
+        stage->term =
+            rxj_choose(c, RXJ_IF_THEN_ELSE, is_narrow, narrow_dot(k, input, weight), stage->term);
     stage->value = rxj_replace(c, stage->value, stage->totals.at[0], total);
 }
 
@@ -313,9 +353,10 @@ static void multiply_in_blocks(const packer *k) {
 void rxj_use_words(const rxj_panel *p, const rxj_word_product *product) {
     rxj_context *c = p->graph->c;
     int64_t products = product->instruction->products;
-    packer k = {c, product, *p, *p, 32 / products};
+    rxj_word_product w = *product;
+    packer k = {c, &w, *p, *p, 32 / products};
     k.inputs.is_fixed = false;
-    k.planes = product->weight_bits < 8 ? k.element_bits / product->weight_bits : 1;
+    k.planes = w.weight_bits < 8 || w.tests_range ? k.element_bits / product->weight_bits : 1;
     rxj_expr *depth = rxj_count_of(c, product->depth), *per_step = rxj_int(c, products * k.planes);
     rxj_expr *size = product->block ? rxj_int(c, product->block) : depth;
     k.group =
@@ -323,5 +364,8 @@ void rxj_use_words(const rxj_panel *p, const rxj_word_product *product) {
     k.step = rxj_new_axis(c, "word", rxj_simplify_index(c, rxj_ceil_div(c, size, per_step)));
     k.plane = rxj_new_axis(c, "plane", rxj_int(c, k.planes));
     k.group_size = rxj_simplify_index(c, rxj_mul(c, k.step->extent, per_step));
-    (product->block ? multiply_in_blocks : multiply_exactly)(&k);
+    if (w.block)
+        multiply_in_blocks(&k);
+    else
+        multiply_exactly(&k, w.tests_range ? test_range(&k, &w.weight) : NULL);
 }

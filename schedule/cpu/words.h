@@ -13,6 +13,7 @@ typedef struct rxj_word_product {
     const rxj_multiply_add *instruction;
     rxj_word_operand input, weight;
     int64_t weight_bits; /* as they are stored */
+    bool tests_range;    /* of the weights, at bind time, for the instruction's `for_narrow` */
     rxj_vars depth;      /* the reduce axes whose elements share words */
 
     rxj_vars positions; /* in the input, each for one index along which a window slides */
@@ -26,5 +27,7 @@ typedef struct rxj_word_product {
 /* Its instruction is NULL if the panel's contraction can use none. */
 rxj_word_product rxj_choose_words(const rxj_panel *p, rxj_var *columns);
 
-/* Adds the stages that make the words, and has the contraction sum their dot products. */
+/* Adds the stages that make the words, and has the contraction sum their dot products. With
+ * `tests_range`, its term is then a T.if_then_else of whether the weights are narrow. The first arm
+ * counts only where the last reduce axis is 0. */
 void rxj_use_words(const rxj_panel *p, const rxj_word_product *product);

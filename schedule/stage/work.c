@@ -53,6 +53,10 @@ static const void *memory_of(const counter *n, rxj_buffer *buffer) {
 
 static bool count_expr(rxj_expr *e, void *data) {
     counter *n = data;
+    if (e->kind == RXJ_IF_THEN_ELSE && rxj_calls_with(e, RXJ_ON_WORDS)) { /* two ways to one sum */
+        rxj_walk(e->args.at[2], count_expr, n);
+        return false;
+    }
     if (rxj_is_float(e->dtype) && (rxj_is_binary(e->kind) || e->kind == RXJ_INTRINSIC))
         n->operations += e->dtype.lanes;
     if (rxj_is_intrinsic_with(e, RXJ_ON_WORDS) && e->args.count > 1)

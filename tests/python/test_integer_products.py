@@ -89,6 +89,26 @@ def test_zero_points_on_both_sides(command, cpu, left, right, depth):
     np.testing.assert_array_equal(run(planned, inputs, weights), exact)
 
 
+@pytest.mark.parametrize("right", ["int8", "uint8"])
+def test_weights_of_seven_bits_take_a_shorter_way(command, right):
+    """Weights that span 129 codes are the widest for which vpmaddubsw cannot saturate."""
+    rng, least = np.random.default_rng(0), -64 if right == "int8" else 100
+    inputs = {"x": extremes(rng, "uint8", (23, 70)), "x_zero": np.array(200, "uint8")}
+    weights = {"w": np.zeros((70, 261), right), "w_zero": extremes(rng, right, (3, 261))[2]}
+    call = f"R.matmul({centred('x')}, {centred('w')}, out_dtype='int32')"
+    text = script(inputs, weights, call, "x")
+    assert "vpmaddubsw" in command(text, "emit", "--format", "asm", cpu="x86-64-v3")
+    module = relaxjit.compile(command(text, "emit", "--format", "tir", cpu="x86-64-v3"), threads=1)
+    for span in (0, 128, 129, 155):
+        w = least + rng.integers(0, span, weights["w"].shape, endpoint=True)
+        w[:, 0], w[:, 1] = least, least + span
+        module.bind([w.astype(right), weights["w_zero"]])
+        for rows in (1, 5, 23):
+            x = inputs["x"][:rows]
+            exact = (x.astype(int) - 200) @ (w - weights["w_zero"])
+            np.testing.assert_array_equal(module(x, inputs["x_zero"]), exact)
+
+
 @pytest.mark.parametrize("is_bound", [False, True])
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
 def test_bare_integers_wrap_as_written(dtype, is_bound):
