@@ -38,10 +38,12 @@ typedef struct rxj_matvec {
     RXJ_VEC(rxj_matvec_sum) sums;
     rxj_expr *target, *value;
 
-    int64_t rows;    /* of a block */
-    int64_t members; /* the threads of a team, which take the vectors in turn */
-    int64_t columns; /* of a team */
-    int64_t steps;   /* the vectors of a column that a member fetches at once */
+    int64_t rows;     /* of a block */
+    int64_t members;  /* the threads of a team, which take the vectors in turn */
+    int64_t columns;  /* of a team */
+    int64_t steps;    /* the vectors of a column that a member fetches at once */
+    int64_t staged;   /* the depth that is in shared memory at a time: all of it, or a chunk */
+    int64_t resident; /* the blocks that a multiprocessor should have registers for */
 } rxj_matvec;
 
 /* ---- Reading and sizing (matvec_plan.c) ---- */
@@ -64,7 +66,7 @@ static inline int64_t rxj_matvec_block_columns(const rxj_matvec *m) {
     return RXJ_MATVEC_THREADS / m->members * m->columns;
 }
 
-/* The depth that a block has in shared memory at a time. */
+/* The depth that is fetched at once. */
 static inline int64_t rxj_matvec_chunk(const rxj_matvec *m) {
     return m->steps * m->members * m->lanes;
 }

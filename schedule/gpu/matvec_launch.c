@@ -4,8 +4,9 @@
  *
  *   fetch the first chunk's weights
  *   work out the statistics
+ *   put the inputs into shared memory; wait                       for each chunk, if they are many
  *   for each chunk:
- *       put its inputs into shared memory; fetch the next one's weights; wait
+ *       fetch the next one's weights
  *       sums += inputs times weights
  *   combine the team's sums; each of its first members stores one column
  *
@@ -19,7 +20,6 @@ enum {
     WARPS = RXJ_MATVEC_THREADS / RXJ_WARP_THREADS,
     LINE_QUADS = RXJ_LINE_BYTES / RXJ_VECTOR_BYTES,
     MOST_UNROLLED_TURNS = 8,
-    RESIDENT_BLOCKS = 2, /* so that one multiplies while another waits for its first weights */
 };
 
 typedef struct multiplier {
@@ -114,7 +114,7 @@ static rxj_stmts share_total(rxj_context *c, rxj_expr *sum, int64_t count) {
 
 /* A line of quads is followed by a gap of one, so that members' quads are in different banks. */
 static int64_t row_pitch(const rxj_matvec *m) {
-    int64_t quads = rxj_matvec_chunk(m) / RXJ_QUAD;
+    int64_t quads = m->staged / RXJ_QUAD;
     return quads + rxj_divide_up(quads, LINE_QUADS);
 }
 
@@ -185,7 +185,7 @@ static void work_out(multiplier *x, const rxj_row_statistic *statistic, rxj_stmt
 
 static rxj_stmts stage_inputs(const multiplier *x, rxj_expr *chunk) {
     rxj_context *c = x->c;
-    int64_t quads = rxj_matvec_chunk(x->m) / RXJ_QUAD;
+    int64_t quads = x->m->staged / RXJ_QUAD;
     sweep s = sweep_of(x, x->m->input, rxj_mul(c, chunk, rxj_int(c, quads)), quads);
     return run_sweep(x, &s, rxj_store(c, staged_quad(x, s.offset), s.value));
 }
@@ -245,15 +245,16 @@ static void add_lane(const multiplier *x, const accumulator *a, const rxj_map *p
 
 typedef RXJ_VEC(accumulator) accumulators;
 
-/* One vector of each of the team's columns. */
-static rxj_stmts multiply(const multiplier *x, accumulators all, const rxj_map *parts) {
+/* One vector of each of the team's columns. `chunk` counts among those in shared memory. */
+static rxj_stmts multiply(const multiplier *x, accumulators all, const rxj_map *parts,
+                          rxj_expr *chunk) {
     rxj_context *c = x->c;
     int64_t quads = x->m->lanes / RXJ_QUAD;
     rxj_stmts out = {0};
     rxj_buffer *inputs = rxj_local_array(c, "quad", RXJ_FLOAT32, x->m->rows * RXJ_QUAD, &out);
     rxj_expr *first = rxj_fuse_index(c, rxj_use(c, x->row), RXJ_QUAD, rxj_int(c, 0));
     for (int64_t quad = 0; quad < quads; quad++) {
-        rxj_expr *place = rxj_fuse_index(c, vector_in(x, rxj_int(c, 0)), quads, rxj_int(c, quad));
+        rxj_expr *place = rxj_fuse_index(c, vector_in(x, chunk), quads, rxj_int(c, quad));
         rxj_push_all(c, &out,
                      in_rows(x, rxj_store(c, rxj_vector_at(c, inputs, first, RXJ_QUAD),
                                           staged_quad(x, place))));
@@ -267,20 +268,24 @@ static rxj_stmts multiply(const multiplier *x, accumulators all, const rxj_map *
     return out;
 }
 
-static rxj_stmt *over_chunks(const multiplier *x, accumulators all, const registers *r) {
+static void run_over_chunks(const multiplier *x, accumulators all, const registers *r,
+                            rxj_stmts *out) {
     rxj_context *c = x->c;
     rxj_var *axis = rxj_blocks_of(c, "chunk", x->m->depth->extent, rxj_matvec_chunk(x->m));
-    rxj_expr *chunk = rxj_use(c, axis), *next = rxj_add(c, chunk, rxj_int(c, 1));
-    rxj_stmts body = rxj_unrolled_over(c, x->step, x->column, r->hand_over);
-    bool has_several = axis->extent->integer > 1;
-    rxj_push_all(c, &body, stage_inputs(x, chunk));
-    if (has_several)
-        rxj_push_all(c, &body, in_steps(x, next, in_columns(x, r->fetch)));
-    RXJ_PUSH(c, body, rxj_barrier(c, 0));
-    rxj_push_all(c, &body, in_steps(x, chunk, multiply(x, all, &r->parts)));
-    if (has_several)
+    bool is_whole = rxj_is_int(x->m->depth->extent, x->m->staged);
+    rxj_expr *chunk = rxj_use(c, axis), *zero = rxj_int(c, 0);
+    rxj_stmts body = rxj_unrolled_over(c, x->step, x->column, r->hand_over),
+              *staging = is_whole ? out : &body;
+    rxj_push_all(c, staging, stage_inputs(x, is_whole ? zero : chunk));
+    if (axis->extent->integer > 1)
+        rxj_push_all(c, &body,
+                     in_steps(x, rxj_add(c, chunk, rxj_int(c, 1)), in_columns(x, r->fetch)));
+    RXJ_PUSH(c, *staging, rxj_barrier(c, 0));
+    rxj_push_all(c, &body,
+                 in_steps(x, chunk, multiply(x, all, &r->parts, is_whole ? chunk : zero)));
+    if (!is_whole)
         RXJ_PUSH(c, body, rxj_barrier(c, 0));
-    return rxj_loop_over(c, axis, body);
+    RXJ_PUSH(c, *out, rxj_loop_over(c, axis, body));
 }
 
 /* ---- Results ---- */
@@ -359,10 +364,10 @@ rxj_stmts rxj_matvec_launch(rxj_gpu_plan *plan) {
     rxj_push_all(c, &body, in_steps(&x, rxj_int(c, 0), in_columns(&x, r.fetch)));
     RXJ_EACH (statistic, m->statistics)
         work_out(&x, &statistic, &body);
-    RXJ_PUSH(c, body, over_chunks(&x, all, &r));
+    run_over_chunks(&x, all, &r, &body);
     write_results(&x, all, &body);
     struct rxj_stmt *launch =
         rxj_copy(c, rxj_in_each_block(plan, x.thread, body).at[0], sizeof *launch);
-    launch->attrs = rxj_with_attr(c, NULL, RXJ_RESIDENT_ATTR, rxj_int(c, RESIDENT_BLOCKS));
+    launch->attrs = rxj_with_attr(c, NULL, RXJ_RESIDENT_ATTR, rxj_int(c, m->resident));
     return rxj_one_stmt(c, launch);
 }

@@ -190,9 +190,20 @@ static int64_t count_members(int64_t vectors) {
     return members;
 }
 
-static bool fills(const rxj_machine *machine, const rxj_matvec *m) {
-    int64_t blocks = rxj_divide_up(m->column->extent->integer, rxj_matvec_block_columns(m));
-    return 10 * blocks >= 9 * rxj_multiprocessors(machine);
+static double blocks_for_each_multiprocessor(const rxj_machine *machine, const rxj_matvec *m) {
+    return (double)rxj_divide_up(m->column->extent->integer, rxj_matvec_block_columns(m)) /
+           (double)rxj_multiprocessors(machine);
+}
+
+/* One chunk is in registers while the next is on its way. Half as much will do if other blocks have
+ * loads in flight too, or if the arithmetic for several rows takes as long. */
+static int64_t count_steps(const rxj_machine *machine, const rxj_matvec *m) {
+    int64_t all = rxj_divide_up(m->vector->extent->integer, m->members),
+            most = LOADS_IN_FLIGHT / (m->columns * (int64_t)m->sums.count);
+    if (m->rows > 1 || (all > most && blocks_for_each_multiprocessor(machine, m) > 1))
+        most /= 2;
+    most = rxj_min(most, MOST_INPUTS / (m->rows * m->members * m->lanes));
+    return rxj_divide_up(all, rxj_divide_up(all, most));
 }
 
 const rxj_matvec *rxj_size_matvec(rxj_scheduler *s, const rxj_matvec *m, int64_t most_rows) {
@@ -202,11 +213,13 @@ const rxj_matvec *rxj_size_matvec(rxj_scheduler *s, const rxj_matvec *m, int64_t
     sized->rows = rxj_divide_up(most_rows, rxj_divide_up(most_rows, MOST_BLOCK_ROWS));
     sized->members = count_members(vectors);
     sized->columns = MOST_SUMS / sums;
-    while (sized->columns > 1 && !fills(s->machine, sized))
+    while (sized->columns > 1 && blocks_for_each_multiprocessor(s->machine, sized) < 0.9)
         sized->columns /= 2;
-    int64_t steps = rxj_divide_up(vectors, sized->members),
-            most = rxj_min(LOADS_IN_FLIGHT / (sized->columns * sums),
-                           MOST_INPUTS / (sized->rows * sized->members * m->lanes));
-    sized->steps = rxj_divide_up(steps, rxj_divide_up(steps, most));
+    sized->steps = count_steps(s->machine, sized);
+    int64_t depth = m->depth->extent->integer;
+    sized->staged = sized->rows * depth <= MOST_INPUTS ? depth : rxj_matvec_chunk(sized);
+    /* With two, one multiplies while the other waits for its first weights. */
+    int64_t held = sized->steps * sized->columns * sums * (rxj_matvec_chunk(sized) < depth ? 2 : 1);
+    sized->resident = held <= LOADS_IN_FLIGHT ? 2 : 1;
     return sized;
 }

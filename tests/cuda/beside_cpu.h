@@ -28,11 +28,17 @@ static inline bool is_planned(const char *script, const char *words) {
     return has;
 }
 
-static inline void start_comparison(comparison *both, const char *script) {
-    rxj_config *config = config_with(NULL, NULL);
+/* With `key` set for the GPU, unless it is NULL. */
+static inline void start_comparison_with(comparison *both, const char *script, const char *key,
+                                         const char *value) {
+    rxj_config *config = config_with(key, value);
     EXPECT_OK(rxj_config_set(config, "relaxjit.target", "cuda"));
     *both = (comparison){start(parse_module(script), config),
                          start(parse_module(script), config_with("relaxjit.target", "cpu"))};
+}
+
+static inline void start_comparison(comparison *both, const char *script) {
+    start_comparison_with(both, script, NULL, NULL);
 }
 
 static inline void drop_arguments(comparison *both) {

@@ -60,11 +60,7 @@ START_TEST(a_team_takes_several_columns) {
         MAIN(X("3, 96") T("w", "2099, 3, 16", "uint8") T("s", "2099, 3", "float16"),
              "return R.nn.quantized_linear(x, w, s)");
     comparison both;
-    start_comparison(&both, script);
-    stop(&both.gpu);
-    rxj_config *config = config_with("relaxjit.multiprocessors", "8");
-    EXPECT_OK(rxj_config_set(config, "relaxjit.target", "cuda"));
-    both.gpu = start(parse_module(script), config);
+    start_comparison_with(&both, script, "relaxjit.multiprocessors", "8");
     draw_arguments(&both, 0);
     compare(&both, 1e-5);
     EXPECT_COUNT(both.counters.global_stores.distinct_bytes, 3L * 2099 * 4);
@@ -92,8 +88,8 @@ START_TEST(scales_that_are_not_finite_come_out_as_written) {
 }
 END_TEST
 
-#define LAYER                                                                                      \
-    X("'n', 64")                                                                                   \
+#define LAYER(rows)                                                                                \
+    X(rows ", 64")                                                                                 \
     T("g", "64,", "float32")                                                                       \
     T("b", "64,", "float32")                                                                       \
     T("u", "96, 64", "float16")                                                                    \
@@ -105,23 +101,26 @@ static const struct layer {
     const char *script;
     long launches; /* with few rows */
 } layers[] = {
-    {MAIN(LAYER, RMS "return (" BY("u") ", " BY("v") ", R.nn.quantized_linear(h, w, s))"), 1},
-    {MAIN(LAYER, "h = R.nn.layer_norm(x, g, b, axes=[-1])\n"
-                 "    return R.multiply(R.nn.silu(" BY("u") "), " BY("v") ")"),
+    {MAIN(LAYER("'n'"), RMS "return (" BY("u") ", " BY("v") ", R.nn.quantized_linear(h, w, s))"),
+     1},
+    {MAIN(LAYER("'n'"), "h = R.nn.layer_norm(x, g, b, axes=[-1])\n"
+                        "    return R.multiply(R.nn.silu(" BY("u") "), " BY("v") ")"),
      1},
     /* Something else reads the norm, or the first product. */
-    {MAIN(LAYER, RMS "return (" BY("u") ", h)"), 2},
-    {MAIN(LAYER, RMS "a = " BY("u") "\n    return (R.multiply(a, " BY("v") "), a)"), 2},
+    {MAIN(LAYER("2"), RMS "return (" BY("u") ", h)"), 2},
+    {MAIN(LAYER("2"), RMS "a = " BY("u") "\n    return (R.multiply(a, " BY("v") "), a)"), 2},
     /* The product reads the other one elsewhere, or has another input. */
-    {MAIN(LAYER, RMS "return R.multiply(R.flip(" BY("u") ", axis=1), " BY("v") ")"), 2},
-    {MAIN(LAYER, RMS "return R.multiply(" BY("u") ", R.linear(x, " WIDE("v") "))"), 2},
+    {MAIN(LAYER("2"), RMS "return R.multiply(R.flip(" BY("u") ", axis=1), " BY("v") ")"), 2},
+    {MAIN(LAYER("2"), RMS "return R.multiply(" BY("u") ", R.linear(x, " WIDE("v") "))"), 2},
     /* The norm is over the other axis, and a softmax has a maximum. */
-    {MAIN(LAYER, "h = R.subtract(x, R.mean(x, axis=0, keepdims=True))\n    return " BY("u")), 2},
-    {MAIN(LAYER, "h = R.nn.softmax(x)\n    return " BY("u")), 2},
+    {MAIN(LAYER("2"), "h = R.subtract(x, R.mean(x, axis=0, keepdims=True))\n    return " BY("u")),
+     2},
+    {MAIN(LAYER("2"), "h = R.nn.softmax(x)\n    return " BY("u")), 2},
     /* The second product overtakes a map, and the two maps share a launch too. */
-    {MAIN(LAYER, RMS "p = R.flip(" BY("u") ", axis=1)\n    q = R.flip(" BY(
-                     "v") ", axis=0)\n"
-                          "    return (R.add(p, R.flip(p, axis=1)), R.add(q, R.flip(q, axis=1)))"),
+    {MAIN(LAYER("2"),
+          RMS "p = R.flip(" BY("u") ", axis=1)\n    q = R.flip(" BY(
+              "v") ", axis=0)\n"
+                   "    return (R.add(p, R.flip(p, axis=1)), R.add(q, R.flip(q, axis=1)))"),
      2},
 };
 
@@ -152,10 +151,46 @@ START_TEST(launches_side_by_side_keep_their_own_sizes) {
 }
 END_TEST
 
+/* `a` is updated with what a map makes of `x`, and `b` then with `y`. */
+static const char updating[] =
+    MAIN(T("a", "4, 8", "float32") T("b", "4, 8", "float32") X("2, 8") T("y", "2, 8", "float32"),
+         "rows = R.const([3, 1], 'int64')\n"
+         "    t = R.cumsum(x, axis=0)\n"
+         "    u = R.subtract(t, R.flip(t, axis=1))\n"
+         "    c = R.index_put(a, (rows,), u, in_place=True, distinct=True)\n"
+         "    d = R.index_put(b, (rows,), y, in_place=True, distinct=True)\n"
+         "    return (c, d)");
+
+START_TEST(updates_of_inputs_share_a_launch_only_with_a_promise) {
+    comparison both;
+    start_comparison_with(&both, updating, "relaxjit.noalias", _i ? "true" : "false");
+    draw_arguments(&both, 0);
+    compare(&both, 0);
+    long copies = standin_is_present() ? standin_get_counters("relaxjit_copy").launches : 0;
+    EXPECT_COUNT(both.counters.launches - copies, 3 - _i);
+    stop_comparison(&both);
+}
+END_TEST
+
+START_TEST(the_lowered_form_reads_back) {
+    rxj_module *module = parse_module(layers[0].script);
+    rxj_config *config = config_with("relaxjit.target", "cuda");
+    rxj_text lowered = {0};
+    EXPECT_OK(rxj_module_emit(module, "tir", config, &lowered));
+    comparison both = {start(parse_module(lowered.data), config), start(module, NULL)};
+    draw_arguments(&both, 1);
+    compare(&both, 1e-5);
+    rxj_text_release(&lowered);
+    stop_comparison(&both);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, weights_are_read_once_and_in_wide_loads, 0, RXJ_COUNT(products));
     tcase_add_test(tests, a_team_takes_several_columns);
     tcase_add_test(tests, scales_that_are_not_finite_come_out_as_written);
     tcase_add_loop_test(tests, few_rows_take_few_launches, 0, RXJ_COUNT(layers));
+    tcase_add_loop_test(tests, updates_of_inputs_share_a_launch_only_with_a_promise, 0, 2);
+    tcase_add_test(tests, the_lowered_form_reads_back);
     tcase_add_test(tests, launches_side_by_side_keep_their_own_sizes);
 }
