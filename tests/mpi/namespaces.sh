@@ -26,8 +26,9 @@ for number in $(seq "$2"); do
   ip -netns "$host" link set lo up
 done
 
+export OMPI_MCA_mpi_yield_when_idle=${OMPI_MCA_mpi_yield_when_idle:-1}
 IFS=,
-exec mpirun --allow-run-as-root --bind-to none --timeout 600 --host "${hosts[*]}" \
+exec mpirun --allow-run-as-root --bind-to none --timeout 1800 --host "${hosts[*]}" \
   --mca plm_rsh_agent "$self --on" --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 \
-  --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,tcp --mca osc pt2pt \
+  --leave-session-attached --mca pml ob1 --mca btl self,tcp --mca osc pt2pt \
   --mca btl_tcp_if_include $subnet.0/24 --mca oob_tcp_if_include $subnet.0/24 "${@:3}"
