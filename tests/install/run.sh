@@ -27,11 +27,14 @@ export PKG_CONFIG_PATH=$libraries/pkgconfig
 # ---- The installed files ----
 
 declared=$(grep -ho '^RXJ_API[^(]*' "$prefix"/include/relaxjit/*.h | grep -o 'rxj_[a-z_]*$' | sort)
-expect "the library exports what the headers declare, and nothing else" "$declared" \
-  "$(nm -D --defined-only --format=just-symbols "$libraries/librelaxjit.so" | sort)"
+expect "the libraries export what the headers declare, and nothing else" "$declared" \
+  "$(nm -D --defined-only --format=just-symbols "$libraries"/librelaxjit{,_mpi}.so | sort)"
+expect "only one of them links MPI" "$libraries/librelaxjit_mpi.so" \
+  "$(grep -l 'libmpi[.]so' "$libraries"/librelaxjit*.so "$prefix/bin/relaxjit")"
 
 llvm_headers=$("$(sed -n 's/^LLVM_CONFIG:FILEPATH=//p' "$build/CMakeCache.txt")" --includedir)
 read -ra flags <<<"$(pkg-config --cflags relaxjit) -isystem $llvm_headers"
+flags+=(-isystem "$(pkg-config --variable=includedir mpi-c)" -DOMPI_SKIP_MPICXX)
 for header in "$prefix"/include/relaxjit/*.h; do
   for compiler in "cc -x c -std=c11" "c++ -x c++ -std=c++11"; do
     expect "${header##*/} alone, by $compiler" "" \

@@ -1,5 +1,6 @@
 """What the installed wheel holds besides Python, and that it needs nothing else."""
 
+import shutil
 import subprocess
 import sys
 from importlib import metadata
@@ -65,3 +66,16 @@ def test_a_c_program_builds_against_it(tmp_path):
     output_of("cmake", "-S", EXAMPLE, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={PACKAGE}")
     output_of("cmake", "--build", tmp_path, "--target", "first")
     assert output_of(tmp_path / "first", EXAMPLE / "model.py") == "13 24\n"
+
+
+def test_it_finds_the_wheels_of_nvidia_beside_it(tmp_path):
+    stand_ins = list(Path(__file__).parents[2].glob("build/tests/libcudart.so.*"))
+    if not stand_ins:
+        pytest.skip("the stand-in is not built")
+    for folder in "relaxjit/bin", "relaxjit/lib", "relaxjit.libs":
+        shutil.copytree(PACKAGE.parent / folder, tmp_path / folder)
+    (tmp_path / "nvidia/cu13/lib").mkdir(parents=True)
+    shutil.copy(stand_ins[0], tmp_path / "nvidia/cu13/lib")
+    (tmp_path / "model.py").write_text(MODULE)
+    command = tmp_path / "relaxjit/bin/relaxjit", "run", tmp_path / "model.py", "--random-inputs"
+    assert "out0" in output_of(*command, "--target", "cuda")

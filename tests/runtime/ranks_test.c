@@ -136,6 +136,26 @@ START_TEST(an_instance_without_a_world_is_the_only_rank) {
 }
 END_TEST
 
+/* 256 + 1 is 256 in bfloat16. */
+static void sum_bfloat16(rank *self) {
+    enum { ONE = 0x3f80, TWO_TO_THE_8 = 0x4380, THAT_PLUS_2 = 0x4381, COUNT = 3000 };
+    uint16_t x[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = i % 3 == self->number ? TWO_TO_THE_8 : ONE;
+    for (int64_t n = 3; n <= COUNT; n *= 1000) {
+        rxj_value given = TENSOR(((DLDataType){kDLBfloat, 16, 1}), x, n);
+        const uint16_t *sums = call(&self->r, "main", ARGS(given))->tensor.data;
+        ck_assert(sums[0] == THAT_PLUS_2 && sums[1] == THAT_PLUS_2 && sums[n - 1] == THAT_PLUS_2);
+    }
+}
+
+START_TEST(sums_of_16_bits_are_rounded_once) {
+    run_job(job_of("@R.function\n"
+                   "def main(x: R.Tensor(('n',), 'bfloat16')): return R.ccl.allreduce(x)",
+                   3, sum_bfloat16));
+}
+END_TEST
+
 static void run_stages(rank *self) {
     float x = (float)(1 << self->number), second_stage = 2 * (1 + 2) + 4 + 8;
     for (int turn = 0; turn < 2; turn++)
@@ -280,6 +300,8 @@ END_TEST
 void ADD_TESTS(TCase *tests) {
     tcase_add_loop_test(tests, each_collective_gives_its_result, 2, 4);
     tcase_add_test(tests, an_instance_without_a_world_is_the_only_rank);
+    if (strcmp(default_target, "cpu") == 0) /* NCCL rounds as it sees fit */
+        tcase_add_test(tests, sums_of_16_bits_are_rounded_once);
     tcase_add_test(tests, stages_pass_tensors_on);
     tcase_add_test(tests, a_difference_or_a_fault_fails_the_call_on_all);
     tcase_add_test(tests, ranks_with_different_modules_are_refused);
