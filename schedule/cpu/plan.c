@@ -183,15 +183,19 @@ static struct rxj_cpu_plan *plan_winograd(rxj_scheduler *s, rxj_flat_stage f,
     return plan;
 }
 
-/* A few rows would fill only part of a tile, and wait for their weights. So these variants each
- * have a tile of `rows`, for up to `most`. Blocks of integers take too long for idle rows to be
- * hidden in that wait. Returns `most` for the variant that serves `least` rows, or 0. */
-static int64_t choose_variant(const rxj_tile *many, int64_t least, int64_t *rows) {
-    *rows = least <= 1 ? 1 : least < FEW_ROWS_IN_TILE && many->has_blocks ? 2 : FEW_ROWS_IN_TILE;
-    if (!many->panel || many->rows == 1 || least > RXJ_FEW_ROWS ||
-        (least > 1 && (many->is_streamed || rxj_panels_in(many) == 1)))
-        return 0;
-    return *rows < FEW_ROWS_IN_TILE ? 2 * *rows - 1 : RXJ_FEW_ROWS;
+/* A few rows would fill only part of a tile, and wait for their weights, so they have variants.
+ * Blocks of integers take too long for idle rows to be hidden in that wait, and have one more.
+ * Gives the tile that serves `least` rows. */
+static rxj_tile tile_for_rows(const rxj_flat_stage *f, rxj_tile tile, int64_t least) {
+    int64_t most = rxj_max(rxj_rows_to_stream(&f->stage, &tile), FEW_ROWS_IN_TILE);
+    if (!tile.panel || tile.rows == 1 || least > most ||
+        (least > 1 && (tile.is_streamed || rxj_panels_in(&tile) == 1)))
+        return tile;
+    tile.rows = least <= 1 ? 1 : least < FEW_ROWS_IN_TILE && tile.has_blocks ? 2 : FEW_ROWS_IN_TILE;
+    tile.most_rows = tile.rows < FEW_ROWS_IN_TILE ? 2 * tile.rows - 1 : most;
+    tile.row_axes = tile.rows == 1 ? (rxj_vars){0} : tile.row_axes;
+    rxj_stream_panels(f->machine, f->stage.term->dtype, &tile);
+    return tile;
 }
 
 static struct rxj_cpu_plan *shared_tiles(rxj_flat_stage f, rxj_tile tile) {
@@ -227,13 +231,7 @@ static rxj_cpu_plan *plan_product(rxj_flat_stage f, rxj_tile many) {
     rxj_context *c = f.c;
     rxj_expr *count = rxj_row_count(c, &many);
     int64_t least = rxj_max(rxj_smallest(count), many.least_rows);
-    rxj_tile tile = many;
-    tile.most_rows = count->kind == RXJ_INT ? 0 : choose_variant(&many, least, &tile.rows);
-    if (tile.most_rows)
-        rxj_stream_panels(f.machine, f.stage.term->dtype, &tile);
-    else
-        tile = many;
-    tile.row_axes = tile.most_rows == 1 ? (rxj_vars){0} : tile.row_axes;
+    rxj_tile tile = count->kind == RXJ_INT ? many : tile_for_rows(&f, many, least);
     struct rxj_cpu_plan *plan = plan_arms(f, tile);
     if (tile.most_rows && rxj_bounds(count, NULL).high > tile.most_rows) {
         plan->when = rxj_binary(c, RXJ_LE, count, rxj_int(c, tile.most_rows));

@@ -89,6 +89,9 @@ struct rxj_cpu_plan *rxj_plan_nest(rxj_flat_stage f);
 struct rxj_cpu_plan *rxj_plan_dot(rxj_flat_stage f, rxj_var *axis, int64_t lanes);
 struct rxj_cpu_plan *rxj_plan_tiles(rxj_flat_stage f, rxj_tile tile);
 
+/* Up to so many rows are better served by a tile that streams its panels than by this one. */
+int64_t rxj_rows_to_stream(const rxj_stage *stage, const rxj_tile *tile);
+
 /* No steps yet, for each iteration over `axes`. */
 struct rxj_cpu_plan *rxj_plan_steps(const rxj_flat_stage *f, rxj_vars axes);
 void rxj_add_step(struct rxj_cpu_plan *plan, const char *purpose, struct rxj_cpu_plan *step);

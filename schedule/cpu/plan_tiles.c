@@ -89,6 +89,19 @@ static sizes in_chunks(const problem *p, bool widens) {
     return b;
 }
 
+/* How many tiles of rows must share a panel for widening it to pay; 0 if none do. */
+static int64_t tiles_to_widen(const rxj_stage *stage, const rxj_tile *tile) {
+    rxj_expr *factor = rxj_panel_factor(stage, tile);
+    if (!factor || factor->kind == RXJ_LOAD || tile->dot)
+        return 0;
+    return rxj_cycles(factor) > CAST_CYCLES ? TILES_TO_WIDEN : TILES_TO_CONVERT;
+}
+
+int64_t rxj_rows_to_stream(const rxj_stage *stage, const rxj_tile *tile) {
+    int64_t tiles = tiles_to_widen(stage, tile);
+    return tiles ? (tiles - 1) * tile->rows : RXJ_FEW_ROWS;
+}
+
 static sizes choose_sizes(const rxj_flat_stage *f, const rxj_tile *tile) {
     rxj_context *c = f->c;
     const rxj_stage *stage = &f->stage;
@@ -107,9 +120,8 @@ static sizes choose_sizes(const rxj_flat_stage *f, const rxj_tile *tile) {
                  (double)rxj_smallest(rxj_count_of(c, rxj_untiled_axes(c, stage, tile)))};
     bool panels_fit = false;
     int64_t fit = tiles_that_fit(&p, &panels_fit);
-    bool widens =
-        factor && factor->kind != RXJ_LOAD && !tile->dot &&
-        p.row_tiles >= (rxj_cycles(factor) > CAST_CYCLES ? TILES_TO_WIDEN : TILES_TO_CONVERT);
+    int64_t sharers = tiles_to_widen(stage, tile);
+    bool widens = sharers && p.row_tiles >= sharers;
     bool is_deep = factor && !panels_fit && fit < rxj_min(p.row_tiles, TILES_PER_PANEL);
     sizes chunked = widens || is_deep ? in_chunks(&p, widens) : (sizes){0};
     return chunked.steps ? chunked : (sizes){rows_in_block(&p, fit, p.column_tiles), 1};
