@@ -31,6 +31,7 @@ PARTS = {
     "ranks": ("ranks", "two", "a decoder on two ranks of one thread with one rank of two"),
     "mlc": ("mlc", "steps", "a step of MLC-LLM's module with that of relaxjit.transformers"),
     "cache": ("compiling", "cached", "a cached compile and bind with ONNX Runtime's sessions"),
+    "built": ("shipped", "first_result", "a built model's first result with ONNX Runtime's"),
     "torch": ("importing", "start_up", "from_torch with PyTorch's own export and decomposition"),
 }
 

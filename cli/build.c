@@ -56,8 +56,8 @@ typedef struct products {
     FILE *stream;
 } products;
 
-static rxj_status cannot_write(const char *path) {
-    char *message = text_of("%s: %s", path, errno ? strerror(errno) : "it was not written");
+static rxj_status cannot_write(const char *path, int error) {
+    char *message = text_of("%s: %s", path, strerror(error));
     rxj_status status = rxj_status_create(RXJ_ERROR_FILE, message);
     free(message);
     return status;
@@ -65,13 +65,12 @@ static rxj_status cannot_write(const char *path) {
 
 static rxj_status write_weights(void *data, const void *bytes, size_t size) {
     products *made = data;
-    if (!made->stream && begin_draft(made->weights_path, &made->weights))
-        made->stream = fopen(made->weights.file, "wbe");
-    if (is_interrupted())
-        errno = EINTR;
-    else if (made->stream && fwrite(bytes, size, 1, made->stream) == 1)
-        return NULL;
-    return cannot_write(made->weights_path);
+    if (!made->stream && !begin_draft(made->weights_path, &made->weights))
+        return rxj_status_create(RXJ_ERROR_FILE, "the weights cannot be written");
+    made->stream = made->stream ? made->stream : fopen(made->weights.file, "wbe");
+    if (!made->stream || fwrite(bytes, size, 1, made->stream) != 1)
+        return cannot_write(made->weights_path, errno);
+    return is_interrupted() ? cannot_write(made->weights_path, EINTR) : NULL;
 }
 
 /* All are complete before any replaces an earlier one, so that they always match. */
@@ -88,7 +87,7 @@ static bool write_products(const char *path, const products *made) {
     return ok;
 }
 
-static rxj_weights_form form_of(const char *word) {
+static int32_t form_of(const char *word) {
     return !word || strcmp(word, "packed") == 0 ? RXJ_PACKED_WEIGHTS
            : strcmp(word, "external") == 0      ? RXJ_EXTERNAL_WEIGHTS
                                                 : RXJ_PLAIN_WEIGHTS;
@@ -109,7 +108,7 @@ static bool compile(const options *asked, const rxj_module *module, const rxj_te
         end_progress(line, rxj_module_build_with(module, asked->config, &chosen, &made->object,
                                                  &made->header, &made->warnings));
     if (made->stream && fclose(made->stream) != 0 && !status)
-        status = cannot_write(made->weights_path);
+        status = cannot_write(made->weights_path, errno);
     if (made->warnings.size)
         fputs(made->warnings.data, stderr);
     free(prefix);

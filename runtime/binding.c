@@ -3,9 +3,9 @@
 #include "runtime/destination.h"
 #include "runtime/duplicates.h"
 #include "runtime/lifecycle.h"
-#include "runtime/pack/binding.h"
 #include "runtime/run.h"
 #include "runtime/transfer.h"
+#include "runtime/weights/binding.h"
 #include "runtime/written.h"
 
 #include <stdlib.h>

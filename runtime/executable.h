@@ -3,7 +3,7 @@
 
 #include "runtime/cuda/abi.h"
 #include "runtime/library.h"
-#include "runtime/pack/reader.h"
+#include "runtime/weights/reader.h"
 
 typedef struct rxj_entry {
     rxj_function function; /* first, so that the public pointer leads here */

@@ -10,7 +10,7 @@
 #define RXJ_LIBRARY_SYMBOL "relaxjit_library" /* in a shared library, beside the prefixed name */
 enum { RXJ_OLDEST_ABI_VERSION = 2, RXJ_ABI_VERSION = 3 };
 
-/* Where a built library has the pack (pack/format.h) of its constants and weights. */
+/* Where a built library has the pack (weights/format.h) of its constants and weights. */
 typedef struct rxj_pack_site {
     const char *file;     /* its name, beside the library; or NULL if it is inside */
     const char *identity; /* that file has a section with this for a fingerprint */

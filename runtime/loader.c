@@ -2,9 +2,9 @@
 
 #include "runtime/instance.h"
 #include "runtime/manifest.h"
-#include "runtime/pack/store.h"
 #include "runtime/packed/packed.h"
 #include "runtime/shared_library.h"
+#include "runtime/weights/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>

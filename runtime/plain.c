@@ -14,10 +14,10 @@ typedef struct unfolding {
 static void unfold(unfolding *u, rxj_value *out) {
     const rxj_plain *given = u->next++;
     size_t count = (size_t)given->count;
+    void *data = given->written ? given->written : (void *)given->read;
     *out = (rxj_value){given->kind};
     if (given->kind == RXJ_TENSOR) {
-        out->tensor =
-            (DLTensor){(void *)given->data, u->device, given->count, given->dtype, given->sizes};
+        out->tensor = (DLTensor){data, u->device, given->count, given->dtype, given->sizes};
     } else if (given->kind == RXJ_TUPLE) {
         rxj_value *fields = u->spare;
         u->spare += count;
@@ -29,9 +29,9 @@ static void unfold(unfolding *u, rxj_value *out) {
     } else if (given->kind == RXJ_SHAPE) {
         *out = (rxj_value){RXJ_SHAPE, .shape = {given->sizes, count}};
     } else if (given->kind == RXJ_NONE) {
-        *out = *(const rxj_value *)given->data;
+        *out = *(const rxj_value *)data;
     } else {
-        memcpy(&out->integer, given->data, sizeof out->integer);
+        memcpy(&out->integer, data, sizeof out->integer);
     }
 }
 
@@ -56,9 +56,9 @@ static bool fits(const rxj_plain **next, const rxj_value *result) {
 static void hand_over(const rxj_plain **next, const rxj_value *result) {
     const rxj_plain *wanted = (*next)++;
     if (wanted->kind == RXJ_NONE)
-        *(rxj_value *)wanted->data = rxj_value_retain(result);
+        *(rxj_value *)wanted->written = rxj_value_retain(result);
     else if (wanted->kind == RXJ_INTEGER || wanted->kind == RXJ_REAL)
-        memcpy((void *)wanted->data, &result->integer, sizeof result->integer);
+        memcpy(wanted->written, &result->integer, sizeof result->integer);
     else if (wanted->kind == RXJ_TUPLE)
         for (size_t i = 0; i < result->tuple.count; i++)
             hand_over(next, &result->tuple.fields[i]);

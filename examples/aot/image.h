@@ -1,30 +1,34 @@
-/* Reads a square grey image in Netpbm's PGM format, as text or as bytes. */
+/* Reads a small square image in Netpbm's grey format, PGM, as text or as bytes. */
 #pragma once
 
-#include <ctype.h>
 #include <relaxjit/runtime.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* Also takes the byte that follows it. Returns -1 if there is none. */
-static inline int read_number(FILE *file) {
-    int byte = getc(file), number = -1;
-    for (bool in_comment = byte == '#'; byte != EOF && (in_comment || isspace(byte));) {
-        byte = getc(file);
-        in_comment = byte == '#' || (in_comment && byte != '\n');
+/* Passes over spaces and comments. Returns -1 if no number follows. */
+static inline long read_number(char **at) {
+    *at += strspn(*at, " \t\r\n");
+    while (**at == '#') {
+        *at += strcspn(*at, "\r\n");
+        *at += strspn(*at, " \t\r\n");
     }
-    for (; isdigit(byte) && number < 65536; byte = getc(file))
-        number = (number < 0 ? 0 : number * 10) + byte - '0';
-    return number;
+    return **at >= '0' && **at <= '9' ? strtol(*at, at, 10) : -1;
 }
 
-static inline bool read_pixels(FILE *file, int side, float *pixels) {
-    int form = getc(file) == 'P' ? read_number(file) : -1;
-    int width = read_number(file), height = read_number(file), white = read_number(file);
-    if ((form != 2 && form != 5) || width != side || height != side || white < 1 || white > 255)
+/* A NUL follows the `size` bytes. */
+static inline bool read_pixels(char *bytes, size_t size, long side, float *pixels) {
+    bool is_text = strncmp(bytes, "P2", 2) == 0;
+    if (!is_text && strncmp(bytes, "P5", 2) != 0)
         return false;
-    for (int i = 0; i < side * side; i++) {
-        int grey = form == 2 ? read_number(file) : getc(file);
+    char *at = bytes + 2;
+    long width = read_number(&at), height = read_number(&at), white = read_number(&at);
+    if (width != side || height != side || white < 1 || white > 255 ||
+        bytes + size - at <= side * side)
+        return false;
+    for (long i = 0; i < side * side; i++) {
+        long grey = is_text ? read_number(&at) : (unsigned char)*++at;
         if (grey < 0)
             return false;
         pixels[i] = (float)grey / (float)white;
@@ -32,16 +36,16 @@ static inline bool read_pixels(FILE *file, int side, float *pixels) {
     return true;
 }
 
-static inline rxj_status read_image(const char *path, int side, float *pixels) {
+static inline rxj_status read_image(const char *path, long side, float *pixels) {
+    char bytes[1 << 16] = "", message[512];
+    snprintf(message, sizeof message, "%s cannot be opened", path);
     FILE *file = fopen(path, "rb");
-    bool is_read = file && read_pixels(file, side, pixels);
-    char message[512];
-    if (file)
-        snprintf(message, sizeof message, "%s is not an 8-bit PGM image of %d by %d pixels", path,
-                 side, side);
-    else
-        snprintf(message, sizeof message, "%s cannot be opened", path);
-    if (file)
-        fclose(file);
-    return is_read ? NULL : rxj_status_create(RXJ_ERROR_FILE, message);
+    if (!file)
+        return rxj_status_create(RXJ_ERROR_FILE, message);
+    size_t size = fread(bytes, 1, sizeof bytes - 1, file);
+    fclose(file);
+    snprintf(message, sizeof message, "%s is not an 8-bit PGM image of %ld by %ld pixels", path,
+             side, side);
+    return read_pixels(bytes, size, side, pixels) ? NULL
+                                                  : rxj_status_create(RXJ_ERROR_FILE, message);
 }

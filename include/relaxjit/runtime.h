@@ -371,14 +371,15 @@ typedef rxj_status rxj_entry_point(rxj_instance *instance, const rxj_value *args
 
 /* ---- Only for the typed entry points of a built header ---- */
 
-/* An input or a result. A tuple's fields follow it. `data` is a tensor's elements, an int64_t, a
- * double, or for RXJ_NONE an rxj_value. A result is written to `data` and to `sizes`. */
+/* An input or a result. A tuple's fields follow it. One of the two pointers leads to a tensor's
+ * elements, an int64_t, a double, or for RXJ_NONE an rxj_value. */
 typedef struct rxj_plain {
     int32_t kind;
     DLDataType dtype;
     int32_t count; /* a rank, or a tuple's fields */
-    const void *data;
-    int64_t *sizes;
+    const void *read;
+    void *written;
+    int64_t *sizes; /* a result's are overwritten with the real ones */
 } rxj_plain;
 
 /* `values` are the inputs, and then the result. */

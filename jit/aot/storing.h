@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jit/aot/level.h"
-#include "runtime/pack/writer.h"
+#include "runtime/weights/writer.h"
 
 typedef struct rxj_storing {
     rxj_context *c;

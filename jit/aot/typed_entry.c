@@ -114,9 +114,10 @@ static const char *take_sizes(typing *t, const char *name, int64_t rank, const c
 
 static void add_value(typing *t, const char *kind, DLDataType dtype, int64_t count,
                       const char *data, const char *sizes) {
-    rxj_appendf(t->c, &t->values, "        {%s, {%d, %d, %d}, %" PRId64 ", %s, %s},\n", kind,
-                dtype.code, dtype.bits, dtype.lanes, count, data ? data : "NULL",
-                sizes ? sizes : "NULL");
+    bool is_written = t->is_result || (t->is_written && rxj_is(kind, "RXJ_TENSOR"));
+    rxj_appendf(t->c, &t->values, "        {%s, {%d, %d, %d}, %" PRId64 ", %s, %s, %s},\n", kind,
+                dtype.code, dtype.bits, dtype.lanes, count, data && !is_written ? data : "NULL",
+                data && is_written ? data : "NULL", sizes ? sizes : "NULL");
     t->made.value_count++;
 }
 

@@ -96,7 +96,7 @@ static size_t count_with_fields(const rxj_parameter *const *parameters, size_t c
 }
 
 static void append(matching *m, const rxj_parameter *const *parameters, size_t count) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound) */
         m->parameters[m->count++] = parameters[i];
 }
 

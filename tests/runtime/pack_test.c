@@ -1,5 +1,5 @@
 /* Saving a binding, and binding from its file. */
-#include "runtime/pack/format.h"
+#include "runtime/weights/format.h"
 #include "tests/support/run.h"
 
 #include <stdio.h>

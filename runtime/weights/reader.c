@@ -1,4 +1,4 @@
-#include "runtime/pack/reader.h"
+#include "runtime/weights/reader.h"
 
 #include "runtime/files.h"
 

@@ -1,7 +1,7 @@
-#include "runtime/pack/binding.h"
+#include "runtime/weights/binding.h"
 
-#include "runtime/pack/writer.h"
 #include "runtime/transfer.h"
+#include "runtime/weights/writer.h"
 
 #include <stdlib.h>
 

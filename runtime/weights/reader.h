@@ -1,8 +1,8 @@
 /* Finds bindings in a pack. Their tensors stay where they are. */
 #pragma once
 
-#include "runtime/pack/format.h"
 #include "runtime/value.h"
+#include "runtime/weights/format.h"
 
 /* A pack whose header and index are sound. */
 typedef struct rxj_pack {

@@ -1,8 +1,8 @@
-#include "runtime/pack/writer.h"
+#include "runtime/weights/writer.h"
 
 #include "runtime/files.h"
-#include "runtime/pack/format.h"
 #include "runtime/transfer.h"
+#include "runtime/weights/format.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/instance.h"
-#include "runtime/pack/reader.h"
+#include "runtime/weights/reader.h"
 
 /* On the CPU the tensors stay in the pack, but for those that calls may write to. `owner` keeps the
  * pack alive; it is taken over in any case, and so is released with the last such tensor. The

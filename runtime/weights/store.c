@@ -1,4 +1,4 @@
-#include "runtime/pack/store.h"
+#include "runtime/weights/store.h"
 
 #include <limits.h>
 #include <link.h>
