@@ -69,6 +69,7 @@ def two(track: Track) -> None:
         return
     folder = track.folder / "even_heads"
     if not folder.exists():
+        transformers.logging.disable_progress_bar()
         transformers.LlamaForCausalLM(transformers.LlamaConfig(**SHAPE)).save_pretrained(folder)
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
     mpirun += ["--timeout", "1800", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]

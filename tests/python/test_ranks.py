@@ -149,6 +149,27 @@ def test_rank_0_prints_and_writes(mpirun, shards, tmp_path):
         np.testing.assert_allclose(np.load(tmp_path / name)["out0"], shards, atol=1e-5)
 
 
+STAGES = """
+@R.function(pure=False)
+def main(x: R.Tensor((3000,), "float32")):
+    y = R.ccl.allreduce(R.add(x, R.astype(R.ccl.worker_id(), "float32")))
+    if R.less(R.ccl.worker_id(), R.const(2, "int64")):
+        R.ccl.send_to_next_group(y)
+        z = y
+    else:
+        z = R.multiply(R.ccl.recv_from_prev_group([3000]), y)
+    return R.ccl.allreduce(z, in_group=False)
+"""
+
+
+def test_groups_are_pipeline_stages(mpirun, tmp_path):
+    (tmp_path / "stages.py").write_text(STAGES)
+    np.savez(tmp_path / "x.npz", x=np.ones(3000, np.float32))
+    printed = mpirun("-n", 4, *COMMAND, "run", "stages.py", "--inputs", "x.npz", "--groups", 2)
+    first, second = 1 + 2, 3 + 4
+    assert f"= [{2 * first + 2 * first * second}, " in printed
+
+
 def test_the_command_names_the_rank_that_failed(mpirun, shards, tmp_path):
     errors = mpirun("-n", 3, *COMMAND, "run", "mlp.py", *FILES, fails=True)
     assert re.search(r"error: rank 2: .*shard2.npz", errors)

@@ -8,6 +8,7 @@
 #include <nccl.h>
 #pragma GCC visibility pop
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Within this file an ncclResult_t is carried as a cudaError_t. */
@@ -20,10 +21,14 @@
 
 /* ---- Communicators ---- */
 
+#define FOLDER P_tmpdir "/standin-nccl-"
+
+/* The folder is made again by the first to join, so an id that nobody uses leaves none. */
 static cudaError_t make_id(ncclUniqueId *id) {
     REQUIRE(id, INVALID, "a pointer is null");
-    *id = (ncclUniqueId){P_tmpdir "/standin-nccl-XXXXXX"};
-    REQUIRE(mkdtemp(id->internal), BROKEN, "cannot make %s", id->internal);
+    *id = (ncclUniqueId){FOLDER "XXXXXX"};
+    REQUIRE(mkdtemp(id->internal) && rmdir(id->internal) == 0, BROKEN, "cannot make %s",
+            id->internal);
     return cudaSuccess;
 }
 
@@ -43,7 +48,9 @@ static cudaError_t open_communicator(ncclComm_t *out, communicator place) {
 static cudaError_t join(ncclComm_t *out, int ranks, const ncclUniqueId *id, int rank) {
     communicator place = {.rank = rank, .ranks = ranks, .colour = -1};
     snprintf(place.folder, sizeof place.folder, "%.*s", (int)sizeof place.folder - 1, id->internal);
-    REQUIRE(access(place.folder, W_OK) == 0, INVALID, "the id is not from ncclGetUniqueId");
+    REQUIRE(strncmp(place.folder, FOLDER, strlen(FOLDER)) == 0, INVALID,
+            "the id is not from ncclGetUniqueId");
+    mkdir(place.folder, S_IRWXU);
     return open_communicator(out, place);
 }
 
