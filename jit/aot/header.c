@@ -11,19 +11,21 @@ typedef struct writer {
     rxj_table taken; /* the identifiers at the top level */
 } writer;
 
-/* So that it can neither end a comment, nor begin one, nor join two lines. */
-static const char *as_comment(rxj_context *c, const char *text) {
-    rxj_string safe = {0};
-    for (const char *at = text; *at; at++) {
-        bool touches_star = *at == '/' && (at[1] == '*' || (at > text && at[-1] == '*'));
+/* Keeps only what an identifier may hold, and `marks`. Nothing is left that could end a comment,
+ * begin one, or join two lines. */
+static const char *as_comment(rxj_context *c, const char *text, const char *marks) {
+    char *safe = rxj_format(c, "%s", text);
+    for (char *at = safe; *at; at++) {
+        bool touches_star = *at == '/' && (at[1] == '*' || (at > safe && at[-1] == '*'));
         bool is_trigraph = *at == '?' && at[1] == '?';
-        if (*at < ' ' || *at > '~' || *at == '\\' || touches_star || is_trigraph)
-            rxj_appendf(c, &safe, "\\x%02x", (unsigned char)*at);
-        else
-            rxj_append_bytes(c, &safe, at, 1);
+        if (touches_star || is_trigraph ||
+            !(strchr(RXJ_IDENTIFIER_BYTES, *at) || strchr(marks, *at)))
+            *at = '_';
     }
-    return safe.count ? safe.at : "";
+    return safe;
 }
+
+static const char in_names[] = " .-", in_types[] = " .-+*/%(),:;=[]?\"";
 
 static const char *new_macro(writer *w, const char *name) {
     char *macro = rxj_format(w->c, "%s%s", w->facts->prefix, name);
@@ -53,7 +55,7 @@ static void write_opening(writer *w) {
     if (facts->weights_file)
         rxj_appendf(c, &w->out,
                     " They map the file %s,\n * which goes beside the binary that has this.",
-                    as_comment(c, facts->weights_file));
+                    as_comment(c, facts->weights_file, in_names));
     rxj_appendf(c, &w->out, " */\nextern const rxj_library %slibrary;\n", facts->prefix);
 }
 
@@ -69,7 +71,7 @@ static void write_comment(writer *w, const rxj_function *function, const rxj_typ
     int width = 0;
     RXJ_EACH (parameter, typed->parameters)
         width = (int)rxj_min(rxj_max(width, (int64_t)strlen(parameter.name)), 32);
-    rxj_appendf(c, &w->out, "\n/* The function \"%s\".", as_comment(c, function->name));
+    rxj_appendf(c, &w->out, "\n/* The function \"%s\".", as_comment(c, function->name, in_names));
     if (function->weight_count)
         rxj_append(c, &w->out,
                    rxj_find(w->facts->stored, function->name) || has_all_attached(function)
@@ -80,7 +82,7 @@ static void write_comment(writer *w, const rxj_function *function, const rxj_typ
     rxj_append(c, &w->out, typed->parameters.count ? "\n *\n" : "\n");
     RXJ_EACH (parameter, typed->parameters)
         rxj_appendf(c, &w->out, " *   %-*s  %s\n", width, parameter.name,
-                    as_comment(c, parameter.about));
+                    as_comment(c, parameter.about, in_types));
     rxj_append(c, &w->out, " */\n");
 }
 
