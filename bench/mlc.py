@@ -87,8 +87,8 @@ def steps(track: Track) -> None:
     text = manual_as_tokens()
     reference = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
     for name in names:
-        *options, weights = CASES[name]
-        engines = served(compiled(reference, *options)), called_as_transformers(load(weights))
+        form, rope, rounds, weights = CASES[name]
+        engines = served(compiled(reference, form, rope, rounds)), called_as_transformers(load(weights))
         turns = [take_turn(each, text) for _ in range(track.rounds) for each in engines]
         found, wanted = turns[0][1], turns[1][1]
         if (
