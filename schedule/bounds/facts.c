@@ -30,8 +30,13 @@ void rxj_learn_value(rxj_facts *facts, rxj_var *var, rxj_expr *value) {
 
 static void learn_ordering(rxj_facts *facts, rxj_expr *low, int64_t gap, rxj_expr *high) {
     rxj_context *c = facts->c;
-    facts->orderings = RXJ_NEW(c, struct rxj_ordering, rxj_cast(c, RXJ_INT64, low),
-                               rxj_cast(c, RXJ_INT64, high), gap, facts->orderings);
+    low = rxj_cast(c, RXJ_INT64, low);
+    high = rxj_cast(c, RXJ_INT64, high);
+    size_t tried = 0;
+    for (rxj_ordering *o = facts->orderings; o && tried++ < MAX_ORDERINGS_TRIED; o = o->outer)
+        if (o->gap >= gap && rxj_compare(o->low, low) == 0 && rxj_compare(o->high, high) == 0)
+            return; /* every proof would try it twice */
+    facts->orderings = RXJ_NEW(c, struct rxj_ordering, low, high, gap, facts->orderings);
 }
 
 /* a // d * d <= a */
