@@ -289,7 +289,7 @@ static struct rxj_cpu_plan *plan_few(const planner *p) {
     int64_t parts = rxj_min(rxj_divide_up(RXJ_ENOUGH_BLOCKS, rxj_smallest(rxj_count_of(c, tasks))),
                             rxj_divide_up(rxj_largest(a->keys->extent), KEYS_OF_A_PART));
     rxj_var *part = rxj_new_axis(c, "part", rxj_int(c, parts));
-    tasks = both(p, tasks, one(p, part));
+    tasks = both(p, one(p, part), tasks); /* a page has the same keys of each head side by side */
     rxj_expr *size = rxj_mul(c, rxj_ceil_div(c, a->keys->extent, rxj_int(c, parts * FEW_KEYS)),
                              rxj_int(c, FEW_KEYS));
     rxj_expr *first = rxj_simplify_index(c, rxj_mul(c, rxj_use(c, part), size));
