@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LAYER_ALIGNMENT = 256 }; /* in elements */
+
 static void release_cache(rxj_state *state) {
     rxj_paged_cache *cache = (rxj_paged_cache *)state;
     for (int64_t layer = 0; cache->pages && layer < cache->layer_count; layer++)
@@ -128,14 +130,37 @@ static rxj_status make_table(rxj_paged_cache *cache) {
     return rxj_page_table_init(&cache->table, size, pages + spare, spare);
 }
 
-static rxj_status make_pages(rxj_instance *instance, rxj_paged_cache *cache, int64_t layer) {
-    int64_t count = cache->table.page_count, size = cache->table.page_size;
-    if (rxj_kind_of_layer(cache, layer) == RXJ_LATENT_LAYER)
-        return rxj_tensor_create(instance, cache->dtype, RXJ_SHAPE_OF(count, size, cache->key_size),
-                                 &cache->pages[layer]);
-    return rxj_tensor_create(instance, cache->dtype,
-                             RXJ_SHAPE_OF(count, 2, cache->kv_heads, size, cache->key_size),
-                             &cache->pages[layer]);
+/* Returns the rank. */
+static int shape_of_pages(const rxj_paged_cache *cache, int64_t layer, int64_t shape[5]) {
+    int rank = 0;
+    shape[rank++] = cache->table.page_count;
+    if (rxj_kind_of_layer(cache, layer) != RXJ_LATENT_LAYER) {
+        shape[rank++] = 2;
+        shape[rank++] = cache->kv_heads;
+    }
+    shape[rank++] = cache->table.page_size;
+    shape[rank++] = cache->key_size;
+    return rank;
+}
+
+/* All layers share one block, which is then large enough for the system's huge pages. */
+static rxj_status make_pages(rxj_instance *instance, rxj_paged_cache *cache) {
+    int64_t shape[5], room = 0;
+    for (int64_t layer = 0; layer < cache->layer_count; layer++) {
+        int64_t elements = 1;
+        for (int d = shape_of_pages(cache, layer, shape); d-- > 0;)
+            elements *= shape[d];
+        room = rxj_max(room, (elements + LAYER_ALIGNMENT - 1) / LAYER_ALIGNMENT * LAYER_ALIGNMENT);
+    }
+    rxj_value all = {0};
+    rxj_status status =
+        rxj_tensor_create(instance, cache->dtype, RXJ_SHAPE_OF(cache->layer_count, room), &all);
+    for (int64_t layer = 0; !status && layer < cache->layer_count; layer++) {
+        rxj_value pages = rxj_view(&all, layer * room, shape, shape_of_pages(cache, layer, shape));
+        status = rxj_value_keep(instance->pool, &pages, &cache->pages[layer]);
+    }
+    rxj_value_release(&all);
+    return status;
 }
 
 static rxj_status make_heads(rxj_instance *instance, const rxj_paged_cache *cache, int64_t tokens,
@@ -153,8 +178,7 @@ static rxj_status make_tensors(rxj_instance *instance, rxj_paged_cache *cache) {
     cache->pages = calloc((size_t)cache->layer_count, sizeof *cache->pages);
     if (!cache->pages)
         return rxj_out_of_memory();
-    for (int64_t layer = 0; layer < cache->layer_count; layer++)
-        RXJ_TRY(make_pages(instance, cache, layer));
+    RXJ_TRY(make_pages(instance, cache));
     if (rxj_kind_of_layer(cache, 0) == RXJ_LATENT_LAYER)
         return NULL;
     RXJ_TRY(make_heads(instance, cache, cache->chunk, cache->heads, &cache->queries));
