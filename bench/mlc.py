@@ -88,7 +88,10 @@ def steps(track: Track) -> None:
     reference = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
     for name in names:
         form, rope, rounds, weights = CASES[name]
-        engines = served(compiled(reference, form, rope, rounds)), called_as_transformers(load(weights))
+        engines = (
+            served(compiled(reference, form, rope, rounds)),
+            called_as_transformers(load(weights)),
+        )
         turns = [take_turn(each, text) for _ in range(track.rounds) for each in engines]
         found, wanted = turns[0][1], turns[1][1]
         if (
