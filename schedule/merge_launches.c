@@ -32,7 +32,7 @@ typedef struct group {
     rxj_kernel *kernel;
     rxj_exprs args;
     rxj_roots read, written;
-    bool reads_param, writes_param; /* that the caller may have passed twice */
+    bool reads_anywhere, writes_anywhere;
 } group;
 
 typedef struct merger {
@@ -59,22 +59,25 @@ static bool meet(rxj_roots a, rxj_roots b) {
     return false;
 }
 
-static bool has_param(rxj_roots roots) {
-    RXJ_EACH (root, roots)
-        if (!root->binding)
+/* A caller may pass one tensor twice, and a packed function may give out any memory. */
+static bool may_be_anywhere(const merger *m, rxj_roots roots) {
+    bool params_are_apart =
+        m->pass->p->config.noalias && !m->liveness->is_called && !m->liveness->is_captured;
+    RXJ_EACH (root, roots) {
+        rxj_expr *made = root->binding ? root->binding->value : NULL;
+        if (made ? made->kind != RXJ_CONSTANT && !rxj_is_op(made, RXJ_OP_ALLOC) &&
+                       !rxj_is_op(made, RXJ_OP_STORAGE)
+                 : !params_are_apart)
             return true;
+    }
     return false;
 }
 
-/* What one call reads of its parameters, it reads as they were before it. */
-static bool may_join(const group *earlier, const group *later) {
-    return !meet(earlier->written, later->read) && !meet(earlier->written, later->written) &&
-           !meet(earlier->read, later->written) &&
-           !(earlier->writes_param && (later->reads_param || later->writes_param));
-}
-
-static bool may_overtake(const group *earlier, const group *later) {
-    return may_join(earlier, later) && !(earlier->reads_param && later->writes_param);
+static bool are_independent(const group *a, const group *b) {
+    return !meet(a->written, b->read) && !meet(a->written, b->written) &&
+           !meet(a->read, b->written) &&
+           !(a->writes_anywhere && (b->reads_anywhere || b->writes_anywhere)) &&
+           !(a->reads_anywhere && b->writes_anywhere);
 }
 
 static void add_roots(rxj_context *c, rxj_roots *onto, rxj_roots roots) {
@@ -88,10 +91,8 @@ static group group_of(const merger *m, rxj_binding *binding, rxj_kernel *kernel)
     for (size_t i = 0; i < g.args.count; i++)
         add_roots(m->c, rxj_kernel_writes(m->pass->analysis, kernel, i) ? &g.written : &g.read,
                   rxj_roots_of(m->liveness, g.args.at[i]));
-    bool may_alias =
-        !m->pass->p->config.noalias || m->liveness->is_called || m->liveness->is_captured;
-    g.reads_param = may_alias && has_param(g.read);
-    g.writes_param = may_alias && has_param(g.written);
+    g.reads_anywhere = may_be_anywhere(m, g.read);
+    g.writes_anywhere = may_be_anywhere(m, g.written);
     return g;
 }
 
@@ -102,11 +103,33 @@ typedef struct pair {
     struct rxj_kernel *kernel;
     rxj_exprs args;
     rxj_var_set symbols;
+    rxj_buffer *workspace; /* of the first; calls of a library take turns, so one will do */
+    rxj_expr *spared;      /* that of the second, if it uses this one */
 } pair;
+
+static bool find_workspace(rxj_expr *e, void *data) {
+    if (rxj_is_intrinsic(e, RXJ_LIBRARY_MATMUL))
+        *(rxj_buffer **)data = rxj_pointee(e->args.at[0])->buffer;
+    return true;
+}
+
+/* NULL unless the kernel's argument is scratch for cuBLASLt. */
+static rxj_buffer *workspace_of(const merger *m, const group *g, size_t index) {
+    rxj_roots roots = rxj_roots_of(m->liveness, g->args.at[index]);
+    rxj_binding *made = roots.count == 1 ? roots.at[0]->binding : NULL;
+    rxj_buffer *found = NULL;
+    rxj_expr *scope =
+        made && rxj_is_op(made->value, RXJ_OP_ALLOC) ? RXJ_LAST(made->value->args) : NULL;
+    if (scope && scope->kind == RXJ_STRING && rxj_is(scope->text, RXJ_SCRATCH_SCOPE))
+        rxj_walk_all(g->kernel->body, find_workspace, (void *)&found);
+    return found && found->shape.count == 1 && found == g->kernel->params.at[index].buffer ? found
+                                                                                           : NULL;
+}
 
 /* Gives `both` the group's tensors, and `body` its statements over those. False unless they are
  * proved to fit. */
-static bool add_member(rxj_context *c, pair *both, const group *g, rxj_stmts *body) {
+static bool add_member(const merger *m, pair *both, const group *g, rxj_stmts *body) {
+    rxj_context *c = m->c;
     rxj_types types = {0};
     rxj_map values = {0};
     RXJ_EACH (arg, g->args)
@@ -121,7 +144,15 @@ static bool add_member(rxj_context *c, pair *both, const group *g, rxj_stmts *bo
         rxj_walk(rxj_tuple(c, types.at[i]->dims), rxj_collect_var, &both->symbols);
         if (param.scalar)
             continue;
+        rxj_buffer *workspace = workspace_of(m, g, i);
+        if (workspace && both->workspace &&
+            rxj_prove_equal(c, workspace->shape.at[0], both->workspace->shape.at[0])) {
+            rxj_put(c, &values, workspace, both->workspace);
+            both->spared = g->args.at[i];
+            continue;
+        }
         RXJ_PUSH(c, both->kernel->params, {rxj_clone_param(c, param.buffer, &values), NULL});
+        both->workspace = workspace ? RXJ_LAST(both->kernel->params).buffer : both->workspace;
         RXJ_PUSH(c, both->args, g->args.at[i]);
     }
     *body = rxj_clone_stmts(c, g->kernel->body, &values);
@@ -149,8 +180,8 @@ static bool join(merger *m, group *g, const group *other) {
                 .attrs = rxj_with_attr(c, NULL, "tirx.is_scheduled", rxj_number(c, RXJ_BOOL, 1))),
         .symbols = {.c = c}};
     rxj_stmts first, second;
-    if (g->members.count == MAX_MEMBERS || !add_member(c, &both, g, &first) ||
-        !add_member(c, &both, other, &second) ||
+    if (g->members.count == MAX_MEMBERS || !add_member(m, &both, g, &first) ||
+        !add_member(m, &both, other, &second) ||
         !rxj_run_side_by_side(c, first, second, &both.kernel->body))
         return false;
     RXJ_EACH (symbol, both.symbols.vars) {
@@ -163,11 +194,13 @@ static bool join(merger *m, group *g, const group *other) {
         RXJ_PUSH(c, both.kernel->report->stages, {NULL, "and beside that, in the same launch:"});
         add_report(c, both.kernel->report, other->kernel->report);
     }
+    if (both.spared)
+        rxj_put(c, &m->unbound, both.spared->var, NULL);
     g->kernel = both.kernel;
     g->args = both.args;
     RXJ_PUSH(c, g->members, other->first);
-    g->reads_param |= other->reads_param;
-    g->writes_param |= other->writes_param;
+    g->reads_anywhere |= other->reads_anywhere;
+    g->writes_anywhere |= other->writes_anywhere;
     add_roots(c, &g->read, other->read);
     add_roots(c, &g->written, other->written);
     return m->has_merged = true;
@@ -247,9 +280,8 @@ static void flush(merger *m) {
 
 static void enqueue(merger *m, group call) {
     size_t first = m->queue.count;
-    while (first > 0 && may_overtake(&m->queue.at[first - 1], &call))
+    while (first > 0 && are_independent(&m->queue.at[first - 1], &call))
         first--;
-    first -= first > 0 && may_join(&m->queue.at[first - 1], &call);
     for (size_t i = first; i < m->queue.count; i++)
         if (join(m, &m->queue.at[i], &call))
             return;

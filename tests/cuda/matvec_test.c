@@ -172,6 +172,20 @@ START_TEST(updates_of_inputs_share_a_launch_only_with_a_promise) {
 }
 END_TEST
 
+START_TEST(products_side_by_side_have_one_workspace) {
+    comparison both;
+    start_comparison_with(&both,
+                          MAIN(X("'n', 16") T("u", "16, 16", "float32") T("v", "24, 16", "float32"),
+                               "return (R.linear(x, u), R.linear(x, v))"),
+                          "relaxjit.cublas", "always");
+    draw_arguments(&both, 12);
+    compare(&both, 1e-5);
+    size_t mebibytes = rxj_executable_arena_bytes(both.gpu.executable) >> 20;
+    ck_assert(mebibytes == 4 || mebibytes == 32);
+    stop_comparison(&both);
+}
+END_TEST
+
 START_TEST(the_lowered_form_reads_back) {
     rxj_module *module = parse_module(layers[0].script);
     rxj_config *config = config_with("relaxjit.target", "cuda");
@@ -191,6 +205,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, scales_that_are_not_finite_come_out_as_written);
     tcase_add_loop_test(tests, few_rows_take_few_launches, 0, RXJ_COUNT(layers));
     tcase_add_loop_test(tests, updates_of_inputs_share_a_launch_only_with_a_promise, 0, 2);
+    tcase_add_test(tests, products_side_by_side_have_one_workspace);
     tcase_add_test(tests, the_lowered_form_reads_back);
     tcase_add_test(tests, launches_side_by_side_keep_their_own_sizes);
 }
