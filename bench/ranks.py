@@ -7,6 +7,7 @@ many as SmolLM2-135M and in its layers, but with 8 heads and 4 in the place of 9
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -52,12 +53,14 @@ def as_rank(folder: str, weights: str, rounds: str) -> None:
     whole = None if world.rank else load(threads=2)
     if whole and weights == "float32":
         require_close("the split model", [logits], [whole(ids, logits_to_keep=1).logits.numpy()])
-    turns = []
+    turns, cores = [], sorted(os.sched_getaffinity(0))
     for _ in range(int(rounds)):
         with world.together():
             time.sleep(0.1)
             alone = step_ms(whole, ids) if whole else 0
+        os.sched_setaffinity(0, [cores[world.rank % len(cores)]])  # as `--bind-to core` does
         turns.append((step_ms(split, ids), alone))
+        os.sched_setaffinity(0, cores)
     if whole:
         print(json.dumps([min(times) for times in zip(*turns, strict=True)]))
 
