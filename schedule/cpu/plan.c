@@ -2,6 +2,7 @@
 #include "schedule/cpu/plan.h"
 
 #include "ir/arith.h"
+#include "schedule/cpu/packed.h"
 #include "schedule/stage/attention.h"
 #include "schedule/stage/formula.h"
 
@@ -194,7 +195,12 @@ static rxj_tile tile_for_rows(const rxj_flat_stage *f, rxj_tile tile, int64_t le
     tile.rows = least <= 1 ? 1 : least < FEW_ROWS_IN_TILE && tile.has_blocks ? 2 : FEW_ROWS_IN_TILE;
     tile.most_rows = tile.rows < FEW_ROWS_IN_TILE ? 2 * tile.rows - 1 : most;
     tile.row_axes = tile.rows == 1 ? (rxj_vars){0} : tile.row_axes;
+    int64_t vectors = tile.vectors;
     rxj_stream_panels(f->machine, f->stage.term->dtype, &tile);
+    /* Decoding takes the registers that fewer rows would leave for more vectors. */
+    if (tile.rows == FEW_ROWS_IN_TILE &&
+        rxj_without_casts(rxj_panel_factor(&f->stage, &tile))->kind != RXJ_LOAD)
+        tile.vectors = rxj_min(tile.vectors, vectors);
     return tile;
 }
 
