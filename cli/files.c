@@ -1,11 +1,8 @@
 #include "files.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef bool matcher(const rxj_parameter *parameter, const char *key);
 
 static bool read_file(const char *pattern, const rxj_world *world, tensor_files *files) {
     tensor_file *file = &files->at[files->count];
@@ -36,44 +33,15 @@ void release_files(tensor_files *files) {
     }
 }
 
-static bool is_exact_name(const rxj_parameter *parameter, const char *key) {
-    return strcmp(parameter->name, key) == 0;
-}
-
-static int fold(char letter) {
-    return ispunct((unsigned char)letter) ? '_' : tolower((unsigned char)letter);
-}
-
-static bool equal_when_folded(const char *a, const char *b) {
-    while (*a && fold(*a) == fold(*b))
-        a++, b++;
-    return !*a && !*b;
-}
-
-/* Front ends turn punctuation into underscores. PyTorch's also lowers the case and adds "p_". */
-static bool is_framework_name(const rxj_parameter *parameter, const char *key) {
-    const char *name = parameter->name;
-    return equal_when_folded(name, key) ||
-           (strncmp(name, "p_", 2) == 0 && equal_when_folded(name + 2, key));
-}
-
-/* A tensor cache has a packed weight under its own name, or as "param_" and its place. */
-static bool is_packed_name(const rxj_parameter *parameter, const char *key) {
-    const char *place = strrchr(parameter->name, '.');
-    return (parameter->alias && equal_when_folded(parameter->alias, key)) ||
-           (place && strncmp(key, "param_", strlen("param_")) == 0 &&
-            strcmp(key + strlen("param_"), place + 1) == 0);
-}
-
 /* Supplies one parameter, if a tensor that is not yet taken matches it. */
-static bool take_match(signature *opened, size_t index, tensor_files *files, matcher *matches) {
+static bool take_match(signature *opened, size_t index, tensor_files *files, rxj_naming naming) {
     const char *name = opened->parameters[index]->name;
     tensor_file *found_in = NULL;
     size_t found = 0;
     for (tensor_file *file = files->at; file < files->at + files->count; file++) {
         for (size_t i = 0; i < rxj_tensors_count(file->tensors); i++) {
             const char *key = rxj_tensors_name(file->tensors, i);
-            if (file->taken[i] || !matches(opened->parameters[index], key))
+            if (file->taken[i] || !rxj_is_named(opened->parameters[index], key, naming))
                 continue;
             if (found_in)
                 return fail("%s: %s could be '%s' in %s, or '%s' in %s", opened->function->name,
@@ -93,18 +61,12 @@ static bool take_match(signature *opened, size_t index, tensor_files *files, mat
     return supply(opened, index, rxj_tensors_at(found_in->tensors, found));
 }
 
-static bool take_matches(signature *opened, tensor_files *files, matcher *matches) {
-    for (size_t i = 0; i < opened->count; i++)
-        if (opened->values[i].kind == RXJ_NONE && !take_match(opened, i, files, matches))
-            return false;
-    return true;
-}
-
-/* All exact names go first, so that the tensor for `weight` is not also that for `p_weight`. */
 bool supply_from_files(signature *opened, tensor_files *files) {
-    return take_matches(opened, files, is_exact_name) &&
-           take_matches(opened, files, is_framework_name) &&
-           take_matches(opened, files, is_packed_name);
+    for (rxj_naming naming = RXJ_EXACT_NAME; naming < RXJ_NAMINGS; naming++)
+        for (size_t i = 0; i < opened->count; i++)
+            if (opened->values[i].kind == RXJ_NONE && !take_match(opened, i, files, naming))
+                return false;
+    return true;
 }
 
 void note_contents(const tensor_files *files) {

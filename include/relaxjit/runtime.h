@@ -427,9 +427,20 @@ RXJ_API const char *rxj_tensors_refusal(const rxj_tensors *tensors, size_t index
 
 RXJ_API void rxj_tensors_release(rxj_tensors *tensors);
 
-/* Reads such a file, and binds the weights of the entry point `function` from it. A tensor has a
- * weight's own name, or the framework's: "fc.weight" for p_fc_weight. Attached weights fill in for
- * those that the file lacks, and tensors that no weight takes are ignored. */
+/* How a tensor's name may stand for a parameter. All names of one kind are matched before any of
+ * the next, so that the tensor for `weight` is not also that for p_weight. */
+typedef enum rxj_naming {
+    RXJ_EXACT_NAME,
+    RXJ_FRAMEWORK_NAME, /* "fc.weight" for p_fc_weight */
+    RXJ_PACKED_NAME,    /* a field's alias, or "param_" and its place */
+    RXJ_NAMINGS,
+} rxj_naming;
+
+/* Not 0 if `name` stands for `parameter` in that way. */
+RXJ_API int rxj_is_named(const rxj_parameter *parameter, const char *name, rxj_naming naming);
+
+/* Reads such a file, and binds the weights of the entry point `function` from it by name. Attached
+ * weights fill in for those that the file lacks, and tensors that no weight takes are ignored. */
 RXJ_API rxj_status rxj_bind_file(rxj_instance *instance, const char *function, const char *path);
 
 /* Writes compact CPU tensors as .npz or .safetensors, by the extension: whole, or not at all. */

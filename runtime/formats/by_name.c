@@ -7,12 +7,6 @@
 
 /* ---- Names ---- */
 
-typedef bool matcher(const rxj_parameter *parameter, const char *key);
-
-static bool is_exact_name(const rxj_parameter *parameter, const char *key) {
-    return strcmp(parameter->name, key) == 0;
-}
-
 /* Not by <ctype.h>, which follows the host's locale. */
 static int fold(char letter) {
     if (letter >= 'A' && letter <= 'Z')
@@ -41,6 +35,15 @@ static bool is_packed_name(const rxj_parameter *parameter, const char *key) {
     return (parameter->alias && equal_when_folded(parameter->alias, key)) ||
            (place && strncmp(key, "param_", strlen("param_")) == 0 &&
             strcmp(key + strlen("param_"), place + 1) == 0);
+}
+
+int rxj_is_named(const rxj_parameter *parameter, const char *name, rxj_naming naming) {
+    switch (naming) {
+    case RXJ_EXACT_NAME: return strcmp(parameter->name, name) == 0;
+    case RXJ_FRAMEWORK_NAME: return is_framework_name(parameter, name);
+    case RXJ_PACKED_NAME: return is_packed_name(parameter, name);
+    default: return false;
+    }
 }
 
 /* ---- Values ---- */
@@ -111,12 +114,12 @@ static void open_tuples(matching *m) {
     }
 }
 
-static rxj_status take_match(const matching *m, size_t index, matcher *matches) {
+static rxj_status take_match(const matching *m, size_t index, rxj_naming naming) {
     const rxj_parameter *parameter = m->parameters[index];
     const char *chosen = NULL;
     for (size_t i = 0; i < m->tensor_count; i++) {
         const char *key = rxj_tensors_name(m->tensors, i);
-        if (m->taken[i] || !matches(parameter, key))
+        if (m->taken[i] || !rxj_is_named(parameter, key, naming))
             continue;
         if (chosen)
             return rxj_error(RXJ_ERROR_ARGUMENT, "%s could be '%s' or '%s'", parameter->name,
@@ -131,13 +134,11 @@ static rxj_status take_match(const matching *m, size_t index, matcher *matches) 
     return NULL;
 }
 
-/* All exact names go first, so that the tensor for `weight` is not also that for `p_weight`. */
 static rxj_status match(const matching *m) {
-    static matcher *const matchers[] = {is_exact_name, is_framework_name, is_packed_name};
     rxj_value *values = m->found->values;
-    for (size_t round = 0; round < RXJ_COUNT(matchers); round++)
+    for (rxj_naming naming = RXJ_EXACT_NAME; naming < RXJ_NAMINGS; naming++)
         for (size_t i = 0; i < m->count; i++)
-            RXJ_TRY(values[i].kind == RXJ_NONE ? take_match(m, i, matchers[round]) : NULL);
+            RXJ_TRY(values[i].kind == RXJ_NONE ? take_match(m, i, naming) : NULL);
     for (size_t i = 0; i < m->count; i++) {
         if (values[i].kind == RXJ_NONE && m->parameters[i]->attached) {
             values[i] = (rxj_value){RXJ_TENSOR, .tensor = *m->parameters[i]->attached};

@@ -1,4 +1,4 @@
-/* Finds a function's weights among named tensors, by the same rules as the command line. */
+/* Finds a function's weights among named tensors. */
 #pragma once
 
 #include "runtime/status.h"
