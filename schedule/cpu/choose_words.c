@@ -62,7 +62,9 @@ static bool fits_integers(const rxj_panel *p, rxj_word_product *w) {
 static rxj_word_product with_test_of_range(const rxj_panel *p, rxj_var *columns,
                                            rxj_word_product w) {
     rxj_context *c = p->graph->c;
-    const rxj_multiply_add *narrow = w.instruction ? w.instruction->for_narrow : NULL;
+    if (!w.instruction)
+        return w;
+    const rxj_multiply_add *narrow = w.instruction->for_narrow;
     rxj_vars rows = rxj_axes_in(c, p->node->stage.axes, w.weight.element, false);
     if (!narrow || (narrow->needs & ~p->graph->machine->dots) || w.weight_bits != 8 ||
         !p->is_fixed || w.positions.count ||

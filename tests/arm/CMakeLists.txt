@@ -66,3 +66,8 @@ foreach(name random attention convolution products quantised reducers rows tails
 endforeach()
 arm_test(runtime.states ../runtime/states_test.c)
 arm_test(runtime.builtin ../runtime/builtin_test.c)
+
+# Its product of integers fits none of Arm's dot instructions.
+add_test(NAME arm.schedule.random.127 CONFIGURATIONS arm arm-all COMMAND arm.schedule.random)
+set_tests_properties(arm.schedule.random.127 PROPERTIES ENVIRONMENT "${dotprod};RELAXJIT_FUZZ_SEED=127")
+add_dependencies(arm arm.schedule.random)
