@@ -91,6 +91,8 @@ static void serve(order asked, FILE *from, FILE *to) {
 
 int main(void) {
     FILE *replies = fdopen(0, "w"); /* a socket, so a module may still print */
+    if (!replies)
+        give_up("there is no standard input");
     for (int64_t asked = 0; fread(&asked, sizeof asked, 1, stdin);)
         serve((order)asked, stdin, replies);
     return fclose(replies);
