@@ -174,7 +174,8 @@ static rxj_expr *check_matrix_call(rxj_context *c, checker *k, rxj_expr *call) {
 
 typedef struct masker {
     checker *k;
-    rxj_expr *mask;
+    rxj_expr *condition;
+    rxj_expr *mask; /* that, or its negation, or whether either holds in any lane */
 } masker;
 
 static bool is_in_range(const checker *k, rxj_expr *load) {
@@ -185,11 +186,21 @@ static bool is_in_range(const checker *k, rxj_expr *load) {
     return !rxj_get(&k->matches, load->buffer) && !rxj_get(&k->misfits, load->buffer);
 }
 
+static bool has_conjunct(rxj_expr *all, rxj_expr *one) {
+    return rxj_compare(all, one) == 0 ||
+           (all->kind == RXJ_AND &&
+            (has_conjunct(all->args.at[0], one) || has_conjunct(all->args.at[1], one)));
+}
+
+/* A mask is a choice too, and is checked as one. That ends only because neither the condition nor
+ * a load that has it already is masked again. */
 static rxj_expr *mask_loads(rxj_context *c, rxj_expr *e, void *data) {
     const masker *m = data;
-    if (!rxj_contains(e, RXJ_LOAD))
+    if (!rxj_contains(e, RXJ_LOAD) || rxj_compare(e, m->condition) == 0 ||
+        (e->kind == RXJ_LOAD && rxj_mask_of(e) && has_conjunct(rxj_mask_of(e), m->mask)))
         return e;
-    masker any = {m->k, rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(m->mask))};
+    masker any = {m->k, m->condition,
+                  rxj_apply(c, rxj_find_intrinsic("T.lanes_max"), RXJ_EXPRS(m->mask))};
     bool has_own_lanes = e->dtype.lanes == m->mask->dtype.lanes && e->dtype.lanes > 1 &&
                          (e->kind != RXJ_LOAD || e->buffer->dtype.lanes == 1);
     e = rxj_rewrite_args(c, e, mask_loads,
@@ -217,8 +228,8 @@ static rxj_expr *check_choice(rxj_context *c, checker *k, rxj_expr *e) {
         if (rxj_is_choice(e))
             k->facts = rxj_assuming(outer, condition, holds);
         else
-            args.at[i] =
-                mask_loads(c, args.at[i], &(masker){k, holds ? condition : rxj_not(c, condition)});
+            args.at[i] = mask_loads(
+                c, args.at[i], &(masker){k, condition, holds ? condition : rxj_not(c, condition)});
         args.at[i] = check_expr(c, args.at[i], k);
     }
     k->facts = outer;

@@ -351,6 +351,28 @@ START_TEST(all_of_a_tile_or_a_copy_is_checked) {
 }
 END_TEST
 
+START_TEST(a_mask_may_have_a_load_that_is_checked_too) {
+    runner r = start(
+        parse_module("@T.prim_func(private=True)\n"
+                     "def pick(a: T.handle, at: T.int64, out: T.Buffer((4,), 'float32')):\n"
+                     "    n = T.int64()\n"
+                     "    x = T.match_buffer(a, (n,), 'float32')\n"
+                     "    i = T.Ramp(at, 1, 4)\n"
+                     "    zero = T.Broadcast(T.float32(0), 4)\n"
+                     "    out[T.Ramp(0, 1, 4)] = T.Select(x[i] > zero, x.vload([i], predicate=x[i] "
+                     "> zero), zero)\n"
+                     "@R.function\n"
+                     "def main(x: R.Tensor(('n',), 'float32'), at: T.int64):\n"
+                     "    return R.call_tir(pick, (x, at), R.Tensor((4,), 'float32'))\n"),
+        NULL);
+    rxj_value x = VECTOR(9, 1, -2, 3, -4), at = {RXJ_INTEGER, .integer = 1};
+    EXPECT_FLOATS(call(&r, "main", ARGS(x, at)), 1, 0, 3, 0);
+    at.integer = 2;
+    EXPECT_ERROR(try_call(&r, "main", ARGS(x, at)), "out of range: 5,");
+    stop(&r);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_switch_finds_the_very_access, 0, sizeof strays / sizeof *strays);
     tcase_add_loop_test(tests, a_stray_index_is_an_error_by_default, 0,
@@ -358,6 +380,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_kernel_that_the_host_checks_stays_fused_and_tiled);
     tcase_add_test(tests, attention_reads_no_queries_without_keys_nor_keys_without_queries);
     tcase_add_test(tests, a_size_is_never_negative);
+    tcase_add_test(tests, a_mask_may_have_a_load_that_is_checked_too);
     tcase_add_test(tests, a_count_of_elements_never_overflows);
     tcase_add_test(tests, a_kernel_on_weights_checks_itself);
     if (strcmp(default_target, "cuda") == 0)
