@@ -126,7 +126,8 @@ START_TEST(each_cuda_call_can_fail) {
         "cudaGetLastError cudaFree cudaFreeHost cudaStreamDestroy "
         "cudaLibraryUnload cudaGraphExecDestroy cudaGraphDestroy "
         "cudaEventDestroy cudaDeviceSynchronize cudaGraphExecChildGraphNodeSetParams "
-        "cudaThreadExchangeStreamCaptureMode";
+        "cudaThreadExchangeStreamCaptureMode "
+        "cudaMemsetAsync"; /* which takes several ranks, and so fails in ranks_test.c */
     long errors[RXJ_COUNT(calls)] = {0};
     rxj_module *small = read_module(SMALL);
     sweep_calls(only_compile, small, errors);

@@ -95,6 +95,20 @@ START_TEST(a_failure_of_nccl_reaches_every_rank) {
 }
 END_TEST
 
+static void fail_to_clear(rank *self) {
+    if (self->number == 1)
+        standin_fail("cudaMemsetAsync", 1, cudaErrorInvalidValue);
+    EXPECT_ERROR(try_call(&self->r, "main", ARGS(VECTOR(1))), "cudaMemsetAsync");
+}
+
+START_TEST(so_does_a_failure_to_clear_what_is_not_gathered) {
+    static const char gather[] = "@R.function\n"
+                                 "def main(x: " VECTOR_TYPE "):\n"
+                                 "    return R.ccl.allreduce(R.ccl.gather_to_worker0(x, N))\n";
+    run_job(job_of(gather, 2, fail_to_clear));
+}
+END_TEST
+
 void add_tests(TCase *tests) {
 #if !__has_include(<nccl.h>)
     skip_all("nccl.h was not found");
@@ -109,4 +123,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, they_keep_their_order_on_a_stream_and_among_branches, 0, 2);
     tcase_add_test(tests, ranks_that_launch_differently_are_refused);
     tcase_add_loop_test(tests, a_failure_of_nccl_reaches_every_rank, 0, 2);
+    tcase_add_test(tests, so_does_a_failure_to_clear_what_is_not_gathered);
 }
