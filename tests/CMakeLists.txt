@@ -50,6 +50,11 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
 endforeach()
 
+# `./dev test` leaves these to `./dev test-sweeps`.
+set_tests_properties(codegen.misuse cuda.attention cuda.cublaslt cuda.gemm cuda.matvec cuda.networks
+  cuda.ordering cuda.random cuda.traffic planner.planners_agree schedule.guard_pages
+  schedule.networks schedule.random PROPERTIES LABELS sweep)
+
 target_sources(cli.progress PRIVATE ../cli/progress.c ../cli/common.c)
 
 add_subdirectory(aot)
