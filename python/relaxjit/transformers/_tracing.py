@@ -12,155 +12,16 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 import transformers
 from torch.export import Dim, ExportedProgram
-from torch.utils._python_dispatch import _disable_current_modes
 from transformers.modeling_outputs import BaseModelOutput
 
 from . import _operators
 from ._decoder import MAX_SEQUENCES, MAX_TOKENS
-
-_IN_ONE_ROW = "relaxjit"  # the name of that attention
-# What attention may be told, besides what it takes by name.
-_HARMLESS = {"dropout", "sliding_window", "position_ids", "use_cache", "output_attentions"}
-
-
-# ---- Stand-ins for the caches ----
-
-
-class _StandIn(transformers.Cache):
-    """Of one that has keys and values, and no other state."""
-
-    def __init__(self) -> None:
-        super().__init__(layers=[])
-
-    def _refuse(self, *_args: Any, **_keywords: Any) -> NoReturn:
-        raise NotImplementedError("it keeps state other than keys and values")
-
-    has_previous_state = get_conv_state = get_recurrent_state = _refuse
-
-
-class _Step(_StandIn):
-    def __init__(self, inputs: Mapping[str, torch.Tensor], max_length: int, is_flat: bool) -> None:
-        super().__init__()
-        self.columns, self.slots, self.mask = (inputs[x] for x in ("columns", "slots", "mask"))
-        self.max_length = max_length
-        self._pool, self._is_flat = inputs["pool"], is_flat
-        self._new_slots = _operators.regroup(
-            self.slots.gather(1, self.columns), inputs["input_ids"].shape
-        )
-        self.updated: set[int] = set()
-
-    def update(self, keys: Any, values: Any, layer_idx: int, *_: Any, **_more: Any) -> Any:
-        if layer_idx in self.updated:
-            raise NotImplementedError(f"it updates the cache of layer {layer_idx} twice")
-        self.updated.add(layer_idx)
-        new = {f"keys_{layer_idx}": keys, f"values_{layer_idx}": values}
-        pages = [self._remember(tensor, name) for name, tensor in new.items()]
-        return [_operators.recall(each, self.slots) for each in pages]
-
-    def _remember(self, new: torch.Tensor, name: str) -> Any:
-        shape = [self._new_slots.shape[0], new.shape[1], new.shape[3]]
-        by_token = _operators.regroup(new.transpose(1, 2), shape)
-        return _operators.remember(self._pool, by_token, self._new_slots, name)
-
-    def get_seq_length(self, layer_idx: int = 0) -> torch.Tensor:
-        if self._is_flat:
-            raise NotImplementedError("it counts positions for itself")
-        return self.columns[0, 0]
-
-    def get_query_offset(self, layer_idx: int = 0) -> Any:
-        """In one row, only `_describe_mask` is given it."""
-        return self if self._is_flat else self.get_seq_length()
-
-    def get_mask_sizes(self, query_length: int, layer_idx: int) -> tuple[Any, int]:
-        return self.slots.shape[1], 0
-
-
-class _Recorder(_StandIn):
-    """Keeps what the layers give it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.kept: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-
-    def update(self, keys: Any, values: Any, layer_idx: int, *_: Any, **_more: Any) -> Any:
-        return self.kept.setdefault(layer_idx, (keys, values))
-
-
-@dataclass(frozen=True)
-class _RecalledLayer:
-    """They are recalled just where they are used, so that no write comes in between."""
-
-    pages: Sequence[torch.Tensor]
-    slots: torch.Tensor
-
-    keys = property(lambda self: _operators.recall(self.pages[0], self.slots))
-    values = property(lambda self: _operators.recall(self.pages[1], self.slots))
-
-
-class _Recalled(_StandIn):
-    """Has the encoder's keys and values already."""
-
-    def __init__(self, pages: Sequence[torch.Tensor], slots: torch.Tensor) -> None:
-        super().__init__()
-        self.layers = [_RecalledLayer(pages[i : i + 2], slots) for i in range(0, len(pages), 2)]
-
-    def get_seq_length(self, layer_idx: int = 0) -> int:
-        return 1  # which is only compared with 0
-
-
-# ---- Attention in one row ----
-
-
-@dataclass(frozen=True)
-class _Band:
-    """A causal mask that shows each token the latest `window`, or all."""
-
-    step: _Step
-    window: int | None
-
-
-def _describe_mask(*, q_offset: _Step, mask_function: Callable[..., Any], **_more: Any) -> _Band:
-    length = q_offset.max_length
-    with _disable_current_modes():
-        keys, zero = torch.arange(length), torch.tensor(0)
-        rows = torch.arange(length - 1, -1, -math.ceil(length / 512))[:, None]
-        seen = mask_function(zero, zero, rows, keys)
-        window = int(seen[0].sum())
-        if not torch.equal(seen, (keys <= rows) & (keys > rows - window)):
-            raise NotImplementedError("its mask is neither causal nor a sliding window")
-    return _Band(q_offset, window if window < length else None)
-
-
-def _attention(
-    _module: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: _Band,
-    scaling: float | None = None,
-    softcap: float | None = None,
-    **more: Any,
-) -> tuple[torch.Tensor, None]:
-    if unread := [name for name, x in more.items() if x is not None and name not in _HARMLESS]:
-        raise NotImplementedError(f"its attention takes {unread[0]}")
-    step, window = attention_mask.step, attention_mask.window
-    queries = query.transpose(1, 2).squeeze(0)
-    attended = _operators.attend(
-        queries, key, value, step.columns, step.mask, window, scaling, softcap
-    )
-    return attended.unsqueeze(0), None
-
-
-transformers.AttentionInterface.register(_IN_ONE_ROW, _attention)
-transformers.AttentionMaskInterface.register(_IN_ONE_ROW, _describe_mask)
-
-
-# ---- Exporting ----
+from ._stand_ins import IN_ONE_ROW, Recalled, Recorder, Step
 
 
 class _Part(torch.nn.Module):
@@ -252,7 +113,7 @@ def _fix_rotations(model: Any, max_length: int) -> None:
 
 def _trace_steps(model: Any, max_length: int, is_flat: bool) -> Traced:
     def run(inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
-        step = _Step(inputs, max_length, is_flat)
+        step = Step(inputs, max_length, is_flat)
         shape = [1, *inputs["input_ids"].shape] if is_flat else step.columns.shape
         given = [name for name in ("input_ids", "position_ids") if _takes(model, name)]
         logits = _logits_of(
@@ -266,7 +127,7 @@ def _trace_steps(model: Any, max_length: int, is_flat: bool) -> Traced:
             raise NotImplementedError("it keeps no keys and values")
         return logits
 
-    model.config._attn_implementation = _IN_ONE_ROW if is_flat else "eager"
+    model.config._attn_implementation = IN_ONE_ROW if is_flat else "eager"
     traced = _export(model, run, _step_inputs(max_length))
     return Traced(traced.program, traced.inputs, is_flat)
 
@@ -303,11 +164,11 @@ def trace_source_keys(model: Any, width: int, dtype: torch.dtype) -> Traced:
     """From the encoder's states to the pages of each layer's keys and values for them."""
 
     def run(inputs: Mapping[str, torch.Tensor]) -> list[torch.Tensor]:
-        states, recorder = inputs["states"].unsqueeze(0), _Recorder()
+        states, recorder = inputs["states"].unsqueeze(0), Recorder()
         model(
             encoder_outputs=BaseModelOutput(last_hidden_state=states),
             decoder_input_ids=torch.zeros(1, 1, dtype=torch.int64),
-            cache=transformers.EncoderDecoderCache(_Recorder(), recorder),
+            cache=transformers.EncoderDecoderCache(Recorder(), recorder),
             use_cache=True,
         )
         layers = [recorder.kept[i] for i in range(len(recorder.kept))]
@@ -329,8 +190,8 @@ def trace_decoder_of_source(
         shapes[name] = each.dtype, [each.shape[0], capacity, each.shape[2]]
 
     def run(inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
-        step = _Step(inputs, max_length, is_flat=False)
-        source = _Recalled([inputs[name] for name in names], inputs["source_slots"])
+        step = Step(inputs, max_length, is_flat=False)
+        source = Recalled([inputs[name] for name in names], inputs["source_slots"])
         given = [x for x in ("input_ids", "position_ids") if _takes(model, f"decoder_{x}")]
         return _logits_of(
             model,
