@@ -1,11 +1,12 @@
-/* A few queries cannot fill the lanes. Those run along the head, and cores take parts of the keys. */
+/* A few queries cannot fill the lanes. Those run along the head, and cores take parts of the keys.
+ */
 #include "schedule/bounds/checks.h"
 #include "schedule/cpu/attention_steps.h"
 #include "schedule/lower/serial.h"
 #include "schedule/stage/formula.h"
 
 enum {
-    FEW_KEYS = 64,     /* in a block for those, which is read twice and so must stay in the cache */
+    FEW_KEYS = 64,   /* in a block for those, which is read twice and so must stay in the cache */
     KEYS_AHEAD = 32, /* that are asked for, where a table says where each is */
 };
 
@@ -62,7 +63,8 @@ static void ask_for_next(const planner *p, struct rxj_cpu_plan *plan, rxj_expr *
     rxj_vars no_axes = {0};
     if (hints != none)
         rxj_add_step(plan, NULL,
-                     rxj_plan_nest(rxj_map_step(p, no_axes, rxj_step_array(p, plan, "hints", no_axes), hints)));
+                     rxj_plan_nest(rxj_map_step(p, no_axes,
+                                                rxj_step_array(p, plan, "hints", no_axes), hints)));
 }
 
 static bool can_share_vectors(const planner *p, rxj_vars rows) {
@@ -83,7 +85,8 @@ static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_va
     struct rxj_cpu_plan *each = rxj_plan_steps(&p->whole, one(p, key));
     ask_for_next(p, each, index);
     if (!can_share_vectors(p, rows)) {
-        rxj_add_step(each, NULL, rxj_plan_nest(rxj_reduction_step(p, rows, score, "sum", p->a.depth, term)));
+        rxj_add_step(each, NULL,
+                     rxj_plan_nest(rxj_reduction_step(p, rows, score, "sum", p->a.depth, term)));
         rxj_add_step(plan, "queries times keys", each);
         return;
     }
@@ -93,12 +96,14 @@ static void multiply_by_keys(const planner *p, struct rxj_cpu_plan *plan, rxj_va
     rxj_expr *sums = rxj_step_array(p, plan, "in_lanes", both(p, all, one(p, lane)));
     term = at(p, term, depth,
               rxj_add(c, rxj_mul(c, rxj_use(c, step), lane->extent), rxj_use(c, lane)));
-    rxj_flat_stage f = rxj_reduction_step(p, both(p, rows, one(p, lane)), sums, "sum",
-                                 rxj_with_axis_replaced(c, p->a.depth, depth, one(p, step)), term);
+    rxj_flat_stage f =
+        rxj_reduction_step(p, both(p, rows, one(p, lane)), sums, "sum",
+                           rxj_with_axis_replaced(c, p->a.depth, depth, one(p, step)), term);
     rxj_add_step(each, NULL, rxj_tile_step(p, f, lane, rows));
     rxj_add_step(plan, "queries times keys", each);
-    rxj_add_step(plan, NULL,
-                 rxj_plan_dot(rxj_reduction_step(p, all, score, "sum", one(p, lane), sums), lane, p->lanes));
+    rxj_add_step(
+        plan, NULL,
+        rxj_plan_dot(rxj_reduction_step(p, all, score, "sum", one(p, lane), sums), lane, p->lanes));
 }
 
 static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_expr *query,
@@ -116,7 +121,8 @@ static struct rxj_cpu_plan *plan_part(const planner *p, const running *r, rxj_ex
     multiply_by_keys(p, plan, r->rows, key, index, score, query);
     rxj_expr *formula = at(p, rxj_replace(c, a->score, a->product, score), a->keys, index);
     rxj_add_step(plan, NULL, rxj_plan_nest(rxj_map_step(p, all, score, formula)));
-    rxj_flat_stage sums = rxj_add_key_block(p, plan, r, key, score, at(p, a->value, a->keys, index));
+    rxj_flat_stage sums =
+        rxj_add_key_block(p, plan, r, key, score, at(p, a->value, a->keys, index));
     rxj_add_step(plan, "exponentials times values", weigh_values(p, sums, r->rows));
     return plan;
 }

@@ -6,8 +6,8 @@
 #include "schedule/stage/formula.h"
 
 enum {
-    MAX_KEYS = 132,    /* in a block for many */
-    WHOLE_TILES = 12,     /* of keys, whether those have 3, 4 or 6 rows */
+    MAX_KEYS = 132,   /* in a block for many */
+    WHOLE_TILES = 12, /* of keys, whether those have 3, 4 or 6 rows */
     MAX_TILE_VECTORS = 4,
 };
 
@@ -68,12 +68,13 @@ static struct rxj_cpu_plan *plan_key_bounds(const planner *p, rxj_expr *bound) {
     const rxj_attention *a = &p->a;
     struct rxj_cpu_plan *plan = rxj_plan_steps(&p->whole, a->batch);
     rxj_vars none = {0};
-    rxj_add_step(
-        plan, NULL,
-        rxj_plan_nest(rxj_reduction_step(p, none, bound, "maximum", both(p, one(p, a->keys), a->depth),
-                                call(p, "T.fabs", rxj_hoist_loads(c, a->key, a->rows)))));
-    rxj_flat_stage f = rxj_reduction_step(p, none, bound, "sum", both(p, one(p, a->keys), a->columns),
-                                 rxj_mul(c, rxj_hoist_loads(c, a->value, a->rows), rxj_int(c, 0)));
+    rxj_add_step(plan, NULL,
+                 rxj_plan_nest(rxj_reduction_step(
+                     p, none, bound, "maximum", both(p, one(p, a->keys), a->depth),
+                     call(p, "T.fabs", rxj_hoist_loads(c, a->key, a->rows)))));
+    rxj_flat_stage f =
+        rxj_reduction_step(p, none, bound, "sum", both(p, one(p, a->keys), a->columns),
+                           rxj_mul(c, rxj_hoist_loads(c, a->value, a->rows), rxj_int(c, 0)));
     f.stage.value = rxj_add(c, bound, f.stage.value);
     rxj_add_step(plan, NULL, rxj_plan_nest(f));
     plan->purpose = "bound the keys";
@@ -112,7 +113,8 @@ static void plan_blocks(const planner *p, struct rxj_cpu_plan *plan, rxj_attenti
                         *update = rxj_plan_steps(&p->whole, (rxj_vars){0});
     if (size.copies_keys)
         rxj_add_step(copy, NULL, rxj_plan_nest(rxj_map_step(p, head, key, source)));
-    rxj_add_step(copy, NULL, rxj_plan_nest(rxj_map_step(p, row, value, at(p, a->value, a->keys, index))));
+    rxj_add_step(copy, NULL,
+                 rxj_plan_nest(rxj_map_step(p, row, value, at(p, a->value, a->keys, index))));
 
     rxj_var *seen = copied;
     if (b->hidden) {
@@ -124,13 +126,14 @@ static void plan_blocks(const planner *p, struct rxj_cpu_plan *plan, rxj_attenti
         b->hidden ? rxj_add(c, rxj_use(c, b->first_seen), rxj_use(c, seen)) : rxj_use(c, seen);
     rxj_vars all = both(p, one(p, seen), r->rows);
     rxj_expr *score = rxj_step_array(p, update, "scores", all);
-    rxj_flat_stage f =
-        rxj_reduction_step(p, all, score, "sum", a->depth, rxj_mul(c, at(p, key, copied, place), query));
+    rxj_flat_stage f = rxj_reduction_step(p, all, score, "sum", a->depth,
+                                          rxj_mul(c, at(p, key, copied, place), query));
     f.stage.value = at(p, rxj_replace(c, formula, a->product, f.stage.value), a->keys,
                        rxj_add(c, b->keys.first, place));
     rxj_add_step(update, "queries times keys", rxj_tile_step(p, f, r->lane_axis, one(p, seen)));
     f = rxj_add_key_block(p, update, r, seen, score, at(p, value, copied, place));
-    rxj_add_step(update, "exponentials times values", rxj_tile_step(p, f, r->lane_axis, a->columns));
+    rxj_add_step(update, "exponentials times values",
+                 rxj_tile_step(p, f, r->lane_axis, a->columns));
     b->copy = copy;
     b->update = update;
 }
@@ -160,14 +163,15 @@ struct rxj_cpu_plan *rxj_plan_many_queries(const planner *p, rxj_var *queries) {
 
     struct rxj_cpu_plan *load = rxj_plan_steps(&p->whole, (rxj_vars){0}),
                         *start = rxj_plan_steps(&p->whole, (rxj_vars){0});
-    rxj_add_step(
-        load, NULL,
-        rxj_plan_nest(rxj_map_step(p, both(p, slot, a->depth), query, at(p, a->query, queries, index))));
+    rxj_add_step(load, NULL,
+                 rxj_plan_nest(rxj_map_step(p, both(p, slot, a->depth), query,
+                                            at(p, a->query, queries, index))));
     rxj_start_rows(p, start, &r);
     if (rxj_may_hide_keys(a)) {
         bound = rxj_step_scratch(p, "key_bound", a->batch);
         rxj_expr *reach = rxj_step_array(p, plan, "reach", both(p, tile, slot));
-        rxj_flat_stage f = rxj_reduction_step(p, slot, reach, "sum", a->depth, call(p, "T.fabs", query));
+        rxj_flat_stage f =
+            rxj_reduction_step(p, slot, reach, "sum", a->depth, call(p, "T.fabs", query));
         f.stage.value = rxj_mul(c, rxj_mul(c, f.stage.value, bound), rxj_int(c, 2));
         rxj_add_step(load, NULL, rxj_plan_row_step(p, &r, f));
         b->hidden = is_hidden(p, formula, reach);

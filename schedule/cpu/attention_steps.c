@@ -4,7 +4,7 @@
 #include "schedule/stage/formula.h"
 
 rxj_expr *rxj_step_array(const planner *p, struct rxj_cpu_plan *owner, const char *name,
-                           rxj_vars axes) {
+                         rxj_vars axes) {
     rxj_context *c = p->c;
     rxj_exprs extents = {0};
     RXJ_EACH (axis, axes)
@@ -27,7 +27,7 @@ rxj_flat_stage rxj_map_step(const planner *p, rxj_vars axes, rxj_expr *target, r
 }
 
 rxj_flat_stage rxj_reduction_step(const planner *p, rxj_vars axes, rxj_expr *target,
-                                const char *reducer, rxj_vars over, rxj_expr *term) {
+                                  const char *reducer, rxj_vars over, rxj_expr *term) {
     rxj_context *c = p->c;
     rxj_flat_stage f = rxj_map_step(p, axes, target, term);
     rxj_expr *start =
@@ -38,7 +38,7 @@ rxj_flat_stage rxj_reduction_step(const planner *p, rxj_vars axes, rxj_expr *tar
 }
 
 struct rxj_cpu_plan *rxj_tile_step(const planner *p, rxj_flat_stage f, rxj_var *lane_axis,
-                                     rxj_vars row_axes) {
+                                   rxj_vars row_axes) {
     rxj_tile tile = {lane_axis, rxj_fit_lanes(p->lanes, lane_axis),
                      .row_axes = rxj_varying(p->c, row_axes)};
     rxj_size_tile(p->s->machine, p->dtype, &tile);
@@ -58,7 +58,7 @@ void rxj_start_rows(const planner *p, struct rxj_cpu_plan *plan, const running *
 }
 
 rxj_flat_stage rxj_add_key_block(const planner *p, struct rxj_cpu_plan *plan, const running *r,
-                                rxj_var *key, rxj_expr *score, rxj_expr *value) {
+                                 rxj_var *key, rxj_expr *score, rxj_expr *value) {
     rxj_context *c = p->c;
     rxj_expr *top = rxj_step_array(p, plan, "new_top", r->rows),
              *scale = rxj_step_array(p, plan, "scale", r->rows);
@@ -72,14 +72,15 @@ rxj_flat_stage rxj_add_key_block(const planner *p, struct rxj_cpu_plan *plan, co
 
     rxj_expr *exponential = call(p, "T.decay", rxj_sub(c, score, top));
     rxj_add_step(plan, "exponentials",
-                 rxj_plan_row_step(p, r, rxj_map_step(p, both(p, r->rows, one(p, key)), score, exponential)));
+                 rxj_plan_row_step(
+                     p, r, rxj_map_step(p, both(p, r->rows, one(p, key)), score, exponential)));
     f = rxj_reduction_step(p, r->rows, r->weight, "sum", one(p, key), score);
     f.stage.value =
         rxj_add(c, rxj_add(c, rxj_mul(c, r->weight, scale), f.stage.value), rxj_sub(c, top, top));
     rxj_add_step(plan, NULL, rxj_plan_row_step(p, r, f));
 
     f = rxj_reduction_step(p, both(p, r->rows, p->a.columns), r->sum, "sum", one(p, key),
-                  rxj_mul(c, value, score));
+                           rxj_mul(c, value, score));
     f.stage.value = rxj_add(c, rxj_mul(c, r->sum, scale), f.stage.value);
     return f;
 }

@@ -7,7 +7,7 @@
 #include "schedule/stage/attention.h"
 
 enum {
-    MAX_FEW_ROWS = 32, /* that share one reading of the keys */
+    MAX_FEW_ROWS = 32,    /* that share one reading of the keys */
     KEYS_OF_A_PART = 256, /* fewer are not worth combining afterwards */
 };
 
@@ -40,7 +40,7 @@ static inline rxj_vars one(const planner *p, rxj_var *axis) {
 
 /* The element at `axes` of a new array, which has room for their largest extents. */
 rxj_expr *rxj_step_array(const planner *p, struct rxj_cpu_plan *owner, const char *name,
-                           rxj_vars axes);
+                         rxj_vars axes);
 
 rxj_expr *rxj_step_scratch(const planner *p, const char *name, rxj_vars axes);
 
@@ -48,10 +48,10 @@ rxj_flat_stage rxj_map_step(const planner *p, rxj_vars axes, rxj_expr *target, r
 
 /* Its value is its total, until that is changed. */
 rxj_flat_stage rxj_reduction_step(const planner *p, rxj_vars axes, rxj_expr *target,
-                                const char *reducer, rxj_vars over, rxj_expr *term);
+                                  const char *reducer, rxj_vars over, rxj_expr *term);
 
 struct rxj_cpu_plan *rxj_tile_step(const planner *p, rxj_flat_stage f, rxj_var *lane_axis,
-                                     rxj_vars row_axes);
+                                   rxj_vars row_axes);
 
 /* ---- One block of keys ---- */
 
@@ -69,7 +69,7 @@ void rxj_start_rows(const planner *p, struct rxj_cpu_plan *plan, const running *
 /* Turns the scores into exponentials, and returns the stage that adds the block to the sums. A NaN
  * or an infinity among the scores sticks in the top, and from there reaches only the weight. */
 rxj_flat_stage rxj_add_key_block(const planner *p, struct rxj_cpu_plan *plan, const running *r,
-                                rxj_var *key, rxj_expr *score, rxj_expr *value);
+                                 rxj_var *key, rxj_expr *score, rxj_expr *value);
 
 /* The whole stage's value, for `axes`. */
 rxj_flat_stage rxj_finish_rows(const planner *p, rxj_vars axes, const running *r);

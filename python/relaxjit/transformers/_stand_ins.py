@@ -148,5 +148,3 @@ def _attention(
 
 transformers.AttentionInterface.register(IN_ONE_ROW, _attention)
 transformers.AttentionMaskInterface.register(IN_ONE_ROW, _describe_mask)
-
-
