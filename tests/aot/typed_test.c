@@ -4,12 +4,17 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define EXPECT_ARRAY(found, type, ...)                                                             \
-    ck_assert_mem_eq(found, ((type[]){__VA_ARGS__}), sizeof((type[]){__VA_ARGS__}))
+    ck_assert(are_same_bytes(found, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
 
 static rxj_instance *instance;
+
+static bool are_same_bytes(const void *a, const void *b, size_t size) {
+    return memcmp(a, b, size) == 0;
+}
 
 static void load(void) {
     EXPECT_OK(rxj_instance_load(&typed_library, NULL, &instance));

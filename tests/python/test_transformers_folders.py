@@ -59,6 +59,15 @@ def test_a_saved_folder_loads_again_and_can_be_saved_over(home, first, no_tracin
     assert (model.max_length, model.generation_config.eos_token_id) == (20, [95, 94])
 
 
+@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
+def test_a_stored_folder_loads_however_an_editor_saved_it(data, tmp_path, start, newline):
+    shutil.copytree(data.parents[1] / "compat/data/language_model", tmp_path, dirs_exist_ok=True)
+    for path in tmp_path / "model.py", tmp_path / "relaxjit.json":
+        path.write_text(start + path.read_text(), "utf-8", newline=newline)
+    logits = ModelForCausalLM.from_pretrained(tmp_path, threads=1)(torch.tensor([[5, 6, 7]])).logits
+    assert logits[0, -1, 1:4].tolist() == pytest.approx([-0.474, -0.130, -0.069], abs=0.02)
+
+
 def test_a_damaged_entry_is_a_miss(home, first, no_tracing):
     before = set((home / "cache/models").iterdir())
     load(home, "saved", max_length=30)
