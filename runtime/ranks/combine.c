@@ -132,7 +132,7 @@ void rxj_reduce_parts(const rxj_combination *what, void *out) {
                (size_t)count * width);
         for (int32_t i = 1; i < what->part_count; i++)
             combine(what->reduction, &total, load(what->from, what->parts[i], first, count, &room),
-                    count, what->part_count);
+                    count, what->ranks);
         if (what->reduction == RXJ_REDUCE_MEAN)
             combine(what->reduction, &total, NULL, count, what->ranks);
         store(what->to, out, first, count, &total);
