@@ -15,14 +15,19 @@ from .._torch.builder import Tensor
 _library = torch.library.Library("relaxjit_transformers", "DEF")
 
 
-def _operator(schema: str, shape: Callable[..., Any]) -> Callable[[Callable[..., Tensor]], Any]:
-    """Makes a translation into the operator itself, whose result has that shape, in float32."""
+def _operator(
+    schema: str, shape: Callable[..., Any], dtype: torch.dtype | None = torch.float32
+) -> Callable[[Callable[..., Tensor]], Any]:
+    """Makes a translation into the operator itself, whose result has that shape and dtype.
+
+    None stands for the dtype of its first argument.
+    """
 
     def define(translation: Callable[..., Tensor]) -> Any:
         name = _library.define(f"{translation.__name__}{schema} -> Tensor")
         operator = getattr(torch.ops.relaxjit_transformers, name).default
         torch.library.register_fake(
-            operator, lambda x, *rest: x.new_empty(shape(x, *rest), dtype=_dtype(name, x))
+            operator, lambda x, *rest: x.new_empty(shape(x, *rest), dtype=dtype)
         )
         translates(operator.name())(translation)
         return operator
@@ -30,11 +35,7 @@ def _operator(schema: str, shape: Callable[..., Any]) -> Callable[[Callable[...,
     return define
 
 
-def _dtype(name: str, first: torch.Tensor) -> torch.dtype:
-    return first.dtype if name == "regroup" else torch.float32
-
-
-@_operator("(Tensor x, SymInt[] shape)", lambda x, shape: shape)
+@_operator("(Tensor x, SymInt[] shape)", lambda x, shape: shape, dtype=None)
 def regroup(c: Call, x: Tensor, shape: list[Any], /) -> Tensor:
     """A reshape from which tracing learns nothing, so that each size keeps a bound of its own."""
     return x.reshape(shape)
